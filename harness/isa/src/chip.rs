@@ -1,0 +1,115 @@
+//! The processors we have tables for, and the features that change their instruction set.
+
+use thiserror::Error;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Chip {
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    /// The table of AMD's data that describes it.
+    pub family: &'static str,
+    /// 6 for GFX6, and so on. CDNA is 9.
+    pub generation: u8,
+}
+
+macro_rules! chips {
+    ($($family:literal $generation:literal: $($name:literal $($alias:literal)*),+;)+) => {
+        &[$($(Chip {
+            name: $name,
+            aliases: &[$($alias),*],
+            family: $family,
+            generation: $generation,
+        },)+)+]
+    };
+}
+
+pub static CHIPS: &[Chip] = chips! {
+    "gfx6" 6: "gfx600" "tahiti", "gfx601" "pitcairn" "verde", "gfx602" "hainan" "oland";
+    "gfx7" 7: "gfx700" "kaveri", "gfx701" "hawaii", "gfx702", "gfx703" "kabini" "mullins",
+        "gfx704" "bonaire", "gfx705";
+    "gfx8" 8: "gfx801" "carrizo", "gfx802" "iceland" "tonga",
+        "gfx803" "fiji" "polaris10" "polaris11", "gfx805" "tongapro";
+    "gfx81" 8: "gfx810" "stoney";
+    "gfx9" 9: "gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c", "gfx9-generic";
+    "cdna1" 9: "gfx908";
+    "cdna2" 9: "gfx90a";
+    "cdna3" 9: "gfx942", "gfx940", "gfx941", "gfx9-4-generic";
+    "cdna4" 9: "gfx950";
+    "rdna1" 10: "gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx10-1-generic";
+    "rdna2" 10: "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036",
+        "gfx10-3-generic";
+    "rdna3" 11: "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx11-generic";
+    "rdna3_5" 11: "gfx1150", "gfx1151", "gfx1152", "gfx1153";
+    "rdna4" 12: "gfx1200", "gfx1201", "gfx12-generic";
+};
+
+impl Chip {
+    pub fn named(name: &str) -> Option<&'static Chip> {
+        let is = |known: &&str| known.eq_ignore_ascii_case(name);
+        CHIPS.iter().find(|chip| is(&chip.name) || chip.aliases.iter().any(is))
+    }
+
+    /// Whether the chip is among `chips`: names of chips and families, generations (`9`, `9+`,
+    /// `6-8`) and exclusions (`!cdna2`), separated by spaces.
+    pub fn is_among(&self, chips: &str) -> bool {
+        let is = |term: &str| {
+            let number = |text: &str| text.parse::<u8>().ok();
+            let (first, last) = term.split_once(['-', '+']).unwrap_or((term, term));
+            match number(first) {
+                Some(first) => (first..=number(last).unwrap_or(u8::MAX)).contains(&self.generation),
+                None => term == self.name || term == self.family,
+            }
+        };
+        let mut terms = chips.split(' ');
+        terms.clone().any(is) && !terms.any(|term| term.strip_prefix('!').is_some_and(is))
+    }
+}
+
+#[derive(Debug, Error, PartialEq, Eq)]
+pub enum TargetError {
+    #[error("unknown target '{0}'; use an LLVM processor name such as gfx1030 or tahiti")]
+    UnknownChip(String),
+    #[error(
+        "unsupported feature '{0}'; use + or - before wavefrontsize32, wavefrontsize64, \
+         real-true16, xnack, sramecc, tgsplit or cumode"
+    )]
+    UnknownFeature(String),
+    #[error("{0} has no feature '{1}'")]
+    MissingFeature(&'static str, String),
+}
+
+/// A chip with its features chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub chip: &'static Chip,
+    pub wave64: bool,
+    /// Whether 16-bit operands are written as register halves, `v1.l` and `v1.h`.
+    pub true16: bool,
+}
+
+impl Target {
+    /// The target that `-mcpu` and `-mattr` name, with the defaults of LLVM 22.
+    pub fn new(chip: &str, features: &str) -> Result<Target, TargetError> {
+        let chip = Chip::named(chip).ok_or_else(|| TargetError::UnknownChip(chip.into()))?;
+        let mut target =
+            Target { chip, wave64: chip.generation < 10, true16: chip.generation == 11 };
+        for feature in features.split(',').map(str::trim).filter(|f| !f.is_empty()) {
+            let on = !feature.starts_with('-');
+            match feature.trim_start_matches(['+', '-']).to_lowercase().as_str() {
+                "wavefrontsize32" if on && chip.generation < 10 => {
+                    return Err(TargetError::MissingFeature(chip.name, feature.into()));
+                }
+                "wavefrontsize32" => target.wave64 &= !on,
+                "wavefrontsize64" => target.wave64 = on || chip.generation < 10,
+                "real-true16" => target.true16 = on && chip.generation >= 11,
+                "xnack" | "sramecc" | "tgsplit" | "cumode" => {}
+                _ => return Err(TargetError::UnknownFeature(feature.into())),
+            }
+        }
+        Ok(target)
+    }
+
+    pub fn lanes(&self) -> usize {
+        if self.wave64 { 64 } else { 32 }
+    }
+}

@@ -1,0 +1,111 @@
+//! Applies what AMD's data lacks or has wrong. `docs/tables.md` gives the format.
+
+use crate::chip::Chip;
+use crate::table::{self, Opcode, Table};
+
+pub(crate) const FILES: [&str; 3] = [
+    include_str!("../tables/corrections.txt"),
+    include_str!("../tables/legality.txt"),
+    include_str!("../tables/syntax.txt"),
+];
+
+/// A statement about some opcodes, looked up when their forms are built.
+pub(crate) struct Note {
+    pub is_tag: bool,
+    /// Tags, or operands to replace.
+    pub items: &'static str,
+    pub opcodes: &'static str,
+    pub source: &'static str,
+}
+
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub notes: Vec<Note>,
+    /// Other spellings of a mnemonic, each with the opcode it means.
+    pub aliases: Vec<(&'static str, &'static str)>,
+    /// For each group of symbols, the assembly name and AMD's name.
+    pub spellings: Vec<(&'static str, &'static str)>,
+}
+
+/// Whether `name` matches one of the space-separated globs, and none of those after a `!`.
+pub(crate) fn matches(patterns: &str, name: &str) -> bool {
+    let is = |pattern: &str| {
+        let plain = pattern.bytes().take_while(|b| !b"*{[?".contains(b)).count();
+        name.starts_with(&pattern[..plain]) && fast_glob::glob_match(pattern, name)
+    };
+    let (wanted, excluded) = patterns.split_once(" !").unwrap_or((patterns, ""));
+    wanted.split(' ').any(is) && (excluded.is_empty() || !excluded.split(' ').any(is))
+}
+
+/// Replaces the `*` of `to` by what the `*` of `from` matches.
+fn substitute(name: &str, from: &str, to: &'static str) -> Option<&'static str> {
+    let Some((prefix, suffix)) = from.split_once('*') else {
+        return (name == from).then_some(to);
+    };
+    let middle = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
+    Some(to.replace('*', middle).leak())
+}
+
+pub(crate) fn apply(file: &'static str, chip: &Chip, table: &mut Table, notes: &mut Notes) {
+    let mut source = "";
+    for line in file.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        if let Some(text) = line.strip_prefix("source ") {
+            source = text;
+            continue;
+        }
+        let mut columns = line.split('|').map(str::trim);
+        let mut next = || columns.next().unwrap_or("");
+        if !chip.is_among(next()) {
+            continue;
+        }
+        assert!(!source.is_empty(), "no source for: {line}");
+        let (action, first, second) = (next(), next(), next());
+        match action {
+            "add" => {
+                let row = [first, second, next(), next()].into_iter();
+                table.opcodes.push(Opcode { added_by: Some(source), ..Opcode::from_columns(row) });
+            }
+            "borrow" => {
+                let rows = table::text(first).lines().filter_map(|l| l.strip_prefix("opcode\t"));
+                let wanted =
+                    |row: &&str| row.split('\t').next().is_some_and(|n| matches(second, n));
+                table.opcodes.extend(rows.filter(wanted).map(|row| Opcode {
+                    added_by: Some(source),
+                    ..Opcode::from_columns(row.split('\t'))
+                }));
+            }
+            "drop" => table.opcodes.retain(|opcode| !matches(first, opcode.name)),
+            "number" | "operands" => {
+                for opcode in table.opcodes.iter_mut().filter(|o| matches(second, o.name)) {
+                    *if action == "number" { &mut opcode.numbers } else { &mut opcode.operands } =
+                        first;
+                }
+            }
+            "rename" => {
+                for opcode in &mut table.opcodes {
+                    opcode.name = substitute(opcode.name, first, second).unwrap_or(opcode.name);
+                }
+            }
+            "alias" => {
+                notes.aliases.extend(table.opcodes.iter().filter_map(|opcode| {
+                    Some((substitute(opcode.name, second, first)?, opcode.name))
+                }))
+            }
+            "tag" | "operand" => {
+                let is_tag = action == "tag";
+                notes.notes.push(Note { is_tag, items: first, opcodes: second, source });
+            }
+            "class" => drop(table.classes.insert(first, table::class(first, second))),
+            "field" => {
+                let layout = table.layouts.entry(first).or_default();
+                for (name, field) in table::fields(second) {
+                    layout.fields.retain(|(old, _)| *old != name);
+                    layout.fields.extend(field.exists().then_some((name, field)));
+                }
+            }
+            "symbols" => table.symbols.entry(first).or_default().extend(table::pairs(second)),
+            "spell" => notes.spellings.push((first, second)),
+            _ => panic!("unknown action in: {line}"),
+        }
+    }
+}

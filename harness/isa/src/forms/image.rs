@@ -1,0 +1,94 @@
+//! The image encodings, with their non-sequential addresses (NSA).
+
+use super::builder::Builder;
+use super::memory::cache_policy;
+use super::row::Spec;
+use crate::bits::Field;
+use crate::form::{Encoding, Form, OperandKind, Value};
+use crate::notation::Notation;
+use crate::size::{ImageAddress, ImageData, Size};
+
+pub fn forms<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
+    (0..=start().field("nsa").max()).map(|words| form(start(), words)).collect()
+}
+
+fn form(mut b: Builder, address_words: u32) -> Form {
+    b.fix(b.field("nsa"), address_words);
+    b.form.words += address_words as u8;
+    b.form.shortcuts.image = address(&b);
+    let is_ray = b.form.shortcuts.image.ray.is_some();
+    let has_d16 = b.row.standing("d16", None);
+    for spec in &b.row.specs {
+        match spec.role {
+            "vdata" if !is_ray => {
+                let is_packed = has_d16.is_some() && !b.row.has("unpacked-d16");
+                let size = Size::ImageData(ImageData {
+                    dmask: b.field("dmask"),
+                    is_gather: b.row.has("four-texels"),
+                    d16: if is_packed { b.field("d16") } else { Field::NONE },
+                    tfe: b.field("tfe"),
+                });
+                b.push_value(spec, Value { size, ..b.value(spec, b.field("vdata")) });
+            }
+            "vaddr" | "-" => push_address(&mut b, &Spec { role: "vaddr", ..*spec }, address_words),
+            _ => b.push_plain(spec),
+        }
+    }
+    if is_ray {
+        // The manuals require these values (RDNA2 ISA 8.2.10), and the syntax does not show them.
+        b.fix(b.field("dmask"), 15);
+        b.preset(b.field("unorm"), u32::from(b.generation() < 12));
+        b.preset(b.field("r128"), 1);
+        b.flag("a16");
+        return b.finish();
+    }
+    b.modifier(b.setting("dmask", Notation::Hex));
+    b.modifier(b.setting("dim", Notation::Dimension).required(0));
+    b.flag("unorm");
+    cache_policy(&mut b, None);
+    ["r128", "a16", "tfe", "lwe"].into_iter().for_each(|name| b.flag(name));
+    if b.generation() < 10 {
+        b.flag("da");
+    }
+    b.modifier_if(None, b.setting("d16", Notation::Flag));
+    b.finish()
+}
+
+fn push_address(b: &mut Builder, spec: &Spec, address_words: u32) {
+    let fields: Vec<Field> = if b.form.encoding == Encoding::Mimg {
+        let extra = (0..4 * address_words).map(|index| Field::new(64 + 8 * index, 8));
+        std::iter::once(b.field("vaddr")).chain(extra).collect()
+    } else {
+        let names = ["vaddr0", "vaddr1", "vaddr2", "vaddr3", "vaddr4"];
+        names.map(|name| b.field(name)).into_iter().filter(|field| field.exists()).collect()
+    };
+    match fields[..] {
+        [only] => b.push_value(spec, Value { size: Size::ImageAddress, ..b.value(spec, only) }),
+        _ => b.push(spec, OperandKind::Addresses(fields)),
+    }
+}
+
+fn address(b: &Builder) -> ImageAddress {
+    let name = b.name();
+    let has = |part: &str| name.split('_').any(|word| word == part);
+    let ray: Option<[&'static [u8]; 2]> = match name {
+        _ if has("bvh8") => Some([&[2, 2, 3, 3, 1]; 2]),
+        _ if has("dual") => Some([&[2, 2, 3, 3, 2]; 2]),
+        _ if has("bvh64") => Some([&[2, 1, 3, 3, 3], &[2, 1, 3, 3]]),
+        _ if has("bvh") => Some([&[1, 1, 3, 3, 3], &[1, 1, 3, 3]]),
+        _ => None,
+    };
+    if b.generation() < 10 {
+        return ImageAddress { has_coordinates: true, ..ImageAddress::default() };
+    }
+    ImageAddress {
+        dim: b.field("dim"),
+        a16: b.field("a16"),
+        extras: ["o", "b", "c"].into_iter().filter(|part| has(part)).count() as u8,
+        has_gradients: has("d") || has("cd"),
+        has_packed_gradients: has("g16"),
+        has_coordinates: !has("resinfo"),
+        has_level: ["l", "cl", "mip", "resinfo"].into_iter().any(has),
+        ray,
+    }
+}

@@ -1,0 +1,302 @@
+//! VOP1, VOP2, VOPC, VOP3 and VOPD, with their SDWA and DPP words.
+
+use super::builder::Builder;
+use super::row::{Row, Spec};
+use crate::bits::{Bits, Field};
+use crate::data_type::Element;
+use crate::form::{Coding, Encoding, Extension, Form, Half, Setting, Standing, Value};
+use crate::notation::Notation;
+use crate::selector::{self, Class, LITERAL};
+
+const INPUT_MODIFIERS: Standing = Standing::Documented("RDNA2 ISA 6.2.1, RDNA3 ISA 7.2.2.1");
+const OUTPUT_MODIFIER: Standing = Standing::Documented("RDNA2 ISA 6.2.2, RDNA3 ISA 7.2.3.1");
+const CLAMP: Standing = Standing::Documented("RDNA2 ISA 6.5, RDNA3 ISA 7.2.3.1");
+const SELECTS: &[&str] = &["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
+const UNUSED: &[&str] = &["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"];
+
+pub fn forms<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
+    let build = |mut b: Builder<'a>| {
+        let is_wide = b.form.encoding == Encoding::Vop3;
+        let has_twin = b.row.opcode.numbers().count() > 1;
+        if b.form.extension.is_none() && has_twin && !b.row.has("no-suffix") {
+            b.form.mnemonic += if is_wide { "_e64" } else { "_e32" };
+        }
+        for spec in &b.row.specs {
+            push_operand(&mut b, spec);
+        }
+        if is_wide {
+            vop3_modifiers(&mut b);
+        }
+        b
+    };
+    with_extensions(start, build)
+}
+
+/// The plain form, then one for each extension word that the opcode allows.
+pub fn with_extensions<'a>(
+    start: impl Fn() -> Builder<'a>,
+    build: impl Fn(Builder<'a>) -> Builder<'a>,
+) -> Vec<Form> {
+    let plain = start();
+    let (row, is_wide) = (plain.row, plain.form.words == 2);
+    let mut forms = vec![build(plain).finish()];
+    let extensions = [
+        (Extension::Sdwa, selector::SDWA, ["sdwa", "vop3-sdwa"]),
+        (Extension::Dpp16, selector::DPP16, ["dpp16", "vop3-dpp16"]),
+        (Extension::Dpp8, selector::DPP8, ["dpp8", "vop3-dpp8"]),
+        (Extension::Dpp8, selector::DPP8 + 1, ["dpp8", "vop3-dpp8"]),
+    ];
+    for (extension, marker, tags) in extensions {
+        if row.has(tags[usize::from(is_wide)]) {
+            let mut b = build(extend(start(), extension, marker));
+            extension_modifiers(&mut b, extension, marker);
+            forms.push(b.finish());
+        }
+    }
+    forms
+}
+
+fn extend(mut b: Builder, extension: Extension, marker: u16) -> Builder {
+    let is_compare = extension == Extension::Sdwa && b.form.encoding == Encoding::Vopc;
+    let isa = b.row.isa;
+    let layout = isa.layout("SDWAB").filter(|_| is_compare).or(isa.layout(extension.name()));
+    b.fix(b.field("src0"), marker.into());
+    let words = b.form.words;
+    let fields = layout.expect("a layout for each extension").fields.iter();
+    b.form.fields.extend(fields.map(|&(name, field)| (name, field.moved_by_words(words))));
+    b.form.mnemonic += match extension {
+        Extension::Sdwa if is_compare && isa.generation() == 8 => "",
+        Extension::Sdwa => "_sdwa",
+        _ if words == 2 => "_e64_dpp",
+        _ => "_dpp",
+    };
+    b.form.words += 1;
+    b.form.extension = Some(extension);
+    b
+}
+
+fn extension_modifiers(b: &mut Builder, extension: Extension, marker: u16) {
+    match extension {
+        Extension::Sdwa => {
+            b.modifier(b.setting("clamp", Notation::Flag));
+            b.modifier_if(omod_standing(b.row), b.setting("omod", Notation::Omod));
+            let select = |b: &Builder, name| b.setting(name, Notation::Names(SELECTS));
+            if b.row.spec("vdst").is_some_and(|spec| !spec.data_type.is_mask()) {
+                b.modifier(select(b, "dst_sel").always_printed(6));
+                b.modifier(b.setting("dst_unused", Notation::Names(UNUSED)).always_printed(2));
+            }
+            for (role, name) in [("src0", "src0_sel"), ("src1", "src1_sel")] {
+                if b.row.spec(role).is_some() {
+                    b.modifier(select(b, name).always_printed(6));
+                }
+            }
+        }
+        Extension::Dpp16 => {
+            let is_wide = b
+                .row
+                .specs
+                .iter()
+                .any(|spec| spec.data_type.element_bits == 64 && !spec.data_type.is_mask());
+            let control = b.setting("dpp_ctrl", Notation::DppControl { is_wide });
+            b.modifier(control.required(if is_wide { 0x151 } else { 0xe4 }));
+            b.modifier(b.setting("row_mask", Notation::Hex).always_printed(15));
+            b.modifier(b.setting("bank_mask", Notation::Hex).always_printed(15));
+            b.modifier(b.setting("bound_ctrl", Notation::BoundControl));
+            b.modifier(b.setting("fi", Notation::Decimal));
+        }
+        Extension::Dpp8 => {
+            let lanes = Field::new(b.field("lane_sel_0").lsb(), 24);
+            b.modifier(Setting::new("dpp8", lanes, Notation::Lanes).required(0o76543210));
+            // The two markers differ in bit 1, and so stand for `fi:0` and `fi:1`.
+            let fi = Setting::new("fi", b.field("src0").bit(1), Notation::Decimal);
+            b.modifier(if marker == selector::DPP8 { fi } else { fi.required(1) });
+        }
+    }
+}
+
+fn push_operand(b: &mut Builder, spec: &Spec) {
+    let is_wide = b.form.encoding == Encoding::Vop3;
+    match spec.class {
+        "simm32" => b.push_literal(spec),
+        "attr" | "param" => super::graphics::push_vop3_parameter(b, spec),
+        "exec" if is_wide => b.preset(b.field("vdst"), selector::EXEC.into()),
+        "exec" => {}
+        _ if spec.data_type.is_mask() && !is_wide => {
+            let (sdst, sd) = (b.field("sdst"), b.field("sd"));
+            let value = if sd.exists() {
+                Value { coding: Coding::SdwaDestination(sd), ..b.value(spec, sdst) }
+            } else {
+                implied_vcc(b, spec)
+            };
+            b.push_value(spec, value);
+        }
+        _ => {
+            let mut value = match spec.source_index() {
+                Some(index) => source(b, spec, index),
+                None => b.value(spec, b.field(spec.role)),
+            };
+            let is_half = spec.data_type.bits() == 16 && !b.row.has("no-halves");
+            if is_half && b.generation() >= 11 && value.class.has(selector::VGPR) {
+                value.half = match op_sel_bit(b, spec) {
+                    _ if !is_wide => Half::InNumber,
+                    bit if b.row.isa.target.true16 => Half::Bit(bit),
+                    _ => Half::None,
+                };
+            }
+            b.push_value(spec, value);
+        }
+    }
+}
+
+fn implied_vcc(b: &Builder, spec: &Spec) -> Value {
+    let (coding, class) = (Coding::Implied(selector::VCC), Class::of([selector::VCC]));
+    Value { coding, class, ..b.value(spec, Field::NONE) }
+}
+
+pub fn op_sel_bit(b: &Builder, spec: &Spec) -> Field {
+    b.field("op_sel").bit(spec.source_index().unwrap_or(3))
+}
+
+/// A source without its input modifiers, in the field and class that the form gives it.
+pub fn bare_source(b: &Builder, spec: &Spec, index: u32) -> Value {
+    let extension = b.form.extension;
+    let is_wide = b.form.words - u8::from(extension.is_some()) == 2;
+    let field = match index {
+        0 if extension.is_some() => b.field("vsrc0"),
+        1 if !is_wide => b.field("vsrc1"),
+        _ => b.field(spec.role),
+    };
+    let mut value = b.value(spec, field);
+    let takes_constants = value.class.has(selector::ZERO) || value.class.has(LITERAL);
+    if extension == Some(Extension::Sdwa) && b.field("s0").exists() {
+        value.coding = Coding::Sdwa(b.field(["s0", "s1"][index as usize]));
+        value.class = value.class.and(b.row.isa.class("src_simple"));
+    } else if value.coding == Coding::Vector && !value.is_always_accumulator {
+        value.class = Class::VGPRS;
+    } else if extension.is_some() || (is_wide && b.generation() < 10) {
+        let is_vector_only = extension.is_some() && index == 1 && b.row.has("dpp-vector-src1");
+        value.class = if is_vector_only { Class::VGPRS } else { value.class.with(LITERAL, false) };
+    } else if !is_wide && index == 0 && takes_constants {
+        value.class = value.class.with(LITERAL, true);
+    }
+    value
+}
+
+fn source(b: &Builder, spec: &Spec, index: u32) -> Value {
+    let value = bare_source(b, spec, index);
+    let by_index = |names: [&str; 2]| names.get(index as usize).map_or(Field::NONE, |n| b.field(n));
+    let (neg, abs) = match b.form.encoding {
+        Encoding::Vop3 => (b.field("neg").bit(index), b.field("abs").bit(index)),
+        _ => (by_index(["src0_neg", "src1_neg"]), by_index(["src0_abs", "src1_abs"])),
+    };
+    let untagged = spec.data_type.is_float().then_some(INPUT_MODIFIERS);
+    let standing = b.row.standing(["neg0", "neg1", "neg2"][index as usize], untagged);
+    match standing.filter(|_| !spec.data_type.is_mask()) {
+        Some(standing) => Value { neg, abs, standing, ..value },
+        None if b.form.extension == Some(Extension::Sdwa) => {
+            Value { sext: by_index(["src0_sext", "src1_sext"]), ..value }
+        }
+        // LLVM spells the NEG bit of an integer source `sext`. No manual gives it a meaning.
+        None if b.row.has("maybe-sext") => {
+            Value { sext: neg, standing: Standing::Optional, ..value }
+        }
+        None => value,
+    }
+}
+
+fn result_element(row: &Row) -> Option<(Element, u16)> {
+    row.spec("vdst").map(|spec| (spec.data_type.element, spec.data_type.count))
+}
+
+/// Integer and packed results ignore the output modifier.
+fn omod_standing(row: &Row) -> Option<Standing> {
+    let has_float = row.specs.iter().any(|spec| spec.data_type.is_float());
+    match result_element(row)? {
+        (Element::Float, 1) => Some(OUTPUT_MODIFIER),
+        (Element::Mask, _) => None,
+        _ => has_float.then_some(Standing::Optional),
+    }
+}
+
+pub fn clamp_standing(row: &Row) -> Option<Standing> {
+    let has_float = row.specs.iter().any(|spec| spec.data_type.is_float());
+    match result_element(row)? {
+        (Element::Float, _) => Some(CLAMP),
+        _ => has_float.then_some(Standing::Optional),
+    }
+}
+
+/// A list with one entry for each source, then one for the destination.
+pub fn op_sel(b: &Builder) -> Setting {
+    let sources = b.row.sources().filter(|spec| !spec.data_type.is_mask()).count() as u32;
+    let field = b.field("op_sel");
+    let has_result = !b.name().starts_with("v_cmp");
+    let bits = match sources {
+        _ if b.row.has("two-op_sel") => field.low(2).into(),
+        _ if b.row.has("four-op_sel") => field.into(),
+        _ => Bits::of([field.low(sources), if has_result { field.bit(3) } else { Field::NONE }]),
+    };
+    Setting::new("op_sel", bits, Notation::BitList)
+}
+
+fn vop3_modifiers(b: &mut Builder) {
+    if b.row.spec("src0").is_some_and(|spec| spec.class == "attr" && spec.data_type.bits() == 16) {
+        b.modifier(Setting::new("high", b.field("src0").bit(8), Notation::Flag));
+    }
+    if b.row.has("bitop3") {
+        let table = Bits::of(["neg", "abs", "omod"].map(|name| b.field(name)));
+        b.modifier(Setting::new("bitop3", table, Notation::TruthTable));
+    }
+    let has_half = b.row.specs.iter().any(|spec| spec.data_type.bits() == 16);
+    let untagged = match b.row.isa.target.true16 {
+        true => Standing::Documented("RDNA3 ISA 7.2.2.4"),
+        false => Standing::Optional,
+    };
+    b.modifier_if(Some(untagged).filter(|_| has_half && b.generation() >= 11), op_sel(b));
+    let op_sel = b.field("op_sel");
+    if b.row.has("source-byte_sel") {
+        let bits = Bits::of([op_sel.bit(1), op_sel.bit(0)]);
+        b.modifier(Setting::new("byte_sel", bits, Notation::Decimal));
+    } else if b.row.has("result-byte_sel") {
+        let bits = Bits::of([op_sel.bit(2), op_sel.bit(3)]);
+        b.modifier(Setting::new("byte_sel", bits, Notation::Decimal));
+    }
+    b.modifier_if(clamp_standing(b.row), b.setting("clamp", Notation::Flag));
+    b.modifier_if(omod_standing(b.row), b.setting("omod", Notation::Omod));
+}
+
+/// The opcode as X, with each opcode that can be Y.
+pub fn dual<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
+    let isa = start().row.isa;
+    let partners = isa.opcodes().iter().filter(|opcode| opcode.name.starts_with("v_dual_"));
+    let partners = partners.filter_map(|opcode| {
+        opcode.numbers().find(|(e, _)| *e == Encoding::VopdY).map(|(_, number)| (opcode, number))
+    });
+    let form = |(partner, number)| {
+        let mut b = start();
+        b.fix(b.field("opy"), number);
+        let row = b.row;
+        push_dual_half(&mut b, row, ["vdstx", "srcx0", "vsrcx1"]);
+        b.form.partner = Some((partner, b.form.operands.len()));
+        push_dual_half(&mut b, &Row::new(isa, partner), ["vdsty", "srcy0", "vsrcy1"]);
+        b.finish()
+    };
+    partners.map(form).collect()
+}
+
+fn push_dual_half(b: &mut Builder, row: &Row, roles: [&'static str; 3]) {
+    for spec in &row.specs {
+        let role = roles[spec.source_index().map_or(0, |index| index as usize + 1)];
+        match spec.class {
+            "simm32" => b.push_literal(spec),
+            "vcc" => b.form.shortcuts.reads_hidden_vcc = true,
+            _ => {
+                let mut value = b.value(spec, b.field(role));
+                if role == "vdsty" {
+                    value.coding = Coding::DualDestination(b.field("vdstx").bit(0));
+                }
+                b.push_value(&Spec { role, ..*spec }, value);
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! An instruction: a form and its bits.
+
+use std::fmt;
+
+use arrayvec::ArrayVec;
+
+use crate::bits::Words;
+use crate::form::{Form, OperandKind, Standing, Value};
+use crate::selector::{self, Kind};
+use crate::size::Size;
+
+/// The bytes of one instruction.
+pub type Bytes = ArrayVec<u8, 20>;
+
+#[derive(Clone, Copy)]
+pub struct Instruction {
+    pub form: &'static Form,
+    /// The form's words, then the literal if there is one.
+    pub words: Words,
+    /// The size of an image address as it was written, where the bits do not say. Otherwise 0.
+    pub(crate) written_address_size: u8,
+}
+
+/// A register or constant operand, read out of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Source {
+    pub selector: u16,
+    pub kind: Kind,
+    /// 0 for `off`.
+    pub registers: u8,
+    pub is_high_half: bool,
+}
+
+impl Instruction {
+    /// Any bits make an instruction. [`Instruction::check`] says whether it is legal.
+    pub fn new(form: &'static Form, words: Words) -> Instruction {
+        Instruction { form, words, written_address_size: 0 }
+    }
+
+    #[inline]
+    pub fn source(&self, value: &Value) -> Source {
+        let (selector, is_high_half) = value.get(&self.words);
+        let registers = match value.size {
+            Size::Fixed(registers) => registers,
+            Size::ImageAddress if self.written_address_size != 0 => self.written_address_size,
+            _ => value.size.registers(self.form, &self.words),
+        };
+        Source { selector, kind: self.form.isa.selectors.kind(selector), registers, is_high_half }
+    }
+
+    /// The value of a modifier or immediate operand, if the form has it.
+    pub fn setting(&self, name: &str) -> Option<u32> {
+        Some(self.form.settings().find(|setting| setting.name == name)?.bits.get(&self.words))
+    }
+
+    #[inline]
+    pub fn has_literal(&self) -> bool {
+        let shortcuts = &self.form.shortcuts;
+        let is_literal = |field: &crate::Field| field.get(&self.words) == selector::LITERAL.into();
+        shortcuts.always_has_literal || shortcuts.literal_fields.iter().any(is_literal)
+    }
+
+    /// The word after the form's own, which means something only if [`Instruction::has_literal`].
+    pub fn literal(&self) -> u32 {
+        self.words.get(usize::from(self.form.words)).copied().unwrap_or(0)
+    }
+
+    pub fn set_literal(&mut self, literal: u32) {
+        if let Some(word) = self.words.get_mut(usize::from(self.form.words)) {
+            *word = literal;
+        }
+    }
+
+    /// The length in bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        4 * (usize::from(self.form.words) + usize::from(self.has_literal()))
+    }
+
+    pub fn bytes(&self) -> Bytes {
+        let mut bytes = [0; 20];
+        for (chunk, word) in bytes.chunks_exact_mut(4).zip(self.words) {
+            chunk.copy_from_slice(&word.to_le_bytes());
+        }
+        let mut bytes = Bytes::from(bytes);
+        bytes.truncate(self.size());
+        bytes
+    }
+
+    /// The same instruction with every bit that means nothing set as the assembler sets it.
+    pub fn canonical(&self) -> Instruction {
+        let form = self.form;
+        let mut used = form.used;
+        let mut literal_bits = 0;
+        for operand in &form.operands {
+            match &operand.kind {
+                OperandKind::Value(value) => {
+                    let source = self.source(value);
+                    let is_in_use = |other: &Value| {
+                        other.field == value.field && self.source(other).registers != 0
+                    };
+                    if source.registers == 0 {
+                        let shared = form.operands.iter().filter_map(|o| o.value()).any(is_in_use);
+                        value.field.set(&mut used, if shared { !0 } else { 0 });
+                    } else if source.kind == Kind::Literal {
+                        literal_bits = literal_bits.max(value.format.bits());
+                    }
+                    if let crate::Coding::SdwaDestination(explicit) = value.coding
+                        && source.selector == selector::VCC
+                    {
+                        value.field.set(&mut used, 0);
+                        explicit.set(&mut used, 0);
+                    }
+                }
+                OperandKind::Literal(format) => literal_bits = literal_bits.max(format.bits()),
+                OperandKind::Addresses(fields) => {
+                    let entries = form.address_groups(&self.words, fields.len()).len();
+                    fields.iter().skip(entries).for_each(|field| field.set(&mut used, 0));
+                }
+                OperandKind::Immediate(_) | OperandKind::Off => {}
+            }
+        }
+        let words = std::array::from_fn(|i| self.words[i] & used[i] | form.template[i] & !used[i]);
+        let mut canonical = Instruction { words, ..*self };
+        for setting in form.settings() {
+            let value = setting.notation.normalize(form.isa, setting.bits.get(&canonical.words));
+            setting.bits.set(&mut canonical.words, value);
+        }
+        if self.has_literal() {
+            canonical.set_literal(self.literal() & if literal_bits == 16 { 0xffff } else { !0 });
+        }
+        canonical
+    }
+
+    /// Whether both are the same instruction, apart from bits that mean nothing.
+    pub fn is_same_as(&self, other: &Instruction) -> bool {
+        self.canonical().bytes() == other.canonical().bytes()
+    }
+
+    /// The name of a modifier in use that a tool may take or refuse.
+    pub fn optional_modifier(&self) -> Option<&'static str> {
+        let modifier = self.form.modifiers.iter().find(|modifier| {
+            modifier.standing == Standing::Optional
+                && modifier.bits.get(&self.words) != modifier.default
+        });
+        let values = self.form.operands.iter().filter_map(|operand| operand.value());
+        let flags = values
+            .filter(|value| value.standing == Standing::Optional)
+            .flat_map(|value| [("neg", value.neg), ("abs", value.abs), ("sext", value.sext)]);
+        let flag = || flags.into_iter().find(|(_, flag)| flag.is_set(&self.words));
+        modifier.map(|modifier| modifier.name).or_else(|| Some(flag()?.0))
+    }
+}
+
+impl fmt::Display for Instruction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut text = String::new();
+        self.print(&mut text);
+        f.write_str(&text)
+    }
+}
+
+impl fmt::Debug for Instruction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{self} [{}]", crate::hex::to_string(&self.bytes()))
+    }
+}

@@ -1,0 +1,438 @@
+//! One try at reading the operands and modifiers of a statement as those of a given form.
+
+use arrayvec::ArrayVec;
+
+use super::cursor::{Cursor, Parsed};
+use super::operand::{self, Atom, Registers, Written};
+use crate::bits::Field;
+use crate::constant::{Format, Number};
+use crate::form::{Coding, Encoding, Form, Half, Operand, OperandKind, Setting, Value};
+use crate::instruction::{Instruction, Source};
+use crate::legality::check_source;
+use crate::notation::{Notation, join_buffer_format};
+use crate::rule::{Refusal, Rule};
+use crate::selector::{self, Kind};
+use crate::size::Size;
+
+/// Every modifier of any chip, so that a refusal can name one that the form lacks.
+pub const MODIFIERS: [&str; 58] = [
+    "a16",
+    "abid",
+    "addr64",
+    "bank_mask",
+    "bitop3",
+    "blgp",
+    "bound_ctrl",
+    "byte_sel",
+    "cbsz",
+    "clamp",
+    "compr",
+    "d16",
+    "da",
+    "dim",
+    "dlc",
+    "dmask",
+    "done",
+    "dpp8",
+    "dst_sel",
+    "dst_unused",
+    "fi",
+    "format",
+    "gds",
+    "glc",
+    "high",
+    "idxen",
+    "index_key",
+    "lds",
+    "lwe",
+    "neg",
+    "neg_hi",
+    "neg_lo",
+    "nt",
+    "nv",
+    "offen",
+    "offset",
+    "offset0",
+    "offset1",
+    "op_sel",
+    "op_sel_hi",
+    "r128",
+    "row_en",
+    "row_mask",
+    "sc0",
+    "sc1",
+    "scc",
+    "scope",
+    "slc",
+    "src0_sel",
+    "src1_sel",
+    "swz",
+    "tfe",
+    "th",
+    "unorm",
+    "vm",
+    "wait_exp",
+    "wait_va_vdst",
+    "wait_vdst",
+];
+
+/// How far the attempt got, which picks the most telling of several refusals, and the refusal.
+pub type Failure = (usize, Refusal);
+
+/// A register or constant that is stored, but judged only once the modifiers are known.
+struct Pending<'a> {
+    operand: &'a Operand,
+    value: &'a Value,
+    source: Source,
+    half: Option<bool>,
+    offset: usize,
+}
+
+pub struct Attempt<'a> {
+    instruction: Instruction,
+    text: Cursor<'a>,
+    omits_vcc: bool,
+    pending: ArrayVec<Pending<'static>, 8>,
+    addresses: ArrayVec<u8, 16>,
+    has_literal: bool,
+    /// The first fault that did not stop the reading.
+    deferred: Option<Refusal>,
+}
+
+impl<'a> Attempt<'a> {
+    #[inline]
+    pub fn new(form: &'static Form, text: Cursor<'a>, omits_vcc: bool) -> Attempt<'a> {
+        Attempt {
+            instruction: Instruction::new(form, form.template),
+            text,
+            omits_vcc,
+            pending: ArrayVec::new(),
+            addresses: ArrayVec::new(),
+            has_literal: false,
+            deferred: None,
+        }
+    }
+
+    #[inline]
+    pub fn run(&mut self) -> Result<(Instruction, Option<(usize, usize)>), Failure> {
+        let form = Some(self.instruction.form);
+        let start = self.text.offset;
+        if let Err(refusal) = self.operands().and_then(|()| self.modifiers()) {
+            return Err((1 + self.text.offset, Refusal { form, ..refusal }));
+        }
+        let read = 1 + self.text.offset;
+        self.judge(start)
+            .map_err(|(passed, refusal)| (read + 1 + passed, Refusal { form, ..refusal }))?;
+        Ok((self.instruction, self.text.unresolved))
+    }
+
+    fn defer(&mut self, refusal: Refusal, offset: usize) {
+        self.deferred.get_or_insert(Refusal { offset, ..refusal });
+    }
+
+    fn operands(&mut self) -> Result<(), Refusal> {
+        let form = self.instruction.form;
+        for (index, operand) in form.operands.iter().enumerate() {
+            let is_implied = |value: &Value| matches!(value.coding, Coding::Implied(_));
+            if self.omits_vcc && operand.value().is_some_and(is_implied) {
+                continue;
+            }
+            let offset = self.text.offset;
+            let at = |rule| Refusal { offset, ..Refusal::new(rule, operand.role) };
+            if form.partner.is_some_and(|(_, first)| first == index) {
+                self.text.expect(b':').and_then(|()| self.text.expect(b':')).map_err(at)?;
+                self.text.word();
+            }
+            if self.text.is_done() {
+                return Err(at(Rule::MissingOperand));
+            }
+            if operand.role == "soffset" && form.opcode.name.starts_with('t') {
+                self.early_format().map_err(|rule| Refusal { subject: "format", ..at(rule) })?;
+            }
+            self.operand(operand).map_err(at)?;
+            self.text.eat(b',');
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn operand(&mut self, operand: &'static Operand) -> Parsed<()> {
+        let (isa, offset) = (self.instruction.form.isa, self.text.offset);
+        match &operand.kind {
+            OperandKind::Value(value) => {
+                let written = operand::written(isa, &mut self.text)?;
+                self.store(operand, value, written, offset);
+            }
+            OperandKind::Immediate(setting) => {
+                let value = setting.parse(isa, &mut self.text)?;
+                setting.bits.set(&mut self.instruction.words, value);
+            }
+            OperandKind::Literal(_) if self.text.skip_unresolved() => self.has_literal = true,
+            OperandKind::Literal(format) => {
+                let is_wrapped = self.text.eat_call("lit");
+                let number = self.text.number(true)?;
+                if is_wrapped {
+                    self.text.expect(b')')?;
+                }
+                let literal = format.convert(number, false).literal?;
+                self.store_literal(literal, offset);
+            }
+            OperandKind::Off if self.text.word() == "off" => {}
+            OperandKind::Off => {
+                self.text.offset = offset;
+                return Err(Rule::Class);
+            }
+            OperandKind::Addresses(fields) => self.address_list(fields)?,
+        }
+        Ok(())
+    }
+
+    fn store_literal(&mut self, literal: u32, offset: usize) {
+        if self.has_literal && literal != self.instruction.literal() {
+            self.defer(Refusal::new(Rule::SecondLiteral, ""), offset);
+        }
+        self.has_literal = true;
+        self.instruction.set_literal(literal);
+    }
+
+    #[inline]
+    fn store(
+        &mut self,
+        operand: &'static Operand,
+        value: &'static Value,
+        mut written: Written,
+        offset: usize,
+    ) {
+        let form = self.instruction.form;
+        let (selector, registers, half) = match written.atom {
+            Atom::Registers(Registers { selector, count, half, .. }) => (selector, count, half),
+            Atom::Off => (selector::VGPR, 0, None),
+            Atom::Unresolved => {
+                self.store_literal(0, offset);
+                (selector::LITERAL, 1, None)
+            }
+            Atom::Number { mut number, forces_literal } => {
+                if value.data_type.is_float() && !value.neg.exists() {
+                    number = fold_sign(number, value.format, &mut written);
+                }
+                (self.constant(operand, value, number, forces_literal, offset), 1, None)
+            }
+        };
+        let words = &mut self.instruction.words;
+        if registers > 0 {
+            value.set(words, selector, half == Some(true));
+            if let (Encoding::Exp, Size::Flagged { flags, .. }) = (form.encoding, &value.size) {
+                flags[0].0.set(words, 1);
+            }
+        }
+        if written.neg || written.abs || written.sext {
+            let flags = [("neg", value.neg), ("abs", value.abs), ("sext", value.sext)];
+            for ((name, flag), is_set) in
+                flags.into_iter().zip([written.neg, written.abs, written.sext])
+            {
+                if is_set && flag.exists() {
+                    flag.set(&mut self.instruction.words, 1);
+                } else if is_set {
+                    self.defer(Refusal::new(Rule::Inapplicable, name), offset);
+                }
+            }
+        }
+        let kind = form.isa.selectors.kind(selector);
+        let source = Source { selector, kind, registers, is_high_half: half == Some(true) };
+        self.pending.push(Pending { operand, value, source, half, offset });
+    }
+
+    fn constant(
+        &mut self,
+        operand: &Operand,
+        value: &Value,
+        number: Number,
+        forces_literal: bool,
+        offset: usize,
+    ) -> u16 {
+        let conversion = value.format.convert(number, self.instruction.form.isa.generation() >= 8);
+        match (conversion.inline, conversion.literal) {
+            (Some(inline), _) if !forces_literal => return inline,
+            _ if !value.class.has(selector::LITERAL) => {}
+            (_, Ok(literal)) => self.store_literal(literal, offset),
+            (_, Err(rule)) => self.defer(Refusal::new(rule, operand.role).of("literal"), offset),
+        }
+        selector::LITERAL
+    }
+
+    fn address_list(&mut self, fields: &[Field]) -> Parsed<()> {
+        let form = self.instruction.form;
+        let is_list = self.text.eat(b'[');
+        if !is_list && form.encoding == Encoding::Mimg {
+            return Err(Rule::Syntax);
+        }
+        for field in fields {
+            let registers = operand::registers(form.isa, &mut self.text)?;
+            let registers = registers.filter(|r| r.kind == Kind::Vgpr).ok_or(Rule::Class)?;
+            field.set(&mut self.instruction.words, registers.selector.into());
+            self.addresses.push(registers.count);
+            if !is_list || self.text.eat(b']') {
+                return Ok(());
+            }
+            self.text.expect(b',')?;
+        }
+        Err(Rule::AddressCount)
+    }
+
+    /// The older syntax puts `dfmt:`, `nfmt:` or `format:` before the last operand.
+    fn early_format(&mut self) -> Parsed<()> {
+        let form = self.instruction.form;
+        let (mut data, mut numeric, mut unified) = (None, None, None);
+        loop {
+            let (part, last) = match self.text.peek_word() {
+                "dfmt" if form.isa.generation() < 10 => (&mut data, 15),
+                "nfmt" if form.isa.generation() < 10 => (&mut numeric, 7),
+                "format" if form.isa.generation() >= 10 => (&mut unified, 127),
+                _ => break,
+            };
+            self.text.word();
+            self.text.expect(b':')?;
+            part.replace(self.text.bounded(0..=last)?)
+                .map_or(Ok(()), |_| Err(Rule::ModifierOrder))?;
+            self.text.eat(b',');
+        }
+        let split = || join_buffer_format(form.isa, data.unwrap_or(1), numeric.unwrap_or(0));
+        let format = form.modifier("format").ok_or(Rule::Inapplicable)?;
+        format.bits.set(&mut self.instruction.words, unified.map_or_else(split, Ok)?);
+        Ok(())
+    }
+
+    fn modifiers(&mut self) -> Result<(), Refusal> {
+        let form = self.instruction.form;
+        let (mut seen, mut rank) = (0u32, 0);
+        while !self.text.is_done() {
+            let offset = self.text.offset;
+            let word = self.text.peek_word();
+            let is_this = |m: &Setting| m.is_named(word) || m.notation == Notation::Bare;
+            let Some(index) = form.modifiers.iter().position(is_this) else {
+                return Err(Refusal { offset, ..stranger(word) });
+            };
+            let modifier = &form.modifiers[index];
+            let at = |rule| Refusal { offset, ..Refusal::new(rule, modifier.name) };
+            if seen >> index & 1 != 0 || modifier.rank < rank {
+                return Err(at(Rule::ModifierOrder));
+            }
+            (seen, rank) = (seen | 1 << index, modifier.rank);
+            let value = if modifier.notation == Notation::Bare {
+                modifier.parse(form.isa, &mut self.text)
+            } else {
+                self.text.advance(word.len());
+                modifier.parse_modifier(word, form.isa, &mut self.text)
+            };
+            modifier.bits.set(&mut self.instruction.words, value.map_err(at)?);
+            self.text.eat(b',');
+        }
+        let is_missing = |(index, m): &(usize, &Setting)| m.is_required && seen >> index & 1 == 0;
+        if let Some((_, missing)) = form.modifiers.iter().enumerate().find(is_missing) {
+            let offset = self.text.offset;
+            return Err(Refusal { offset, ..Refusal::new(Rule::MissingModifier, missing.name) });
+        }
+        Ok(())
+    }
+
+    /// Fails with the number of checks that passed.
+    fn judge(&mut self, start: usize) -> Result<(), Failure> {
+        let form = self.instruction.form;
+        let words = self.instruction.words;
+        for (passed, pending) in self.pending.iter().enumerate() {
+            let Pending { operand, value, source, offset, .. } = *pending;
+            let class = if source.registers == 0 { "off" } else { source.kind.name() };
+            let at =
+                |rule| (passed, Refusal { offset, ..Refusal::new(rule, operand.role).of(class) });
+            check_source(form.isa, value, source).map_err(at)?;
+            if value.size == Size::ImageAddress
+                && takes_address_size(form, &words, source.registers)
+            {
+                self.instruction.written_address_size = source.registers;
+            }
+            judge_spelling(&self.instruction, pending).map_err(at)?;
+        }
+        let passed = self.pending.len();
+        if let Some(refusal) = self.deferred {
+            return Err((0, refusal));
+        }
+        let at_start = |refusal| (passed + 1, Refusal { offset: start, ..refusal });
+        if (0..3).any(|i| (words[i] ^ form.template[i]) & form.identifying[i] != 0) {
+            return Err((passed, Refusal { offset: start, ..Refusal::new(Rule::Conflict, "") }));
+        }
+        if !self.addresses.is_empty()
+            && let Some(OperandKind::Addresses(fields)) = form.operand("vaddr").map(|o| &o.kind)
+            && self.addresses != form.address_groups(&words, fields.len())
+        {
+            return Err(at_start(Refusal::new(Rule::AddressCount, "vaddr")));
+        }
+        self.instruction.check_rest().map_err(at_start)
+    }
+}
+
+/// Whether the operand has the size and half that the finished instruction gives it.
+#[inline]
+fn judge_spelling(instruction: &Instruction, pending: &Pending) -> Parsed<()> {
+    let Pending { value, source, half, .. } = *pending;
+    let stored = instruction.source(value);
+    let is_sizeless = source.kind.is_sizeless() && source.registers != 0 && stored.registers != 0;
+    if stored.registers != source.registers && !is_sizeless {
+        return Err(if value.size == Size::ImageAddress { Rule::AddressCount } else { Rule::Size });
+    }
+    let has_halves = value.half != Half::None && instruction.form.isa.target.true16;
+    if source.registers == 0 {
+        Ok(())
+    } else if half.is_some() != (has_halves && source.kind == Kind::Vgpr) {
+        Err(Rule::RegisterHalf)
+    } else if (stored.selector, stored.is_high_half) == (source.selector, source.is_high_half) {
+        Ok(())
+    } else if matches!(value.coding, Coding::DualDestination(_)) {
+        Err(Rule::DualParity)
+    } else {
+        Err(Rule::Conflict)
+    }
+}
+
+/// Before GFX10 the size is not encoded. Later, five to seven addresses may be written as eight.
+fn takes_address_size(form: &Form, words: &crate::Words, registers: u8) -> bool {
+    match form.isa.generation() {
+        ..10 => matches!(registers, 1..=12 | 16),
+        _ => registers == 8 && (5..8).contains(&form.shortcuts.image.registers(words)),
+    }
+}
+
+/// Without modifier bits, `neg` and `abs` act on the constant itself.
+fn fold_sign(number: Number, format: Format, written: &mut Written) -> Number {
+    let (neg, abs) = (std::mem::take(&mut written.neg), std::mem::take(&mut written.abs));
+    match number {
+        Number::Float(value) => {
+            let value = if abs { value.abs() } else { value };
+            Number::Float(if neg { -value } else { value })
+        }
+        Number::Integer(value) if neg || abs => {
+            let bits = if format == Format::Double { 32 } else { format.bits() };
+            let sign = 1i64 << (bits - 1);
+            let value = if value < 0 && value >= -sign { value + 2 * sign } else { value };
+            Number::Integer((value & !(i64::from(abs) * sign)) ^ (i64::from(neg) * sign))
+        }
+        integer => integer,
+    }
+}
+
+/// The refusal for a word where a modifier of the form should be.
+fn stranger(word: &str) -> Refusal {
+    let name = match word {
+        "mul" | "div" => Some("omod"),
+        _ if crate::notation::is_dpp_name(word) => Some("dpp_ctrl"),
+        _ => MODIFIERS
+            .into_iter()
+            .find(|&name| name == word || word.strip_prefix("no") == Some(name)),
+    };
+    match name {
+        Some(name) if word.strip_prefix("no") == Some(name) => {
+            Refusal::new(Rule::Inapplicable, name).of("negated")
+        }
+        Some(name) => Refusal::new(Rule::Inapplicable, name),
+        None => Refusal::new(Rule::Syntax, ""),
+    }
+}

@@ -1,0 +1,138 @@
+//! Turns the text of one instruction into an [`Instruction`], by trying each form of its opcode.
+
+mod attempt;
+mod cursor;
+mod operand;
+
+pub(crate) use cursor::{Cursor, Parsed};
+pub use cursor::{MAX_NESTING, Symbols};
+
+use crate::form::{Coding, Encoding, Extension, Form};
+use crate::instruction::Instruction;
+use crate::isa::Isa;
+use crate::rule::{Refusal, Rule};
+use crate::table::Opcode;
+use attempt::Attempt;
+
+/// The encoding that a mnemonic's suffix asks for.
+#[derive(Clone, Copy, PartialEq)]
+enum Suffix {
+    None,
+    Short,
+    Long,
+    Sdwa,
+    Dpp,
+    LongDpp,
+}
+
+impl Suffix {
+    fn split(mnemonic: &str) -> (&str, Suffix) {
+        let (length, suffix) = match mnemonic.as_bytes() {
+            [.., b'_', b'e', b'3', b'2'] => (4, Suffix::Short),
+            [.., b'_', b'e', b'6', b'4'] => (4, Suffix::Long),
+            [.., b'_', b'e', b'6', b'4', b'_', b'd', b'p', b'p'] => (8, Suffix::LongDpp),
+            [.., b'_', b'd', b'p', b'p'] => (4, Suffix::Dpp),
+            [.., b'_', b's', b'd', b'w', b'a'] => (5, Suffix::Sdwa),
+            _ => (0, Suffix::None),
+        };
+        (&mnemonic[..mnemonic.len() - length], suffix)
+    }
+
+    fn allows(self, form: &Form) -> bool {
+        let is_long = form.encoding.is_vector_alu() && form.encoding >= Encoding::Vop3;
+        match (self, form.extension) {
+            (Suffix::None, _) => true,
+            (Suffix::Short, None) => !is_long,
+            (Suffix::Long, None) => is_long,
+            (Suffix::Sdwa, Some(Extension::Sdwa)) => true,
+            (Suffix::Dpp, Some(Extension::Dpp16 | Extension::Dpp8)) => true,
+            (Suffix::LongDpp, Some(Extension::Dpp16 | Extension::Dpp8)) => is_long,
+            _ => false,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        ["", "e32", "e64", "sdwa", "dpp", "e64_dpp"][self as usize]
+    }
+}
+
+impl Isa {
+    /// Parses one instruction without labels or comments, and checks that it is legal.
+    pub fn parse(&'static self, text: &str) -> Result<Instruction, Refusal> {
+        match self.parse_with(Cursor::new(text, &|name| self.predefined(name)))? {
+            (instruction, None) => Ok(instruction),
+            (instruction, Some((offset, _))) => {
+                let form = Some(instruction.form);
+                Err(Refusal { form, offset, ..Refusal::new(Rule::UndefinedSymbol, "") })
+            }
+        }
+    }
+
+    /// The symbols that the assembler defines by itself, for `s_version`.
+    pub(crate) fn predefined(&self, name: &str) -> Option<i64> {
+        let flag = name.strip_prefix("UC_VERSION_")?.strip_suffix("_BIT").map(str::to_lowercase);
+        match flag {
+            Some(flag) => Some(1 << self.layout("version")?.field(&flag).lsb()),
+            None => self.symbols("version").iter().find(|(n, _)| *n == name).map(|s| s.1.into()),
+        }
+    }
+
+    /// The opcode that a mnemonic names, whatever its suffix and letter case.
+    pub fn opcode_of(&self, mnemonic: &str) -> Option<&Opcode> {
+        self.look_up(mnemonic).map(|(opcode, _)| opcode)
+    }
+
+    #[inline]
+    fn look_up(&self, mnemonic: &str) -> Option<(&Opcode, Suffix)> {
+        let exact = |mnemonic: &str| {
+            let (name, suffix) = Suffix::split(mnemonic);
+            Some((self.opcode(name)?, suffix))
+        };
+        exact(mnemonic).or_else(|| exact(&mnemonic.to_lowercase()))
+    }
+
+    /// Also gives the span of an expression that needs a fixup.
+    pub(crate) fn parse_with(
+        &'static self,
+        mut text: Cursor,
+    ) -> Result<(Instruction, Option<(usize, usize)>), Refusal> {
+        let at_start = Refusal { offset: text.offset, ..Refusal::new(Rule::UnknownOpcode, "") };
+        let (opcode, suffix) = self.look_up(text.word()).ok_or(at_start)?;
+        let forms = self.forms_of(opcode);
+        let partner = self.partner(forms, text).map_err(|offset| Refusal { offset, ..at_start })?;
+        let no_form = Refusal { rule: Rule::UnknownForm, form: forms.first(), ..at_start };
+        let mut closest = (0, no_form.of(suffix.name()));
+        let is_implied = |form: &Form| {
+            let mut values = form.operands.iter().filter_map(|operand| operand.value());
+            form.isa.generation() >= 10 && values.any(|v| matches!(v.coding, Coding::Implied(_)))
+                || form.encoding == Encoding::Vopc
+        };
+        for omits_vcc in [false, true] {
+            for form in forms {
+                let is_partner =
+                    form.partner.zip(partner).is_none_or(|((a, _), b)| std::ptr::eq(a, b));
+                if !suffix.allows(form) || !is_partner || (omits_vcc && !is_implied(form)) {
+                    continue;
+                }
+                match Attempt::new(form, text, omits_vcc).run() {
+                    Ok(parsed) => return Ok(parsed),
+                    Err(failure) if failure.0 > closest.0 => closest = failure,
+                    Err(_) => {}
+                }
+            }
+        }
+        Err(closest.1)
+    }
+
+    /// The opcode after `::`, or the offset of one that cannot stand there.
+    fn partner(&self, forms: &[Form], mut text: Cursor) -> Result<Option<&Opcode>, usize> {
+        if forms.first().is_none_or(|form| form.partner.is_none()) {
+            return Ok(None);
+        }
+        let Some(separator) = memchr::memmem::find(text.rest(), b"::") else {
+            return Ok(None);
+        };
+        text.advance(separator + 2);
+        self.opcode_of(text.peek_word()).map(Some).ok_or(text.offset)
+    }
+}
