@@ -16,7 +16,7 @@ type Constants = HashMap<&'static str, u32>;
 
 pub fn read(name: &str, donors: [&Family; 2]) -> Result<Family> {
     let mut family = Family {
-        classes: donors[0].classes.clone(),
+        classes: donors.iter().rev().flat_map(|donor| donor.classes.clone()).collect(),
         immediates: donors[0].immediates.clone(),
         ..Family::default()
     };

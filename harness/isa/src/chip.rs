@@ -85,27 +85,36 @@ pub struct Target {
     pub wave64: bool,
     /// Whether 16-bit operands are written as register halves, `v1.l` and `v1.h`.
     pub true16: bool,
+    /// With both wave sizes on, a lane mask may be written as one register or two.
+    pub takes_both_masks: bool,
 }
 
 impl Target {
     /// The target that `-mcpu` and `-mattr` name, with the defaults of LLVM 22.
     pub fn new(chip: &str, features: &str) -> Result<Target, TargetError> {
         let chip = Chip::named(chip).ok_or_else(|| TargetError::UnknownChip(chip.into()))?;
-        let mut target =
-            Target { chip, wave64: chip.generation < 10, true16: chip.generation == 11 };
+        let mut target = Target {
+            chip,
+            wave64: chip.generation < 10,
+            true16: chip.generation == 11,
+            takes_both_masks: false,
+        };
+        let mut wave32 = false;
         for feature in features.split(',').map(str::trim).filter(|f| !f.is_empty()) {
             let on = !feature.starts_with('-');
             match feature.trim_start_matches(['+', '-']).to_lowercase().as_str() {
                 "wavefrontsize32" if on && chip.generation < 10 => {
                     return Err(TargetError::MissingFeature(chip.name, feature.into()));
                 }
-                "wavefrontsize32" => target.wave64 &= !on,
+                "wavefrontsize32" => wave32 = on,
                 "wavefrontsize64" => target.wave64 = on || chip.generation < 10,
                 "real-true16" => target.true16 = on && chip.generation >= 11,
                 "xnack" | "sramecc" | "tgsplit" | "cumode" => {}
                 _ => return Err(TargetError::UnknownFeature(feature.into())),
             }
         }
+        target.takes_both_masks = wave32 && target.wave64;
+        target.wave64 &= !wave32;
         Ok(target)
     }
 

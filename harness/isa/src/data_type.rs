@@ -49,6 +49,15 @@ impl DataType {
         self.bits().div_ceil(32) as u8
     }
 
+    /// The type that takes half as many registers, but at least one.
+    pub(crate) fn halved(self) -> DataType {
+        match (self.registers(), self.count) {
+            (1, _) => self,
+            (_, 1) => DataType { element_bits: self.element_bits / 2, ..self },
+            _ => DataType { count: self.count / 2, ..self },
+        }
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self.element, Element::Float | Element::BrainFloat)
     }

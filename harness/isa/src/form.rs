@@ -135,6 +135,8 @@ pub struct Value {
     pub accumulator: Field,
     /// Whether a vector register is an accumulation register without any flag.
     pub is_always_accumulator: bool,
+    /// Whether the opcode is exempt from the chip's alignment of vector registers.
+    pub is_unaligned: bool,
     pub neg: Field,
     pub abs: Field,
     pub sext: Field,
@@ -197,6 +199,11 @@ impl Value {
         self.field.set(words, raw);
     }
 
+    /// Whether the operand may be written with more than one size.
+    pub(crate) fn has_free_size(&self) -> bool {
+        self.size == Size::ImageAddress || self.data_type.is_mask()
+    }
+
     /// Every field that the operand occupies.
     pub fn fields(&self) -> [Field; 7] {
         let flag = match self.coding {
@@ -216,6 +223,8 @@ pub struct Setting {
     pub notation: Notation,
     /// The values that may be written. A negative one is stored in two's complement.
     pub range: RangeInclusive<i64>,
+    /// The bits of the value that must be 0.
+    pub reserved_bits: u32,
     pub default: u32,
     pub is_always_printed: bool,
     pub is_required: bool,
@@ -273,6 +282,8 @@ pub struct Form {
     pub fields: Vec<(&'static str, Field)>,
     /// What `tables/legality.txt` says of the opcode, with the source.
     pub tags: Vec<(&'static str, &'static str)>,
+    /// Whether AMD's documents leave open that the chip has this form.
+    pub is_optional: bool,
     pub(crate) shortcuts: crate::forms::Shortcuts,
 }
 
@@ -301,7 +312,12 @@ impl Form {
 
     /// The source of a tag, if the opcode has it.
     pub fn tag(&self, name: &str) -> Option<&'static str> {
-        self.tags.iter().find(|(tag, _)| *tag == name).map(|(_, source)| *source)
+        self.tags
+            .iter()
+            .find(|(tag, _)| {
+                tag.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+            })
+            .map(|(_, source)| *source)
     }
 }
 

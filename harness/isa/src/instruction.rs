@@ -17,8 +17,21 @@ pub struct Instruction {
     pub form: &'static Form,
     /// The form's words, then the literal if there is one.
     pub words: Words,
-    /// The size of an image address as it was written, where the bits do not say. Otherwise 0.
-    pub(crate) written_address_size: u8,
+    pub(crate) spelling: Spelling,
+}
+
+/// How an instruction was written, where its bits do not say, so that it prints the same way.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Spelling {
+    /// The size of an image address, or of a lane mask if both wave sizes are on. Otherwise 0.
+    pub size: u8,
+    pub has_lit: bool,
+    pub is_negative: bool,
+    /// 16-bit registers were written without `.l`.
+    pub omits_halves: bool,
+    pub omits_op_sel: bool,
+    /// `null` stood for `off`.
+    pub has_null: bool,
 }
 
 /// A register or constant operand, read out of an instruction.
@@ -34,15 +47,15 @@ pub struct Source {
 impl Instruction {
     /// Any bits make an instruction. [`Instruction::check`] says whether it is legal.
     pub fn new(form: &'static Form, words: Words) -> Instruction {
-        Instruction { form, words, written_address_size: 0 }
+        Instruction { form, words, spelling: Spelling::default() }
     }
 
     #[inline]
     pub fn source(&self, value: &Value) -> Source {
         let (selector, is_high_half) = value.get(&self.words);
         let registers = match value.size {
+            _ if self.spelling.size != 0 && value.has_free_size() => self.spelling.size,
             Size::Fixed(registers) => registers,
-            Size::ImageAddress if self.written_address_size != 0 => self.written_address_size,
             _ => value.size.registers(self.form, &self.words),
         };
         Source { selector, kind: self.form.isa.selectors.kind(selector), registers, is_high_half }
@@ -137,8 +150,9 @@ impl Instruction {
         self.canonical().bytes() == other.canonical().bytes()
     }
 
-    /// The name of a modifier in use that a tool may take or refuse.
-    pub fn optional_modifier(&self) -> Option<&'static str> {
+    /// Whether it uses something that the hardware ignores or AMD's documents leave open, so that
+    /// a tool may take or refuse it.
+    pub fn is_optional(&self) -> bool {
         let modifier = self.form.modifiers.iter().find(|modifier| {
             modifier.standing == Standing::Optional
                 && modifier.bits.get(&self.words) != modifier.default
@@ -146,9 +160,12 @@ impl Instruction {
         let values = self.form.operands.iter().filter_map(|operand| operand.value());
         let flags = values
             .filter(|value| value.standing == Standing::Optional)
-            .flat_map(|value| [("neg", value.neg), ("abs", value.abs), ("sext", value.sext)]);
-        let flag = || flags.into_iter().find(|(_, flag)| flag.is_set(&self.words));
-        modifier.map(|modifier| modifier.name).or_else(|| Some(flag()?.0))
+            .flat_map(|value| [value.neg, value.abs, value.sext]);
+        let mut flags = flags;
+        modifier.is_some()
+            || self.form.is_optional
+            || self.spelling.omits_halves
+            || flags.any(|flag| flag.is_set(&self.words))
     }
 }
 

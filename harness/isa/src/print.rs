@@ -84,11 +84,29 @@ impl Instruction {
         }
         for modifier in &form.modifiers {
             let value = modifier.bits.get(&self.words);
-            if value != modifier.default || modifier.is_always_printed {
+            if (value != modifier.default && !self.hides(modifier)) || modifier.is_always_printed {
                 out.push(' ');
                 modifier.print_as_modifier(out, form.isa, value, &self.words);
             }
         }
+    }
+
+    /// Some opcodes leave `op_sel` out where the register halves say it all.
+    fn hides(&self, modifier: &crate::Setting) -> bool {
+        let is_silent = || {
+            self.spelling.omits_op_sel
+                || (self.form.tag("silent-op_sel").is_some() && !self.spelling.omits_halves)
+        };
+        if modifier.name != "op_sel" || !is_silent() {
+            return false;
+        }
+        let mut words = self.words;
+        for value in self.form.operands.iter().filter_map(|operand| operand.value()) {
+            if let (Half::Bit(bit), Kind::Vgpr) = (value.half, self.source(value).kind) {
+                bit.set(&mut words, 0);
+            }
+        }
+        modifier.bits.get(&words) == 0
     }
 
     pub fn print_operand(&self, out: &mut String, index: usize) {
@@ -103,11 +121,21 @@ impl Instruction {
             (OperandKind::Immediate(setting), Some(symbol)) if setting.is_label() => {
                 out.push_str(symbol);
             }
+            (OperandKind::Immediate(setting), _)
+                if self.spelling.is_negative && setting.notation == crate::Notation::Small =>
+            {
+                push_decimal(out, (setting.bits.get(&self.words) as i16).into());
+            }
             (OperandKind::Immediate(setting), _) => {
                 setting.print(out, isa, setting.bits.get(&self.words), &self.words);
             }
             (OperandKind::Literal(_), Some(symbol)) => out.push_str(symbol),
             (OperandKind::Literal(format), _) => self.print_fixed_literal(out, *format),
+            (OperandKind::Off, _)
+                if self.spelling.has_null && self.form.operands[index].role == "saddr" =>
+            {
+                out.push_str("null")
+            }
             (OperandKind::Off, _) => out.push_str("off"),
             (OperandKind::Addresses(fields), _) => {
                 let groups = self.form.address_groups(&self.words, fields.len());
@@ -127,6 +155,11 @@ impl Instruction {
         let inline = format.inline_for(value, false).filter(|&selector| selector <= 208);
         match inline.filter(|_| self.form.encoding == Encoding::Sopk) {
             Some(_) => push_decimal(out, i64::from(value as i32)),
+            None if self.spelling.has_lit => {
+                out.push_str("lit(");
+                push_hex(out, value as i64);
+                out.push(')');
+            }
             None => push_hex(out, value as i64),
         }
     }
@@ -161,16 +194,24 @@ impl Instruction {
             Kind::Literal => {
                 let word = self.literal() & if format.bits() == 16 { 0xffff } else { !0 };
                 let written = constant::Number::Integer(word.into());
-                let would_shrink = format.convert(written, isa.generation() >= 8).inline.is_some();
+                let would_shrink = self.spelling.has_lit
+                    || format.convert(written, isa.generation() >= 8).inline.is_some();
                 out.push_str(if would_shrink { "lit(" } else { "" });
                 push_hex(out, word.into());
                 out.push_str(if would_shrink { ")" } else { "" });
             }
             Kind::Vgpr if value.half != Half::None => {
                 isa.print_registers(out, source.selector, 1);
-                if isa.target.true16 || source.is_high_half {
+                if (isa.target.true16 || source.is_high_half) && !self.spelling.omits_halves {
                     out.push_str(if source.is_high_half { ".h" } else { ".l" });
                 }
+            }
+            Kind::Vcc
+                if isa.target.takes_both_masks
+                    && !value.field.exists()
+                    && self.form.extension.is_none() =>
+            {
+                out.push_str("vcc_lo")
             }
             _ => isa.print_registers(out, source.selector, source.registers),
         }

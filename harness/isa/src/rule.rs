@@ -106,7 +106,10 @@ impl Refusal {
             Rule::MissingModifier => format!("needs-{}", self.subject),
             rule => format!("{}-{}", self.subject, rule.name()),
         };
-        self.form.and_then(|form| form.tag(&tag)).or(self.rule.source())
+        match self.form.and_then(|form| form.tag(&tag)) {
+            Some(source) => Some(source).filter(|source| !source.starts_with("inferred")),
+            None => self.rule.source(),
+        }
     }
 }
 

@@ -25,6 +25,7 @@ impl Setting {
             range: 0..=bits.max().into(),
             bits,
             notation,
+            reserved_bits: 0,
             default: 0,
             is_always_printed: false,
             is_required: false,
@@ -73,6 +74,7 @@ impl<'a> Builder<'a> {
             modifiers: Vec::new(),
             fields: layout.fields.clone(),
             tags: row.tags.clone(),
+            is_optional: row.has("optional"),
             shortcuts: Shortcuts::default(),
         };
         let opcode = super::opcode_bits(layout);
@@ -124,6 +126,7 @@ impl<'a> Builder<'a> {
             half: Half::None,
             accumulator: if has_vgprs && has_agprs { self.field("acc") } else { Field::NONE },
             is_always_accumulator: has_agprs && !has_vgprs,
+            is_unaligned: self.row.has("unaligned"),
             neg: Field::NONE,
             abs: Field::NONE,
             sext: Field::NONE,
@@ -156,9 +159,13 @@ impl<'a> Builder<'a> {
     /// Adds a modifier unless the chip lacks its field or a tag rules it out.
     pub fn modifier_if(&mut self, untagged: Option<Standing>, setting: Setting) {
         let standing = self.row.standing(setting.name, untagged);
-        if let Some(standing) = standing.filter(|_| setting.bits.width() > 0) {
+        // Scripts written for later chips may say `offset:0` where there is no offset.
+        if let Some(standing) =
+            standing.filter(|_| setting.bits.width() > 0 || setting.name == "offset")
+        {
             let rank = self.form.modifiers.last().map_or(0, |last| last.rank + 1);
-            self.form.modifiers.push(Setting { standing, rank, ..setting });
+            let reserved_bits = self.row.reserved_bits(setting.name);
+            self.form.modifiers.push(Setting { standing, rank, reserved_bits, ..setting });
         }
     }
 
@@ -230,6 +237,8 @@ impl<'a> Builder<'a> {
             }
         }
         let limit = if row.isa.generation() < 10 || row.has("one-scalar") { 1 } else { 2 };
+        form.shortcuts.reads_hidden_m0 = row.has("reads-m0");
+        scalar_sources += u8::from(form.shortcuts.reads_hidden_m0);
         let is_limited = form.encoding.is_vector_alu() && scalar_sources > limit;
         form.shortcuts.scalar_limit = is_limited.then_some(limit);
         let restricted = |&index: &usize| form.modifiers[index].has_illegal_values();

@@ -16,6 +16,9 @@ fn form(mut b: Builder, address_words: u32) -> Form {
     b.fix(b.field("nsa"), address_words);
     b.form.words += address_words as u8;
     b.form.shortcuts.image = address(&b);
+    if address_words > 0 && b.row.has("double-space") {
+        b.form.mnemonic.push(' ');
+    }
     let is_ray = b.form.shortcuts.image.ray.is_some();
     let has_d16 = b.row.standing("d16", None);
     for spec in &b.row.specs {

@@ -30,6 +30,7 @@ pub(crate) struct Shortcuts {
     /// How many scalar values the form may read, if it could exceed that.
     pub scalar_limit: Option<u8>,
     pub reads_hidden_vcc: bool,
+    pub reads_hidden_m0: bool,
     pub image: ImageAddress,
 }
 

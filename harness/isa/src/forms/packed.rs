@@ -38,7 +38,8 @@ fn build(mut b: Builder) -> Builder {
     let high = Setting { default, ..Setting::new("op_sel_hi", high, Notation::BitList) };
     b.modifier_if(Some(PACKED_MATH), list(&b, "op_sel", "op_sel"));
     b.modifier_if(Some(PACKED_MATH), high);
-    let key_bits = u32::from(b.row.has("index_key")) + u32::from(b.row.has("wide-index_key"));
+    let sets = [b.row.has("index_key"), b.row.has("wave64-index_key") && b.row.isa.target.wave64];
+    let key_bits = sets.into_iter().map(u32::from).sum();
     b.modifier(Setting::new("index_key", b.field("op_sel").low(key_bits), Notation::Decimal));
     if !is_mixed {
         let is_float = b.row.sources().any(|spec| spec.data_type.is_float());
@@ -76,7 +77,7 @@ pub fn matrix(mut b: Builder) -> Form {
         other => other,
     };
     b.modifier(limited(&b, "cbsz"));
-    b.modifier(b.setting("abid", Notation::Decimal));
+    b.modifier_if((!has_formats).then_some(Standing::Listed), b.setting("abid", Notation::Decimal));
     b.modifier(limited(&b, "blgp"));
     b.modifier_if(None, Setting::new("neg", b.field("blgp"), Notation::BitList));
     b.finish()
@@ -87,7 +88,7 @@ fn scale_prefix(b: &mut Builder) {
     let mfma = b.row.isa.layout("MFMA").expect("MFMA comes with MFMA_SCALE");
     b.fix(b.field("encoding"), mfma.field("encoding").get(&[mfma.identifier]));
     b.preset(b.field("abid"), 1);
-    b.preset(Field::new(b.field("scale_src1").lsb() + 9, 9), crate::selector::VGPR.into());
+
     let list =
         |b: &Builder, name| Setting::new(name, b.field(name).low(2), Notation::PaddedBitList);
     b.modifier(list(b, "op_sel"));

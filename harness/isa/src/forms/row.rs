@@ -61,9 +61,29 @@ impl Row {
                 } else if name != item {
                     specs.retain(|spec| spec.role != name);
                 } else {
-                    let new = parse(item);
-                    specs.iter_mut().filter(|old| old.role == new.role).for_each(|old| *old = new);
+                    let (head, data_type) = item.rsplit_once(':').expect("role:class:type");
+                    let (role, class) =
+                        head.trim_start_matches(['=', '+']).split_once(':').expect("role:class");
+                    for spec in specs.iter_mut().filter(|spec| spec.role == role) {
+                        if class != "*" {
+                            spec.class = class;
+                        }
+                        if data_type != "*" {
+                            spec.data_type = parse(item).data_type;
+                        }
+                    }
                 }
+            }
+        }
+        let is_halved = |tag| isa.target.wave64 && tags.iter().any(|(name, _)| *name == tag);
+        for spec in &mut specs {
+            let tag = match spec.role {
+                "vdst" | "src2" => "wave64-halves-results",
+                "src0" | "src1" => "wave64-halves-sources",
+                _ => continue,
+            };
+            if is_halved(tag) {
+                spec.data_type = spec.data_type.halved();
             }
         }
         Row { isa, opcode, specs, reads_hidden_vcc: opcode.operands.contains('!'), tags }
@@ -71,6 +91,14 @@ impl Row {
 
     pub fn has(&self, tag: &str) -> bool {
         self.tags.iter().any(|(name, _)| *name == tag)
+    }
+
+    /// The entries of a list modifier that a tag such as `neg_lo-reserved:001` rules out.
+    pub fn reserved_bits(&self, name: &str) -> u32 {
+        let entries =
+            |(tag, _): &(&'static str, &str)| tag.strip_prefix(name)?.strip_prefix("-reserved:");
+        let entries = self.tags.iter().find_map(entries).unwrap_or("");
+        entries.bytes().rfold(0, |bits, entry| bits << 1 | u32::from(entry == b'1'))
     }
 
     pub fn spec(&self, role: &str) -> Option<&Spec> {

@@ -56,6 +56,7 @@ pub fn memory<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
         _ if b.row.spec("soffset").is_none_or(|s| s.class != "smem_offset") => &[Offset::Both],
         6 | 8 => &[Offset::Immediate, Offset::Register],
         7 => &[Offset::Immediate, Offset::Register, Offset::Literal],
+        12 => &[Offset::Immediate, Offset::Both],
         _ => &[Offset::Immediate, Offset::Register, Offset::Both],
     };
     offsets.iter().map(|&offset| memory_form(start(), offset)).collect()
@@ -72,7 +73,9 @@ fn memory_form(mut b: Builder, offset: Offset) -> Form {
             None => b.push_plain(spec),
         }
     }
-    if b.row.spec("sbase").is_some() && b.row.spec("sdata").is_some_and(|s| s.class == "sreg") {
+    if b.row.spec("sbase").is_some()
+        && b.row.spec("sdata").is_some_and(|s| !s.class.starts_with("simm"))
+    {
         cache_policy(&mut b, None);
     }
     b.finish()
@@ -105,7 +108,11 @@ fn push_offset(b: &mut Builder, spec: &Spec, offset: Offset) {
         }
         (Offset::Both, _) => {
             b.push_value(spec, register(b, soffset));
-            b.modifier(immediate.required(0));
+            b.modifier(if b.generation() < 12 {
+                immediate.required(0)
+            } else {
+                immediate.always_printed(0)
+            });
         }
         (Offset::Literal, _) => {
             b.fix(field, LITERAL.into());

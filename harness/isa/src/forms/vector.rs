@@ -18,7 +18,9 @@ pub fn forms<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
     let build = |mut b: Builder<'a>| {
         let is_wide = b.form.encoding == Encoding::Vop3;
         let has_twin = b.row.opcode.numbers().count() > 1;
-        if b.form.extension.is_none() && has_twin && !b.row.has("no-suffix") {
+        if b.row.specs.is_empty() {
+            b.form.mnemonic = b.name().into();
+        } else if b.form.extension.is_none() && has_twin && !b.row.has("no-suffix") {
             b.form.mnemonic += if is_wide { "_e64" } else { "_e32" };
         }
         for spec in &b.row.specs {
@@ -47,8 +49,9 @@ pub fn with_extensions<'a>(
         (Extension::Dpp8, selector::DPP8 + 1, ["dpp8", "vop3-dpp8"]),
     ];
     for (extension, marker, tags) in extensions {
-        if row.has(tags[usize::from(is_wide)]) {
+        if let Some(standing) = row.standing(tags[usize::from(is_wide)], None) {
             let mut b = build(extend(start(), extension, marker));
+            b.form.is_optional |= standing == Standing::Optional;
             extension_modifiers(&mut b, extension, marker);
             forms.push(b.finish());
         }
@@ -68,6 +71,7 @@ fn extend(mut b: Builder, extension: Extension, marker: u16) -> Builder {
         Extension::Sdwa if is_compare && isa.generation() == 8 => "",
         Extension::Sdwa => "_sdwa",
         _ if words == 2 => "_e64_dpp",
+        _ if b.form.encoding == Encoding::Vopc => "",
         _ => "_dpp",
     };
     b.form.words += 1;
@@ -81,8 +85,15 @@ fn extension_modifiers(b: &mut Builder, extension: Extension, marker: u16) {
             b.modifier(b.setting("clamp", Notation::Flag));
             b.modifier_if(omod_standing(b.row), b.setting("omod", Notation::Omod));
             let select = |b: &Builder, name| b.setting(name, Notation::Names(SELECTS));
-            if b.row.spec("vdst").is_some_and(|spec| !spec.data_type.is_mask()) {
-                b.modifier(select(b, "dst_sel").always_printed(6));
+            if b.row.has("no-dst_sel") {
+                b.preset(b.field("dst_sel"), 6);
+            } else if b.row.spec("vdst").is_some_and(|spec| !spec.data_type.is_mask()) {
+                let whole = select(b, "dst_sel").always_printed(6);
+                b.modifier(if b.row.has("whole-dst_sel") {
+                    Setting { range: 6..=6, ..whole }
+                } else {
+                    whole
+                });
                 b.modifier(b.setting("dst_unused", Notation::Names(UNUSED)).always_printed(2));
             }
             for (role, name) in [("src0", "src0_sel"), ("src1", "src1_sel")] {
@@ -191,11 +202,10 @@ fn source(b: &Builder, spec: &Spec, index: u32) -> Value {
     };
     let untagged = spec.data_type.is_float().then_some(INPUT_MODIFIERS);
     let standing = b.row.standing(["neg0", "neg1", "neg2"][index as usize], untagged);
-    match standing.filter(|_| !spec.data_type.is_mask()) {
+    let is_sdwa = b.form.extension == Some(Extension::Sdwa);
+    match standing.filter(|&standing| !(is_sdwa && standing == Standing::Optional)) {
         Some(standing) => Value { neg, abs, standing, ..value },
-        None if b.form.extension == Some(Extension::Sdwa) => {
-            Value { sext: by_index(["src0_sext", "src1_sext"]), ..value }
-        }
+        None if is_sdwa => Value { sext: by_index(["src0_sext", "src1_sext"]), ..value },
         // LLVM spells the NEG bit of an integer source `sext`. No manual gives it a meaning.
         None if b.row.has("maybe-sext") => {
             Value { sext: neg, standing: Standing::Optional, ..value }
@@ -236,7 +246,14 @@ pub fn op_sel(b: &Builder) -> Setting {
         _ if b.row.has("four-op_sel") => field.into(),
         _ => Bits::of([field.low(sources), if has_result { field.bit(3) } else { Field::NONE }]),
     };
-    Setting::new("op_sel", bits, Notation::BitList)
+    let notation = match b.row.has("tied-op_sel") {
+        true => Notation::TiedBitList,
+        false if b.name().starts_with("v_cmp_") && b.form.extension.is_none() => {
+            Notation::PaddedBitList
+        }
+        false => Notation::BitList,
+    };
+    Setting::new("op_sel", bits, notation)
 }
 
 fn vop3_modifiers(b: &mut Builder) {
@@ -254,7 +271,10 @@ fn vop3_modifiers(b: &mut Builder) {
     };
     b.modifier_if(Some(untagged).filter(|_| has_half && b.generation() >= 11), op_sel(b));
     let op_sel = b.field("op_sel");
-    if b.row.has("source-byte_sel") {
+    if b.row.has("lane-flags") {
+        b.modifier(Setting::new("bound_ctrl", op_sel.bit(1), Notation::BoundControl));
+        b.modifier(Setting::new("fi", op_sel.bit(0), Notation::Decimal));
+    } else if b.row.has("source-byte_sel") {
         let bits = Bits::of([op_sel.bit(1), op_sel.bit(0)]);
         b.modifier(Setting::new("byte_sel", bits, Notation::Decimal));
     } else if b.row.has("result-byte_sel") {

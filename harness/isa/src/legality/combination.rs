@@ -47,6 +47,9 @@ fn constant_bus(instruction: &Instruction, limit: u8) -> Checked {
     if form.shortcuts.reads_hidden_vcc {
         read.push((selector::VCC, 1 + u8::from(form.isa.target.wave64)));
     }
+    if form.shortcuts.reads_hidden_m0 {
+        read.push((form.isa.selectors.m0, 1));
+    }
     for operand in form.operands.iter().filter(|operand| operand.access != Access::Write) {
         let scalar = match &operand.kind {
             OperandKind::Literal(_) => (selector::LITERAL, 1),

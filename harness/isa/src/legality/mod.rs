@@ -65,7 +65,10 @@ pub(crate) fn check_source(isa: &Isa, value: &Value, source: Source) -> Result<(
     if registers == 1 || kind.is_sizeless() {
         return Ok(());
     }
-    check_tuple(isa, selector, registers)
+    match check_tuple(isa, selector, registers) {
+        Err(Rule::Alignment) if value.is_unaligned => Ok(()),
+        checked => checked,
+    }
 }
 
 fn can_hold(value: &Value, selector: u16) -> bool {
@@ -86,12 +89,12 @@ pub(crate) fn check_tuple(isa: &Isa, selector: u16, registers: u8) -> Result<(),
         _ => u16::from(registers).next_power_of_two().min(4),
     };
     let is_file = isa.selectors.file(kind).is_some();
-    if !selector.is_multiple_of(alignment) {
-        Err(Rule::Alignment)
-    } else if isa.selectors.kind(selector + u16::from(registers) - 1) != kind
+    if isa.selectors.kind(selector + u16::from(registers) - 1) != kind
         || (!is_file && registers > 2)
     {
         Err(Rule::RegisterRange)
+    } else if !selector.is_multiple_of(alignment) {
+        Err(Rule::Alignment)
     } else {
         Ok(())
     }

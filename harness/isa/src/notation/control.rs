@@ -54,7 +54,7 @@ pub fn parse_hardware_register(isa: &Isa, text: &mut Cursor) -> Parsed<Option<u3
         }
         text.expect(b')')?;
     } else if text.eat(b'{') {
-        loop {
+        while text.peek() != b'}' {
             let name = text.word();
             text.expect(b':')?;
             let earlier = match name {
@@ -200,18 +200,22 @@ fn parse_counters(counters: &Counters, text: &mut Cursor) -> Parsed<Option<u32>>
     if !text.is_at_call() {
         return Ok(None);
     }
-    let mut value = [mask(counters)];
+    let (mut value, mut seen) = ([mask(counters)], [false; 7]);
     loop {
         let word = text.word();
         let name = word.strip_suffix("cnt_sat").map_or(word, |stem| &word[..stem.len() + 3]);
-        let (_, bits) =
-            counters.iter().find(|(known, _)| *known == name).ok_or(Rule::UnknownName)?;
+        let index =
+            counters.iter().position(|(known, _)| *known == name).ok_or(Rule::UnknownName)?;
+        let bits = &counters[index].1;
         text.expect(b'(')?;
         let count = match name == word {
             true => text.bounded(0..=bits.max().into())?,
             false => (text.integer()? as u64).min(bits.max().into()) as u32,
         };
         text.expect(b')')?;
+        if std::mem::replace(&mut seen[index], true) && name.starts_with("depctr") {
+            return Err(Rule::ModifierOrder);
+        }
         bits.set(&mut value, count);
         if !(text.eat(b'&') || text.eat(b',') || text.is_at_call()) {
             return Ok(Some(value[0]));

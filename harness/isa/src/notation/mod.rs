@@ -33,6 +33,8 @@ pub enum Notation {
     BitList,
     /// The same, with one more entry than there are bits.
     PaddedBitList,
+    /// Three bits, of which the last is written twice: the destination is also the third source.
+    TiedBitList,
     Omod,
     BoundControl,
     DppControl {
@@ -94,13 +96,18 @@ impl Setting {
     pub(crate) fn has_illegal_values(&self) -> bool {
         use Notation::*;
         self.range.end() - self.range.start() < self.bits.max().into()
+            || self.reserved_bits != 0
             || matches!(self.notation, Names(_) | DppControl { .. } | TemporalHint(..))
     }
 
     /// The rule that a stored value breaks, if any.
     pub fn violation(&self, isa: &Isa, value: u32) -> Option<Rule> {
         match self.number(value) {
-            number if number < *self.range.start() => Some(Rule::MissingModifier),
+            _ if value & self.reserved_bits != 0 => Some(Rule::ReservedValue),
+            number if number < *self.range.start() && self.is_required => {
+                Some(Rule::MissingModifier)
+            }
+            number if number < *self.range.start() => Some(Rule::ReservedValue),
             number if number <= *self.range.end() => {
                 self.notation.is_reserved(isa, value).then_some(Rule::ReservedValue)
             }
@@ -139,10 +146,8 @@ impl Setting {
             }
             Notation::Label | Notation::Bare => push_decimal(out, value.into()),
             Notation::Hex => push_hex(out, self.number(value)),
-            Notation::Small => match i64::from(value as i16) {
-                small @ -16..=64 => push_decimal(out, small),
-                _ => push_hex(out, value.into()),
-            },
+            Notation::Small if value <= 64 => push_decimal(out, value.into()),
+            Notation::Small => push_hex(out, value.into()),
             Notation::TruthTable if value <= 10 => push_decimal(out, value.into()),
             Notation::TruthTable => push_hex(out, value.into()),
             Notation::Names(names) => match names.get(value as usize) {
@@ -150,6 +155,7 @@ impl Setting {
                 None => push_reserved(out, value),
             },
             Notation::BitList | Notation::PaddedBitList => push_list(out, value, 1, self.entries()),
+            Notation::TiedBitList => push_list(out, value | (value & 4) << 1, 1, 4),
             Notation::Lanes => push_list(out, value, 3, 8),
             Notation::Omod => out.push_str(OMODS[value as usize]),
             Notation::DppControl { .. } => lanes::print_dpp_control(out, isa, value),
@@ -198,8 +204,13 @@ impl Setting {
 
     pub(crate) fn parse(&self, isa: &Isa, text: &mut Cursor) -> Parsed<u32> {
         let symbolic = match self.notation {
-            Notation::Names(names) => Some(text.choice(names)?),
+            Notation::Names(names) if !text.peek().is_ascii_digit() || self.name == "param" => {
+                Some(text.choice(names)?)
+            }
             Notation::BitList | Notation::PaddedBitList => Some(self.parse_bit_list(text)?),
+            Notation::TiedBitList => {
+                text.list(1, 1..=4).map(|(bits, _)| Some(bits & 3 | bits >> 3 << 2))?
+            }
             Notation::Lanes => Some(text.list(3, 8..=8)?.0),
             // Before GFX11, `bound_ctrl:0` is a documented way to set the bit.
             Notation::BoundControl => Some(text.bounded(0..=1)? | u32::from(isa.generation() < 11)),

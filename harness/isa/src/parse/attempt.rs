@@ -140,8 +140,19 @@ impl<'a> Attempt<'a> {
             let offset = self.text.offset;
             let at = |rule| Refusal { offset, ..Refusal::new(rule, operand.role) };
             if form.partner.is_some_and(|(_, first)| first == index) {
-                self.text.expect(b':').and_then(|()| self.text.expect(b':')).map_err(at)?;
+                if !self.text.rest().starts_with(b"::") {
+                    return Err(at(Rule::Syntax));
+                }
+                self.text.advance(2);
                 self.text.word();
+            }
+            let is_at_modifiers =
+                |text: &Cursor| text.is_done() || MODIFIERS.contains(&text.peek_word());
+            if operand.role == "offset"
+                && index + 1 == form.operands.len()
+                && is_at_modifiers(&self.text)
+            {
+                break;
             }
             if self.text.is_done() {
                 return Err(at(Rule::MissingOperand));
@@ -160,16 +171,29 @@ impl<'a> Attempt<'a> {
         let (isa, offset) = (self.instruction.form.isa, self.text.offset);
         match &operand.kind {
             OperandKind::Value(value) => {
+                let is_list = self.text.peek() == b'[';
                 let written = operand::written(isa, &mut self.text)?;
+                // From GFX10 on, a list of addresses asks for NSA even if they are in sequence.
+                let is_tuple =
+                    matches!(written.atom, Atom::Registers(Registers { count: 2.., .. }));
+                if is_list && is_tuple && value.size == Size::ImageAddress && isa.generation() >= 10
+                {
+                    self.text.offset = offset;
+                    return Err(Rule::Syntax);
+                }
                 self.store(operand, value, written, offset);
             }
             OperandKind::Immediate(setting) => {
+                self.instruction.spelling.is_negative = self.text.peek() == b'-';
                 let value = setting.parse(isa, &mut self.text)?;
                 setting.bits.set(&mut self.instruction.words, value);
             }
-            OperandKind::Literal(_) if self.text.skip_unresolved() => self.has_literal = true,
+            OperandKind::Literal(_) if !self.text.is_at_call() && self.text.skip_unresolved() => {
+                self.has_literal = true
+            }
             OperandKind::Literal(format) => {
                 let is_wrapped = self.text.eat_call("lit");
+                self.instruction.spelling.has_lit |= is_wrapped;
                 let number = self.text.number(true)?;
                 if is_wrapped {
                     self.text.expect(b')')?;
@@ -178,6 +202,9 @@ impl<'a> Attempt<'a> {
                 self.store_literal(literal, offset);
             }
             OperandKind::Off if self.text.word() == "off" => {}
+            OperandKind::Off if self.takes_null_for_off(operand, offset) => {
+                self.instruction.spelling.has_null = true
+            }
             OperandKind::Off => {
                 self.text.offset = offset;
                 return Err(Rule::Class);
@@ -185,6 +212,15 @@ impl<'a> Attempt<'a> {
             OperandKind::Addresses(fields) => self.address_list(fields)?,
         }
         Ok(())
+    }
+
+    /// `null` has the code of `off`. That is harmless unless it would halve the vector address.
+    fn takes_null_for_off(&self, operand: &Operand, offset: usize) -> bool {
+        let form = self.instruction.form;
+        operand.role == "saddr"
+            && self.text.since(offset) == "null"
+            && form.isa.generation() >= 11
+            && (form.encoding == Encoding::Scratch || form.operand("addr").is_none())
     }
 
     fn store_literal(&mut self, literal: u32, offset: usize) {
@@ -212,7 +248,9 @@ impl<'a> Attempt<'a> {
                 (selector::LITERAL, 1, None)
             }
             Atom::Number { mut number, forces_literal } => {
-                if value.data_type.is_float() && !value.neg.exists() {
+                self.instruction.spelling.has_lit |= forces_literal;
+                let is_float = value.data_type.is_float() || form.tag("neg0").is_some();
+                if is_float && !value.neg.exists() {
                     number = fold_sign(number, value.format, &mut written);
                 }
                 (self.constant(operand, value, number, forces_literal, offset), 1, None)
@@ -305,6 +343,8 @@ impl<'a> Attempt<'a> {
     fn modifiers(&mut self) -> Result<(), Refusal> {
         let form = self.instruction.form;
         let (mut seen, mut rank) = (0u32, 0);
+        self.instruction.spelling.omits_op_sel =
+            form.encoding == Encoding::Vinterp && form.isa.target.true16;
         while !self.text.is_done() {
             let offset = self.text.offset;
             let word = self.text.peek_word();
@@ -324,7 +364,14 @@ impl<'a> Attempt<'a> {
                 self.text.advance(word.len());
                 modifier.parse_modifier(word, form.isa, &mut self.text)
             };
-            modifier.bits.set(&mut self.instruction.words, value.map_err(at)?);
+            // Register halves have set their bits of `op_sel` already.
+            let halves = if modifier.name == "op_sel" {
+                modifier.bits.get(&self.instruction.words)
+            } else {
+                0
+            };
+            modifier.bits.set(&mut self.instruction.words, value.map_err(at)? | halves);
+            self.instruction.spelling.omits_op_sel &= modifier.name != "op_sel";
             self.text.eat(b',');
         }
         let is_missing = |(index, m): &(usize, &Setting)| m.is_required && seen >> index & 1 == 0;
@@ -339,16 +386,20 @@ impl<'a> Attempt<'a> {
     fn judge(&mut self, start: usize) -> Result<(), Failure> {
         let form = self.instruction.form;
         let words = self.instruction.words;
+        if form.isa.target.true16 {
+            let is_half = |p: &&Pending| p.value.half != Half::None && p.source.kind == Kind::Vgpr;
+            let mut halves = self.pending.iter().filter(is_half).peekable();
+            self.instruction.spelling.omits_halves =
+                halves.peek().is_some() && halves.all(|p| p.half.is_none());
+        }
         for (passed, pending) in self.pending.iter().enumerate() {
             let Pending { operand, value, source, offset, .. } = *pending;
             let class = if source.registers == 0 { "off" } else { source.kind.name() };
             let at =
                 |rule| (passed, Refusal { offset, ..Refusal::new(rule, operand.role).of(class) });
             check_source(form.isa, value, source).map_err(at)?;
-            if value.size == Size::ImageAddress
-                && takes_address_size(form, &words, source.registers)
-            {
-                self.instruction.written_address_size = source.registers;
+            if value.has_free_size() && takes_size(form, value, &words, source.registers) {
+                self.instruction.spelling.size = source.registers;
             }
             judge_spelling(&self.instruction, pending).map_err(at)?;
         }
@@ -379,12 +430,16 @@ fn judge_spelling(instruction: &Instruction, pending: &Pending) -> Parsed<()> {
     if stored.registers != source.registers && !is_sizeless {
         return Err(if value.size == Size::ImageAddress { Rule::AddressCount } else { Rule::Size });
     }
-    let has_halves = value.half != Half::None && instruction.form.isa.target.true16;
+    let has_halves = value.half != Half::None
+        && instruction.form.isa.target.true16
+        && !instruction.spelling.omits_halves;
     if source.registers == 0 {
         Ok(())
     } else if half.is_some() != (has_halves && source.kind == Kind::Vgpr) {
         Err(Rule::RegisterHalf)
-    } else if (stored.selector, stored.is_high_half) == (source.selector, source.is_high_half) {
+    } else if stored.selector == source.selector
+        && half.is_none_or(|high| high == stored.is_high_half)
+    {
         Ok(())
     } else if matches!(value.coding, Coding::DualDestination(_)) {
         Err(Rule::DualParity)
@@ -393,9 +448,10 @@ fn judge_spelling(instruction: &Instruction, pending: &Pending) -> Parsed<()> {
     }
 }
 
-/// Before GFX10 the size is not encoded. Later, five to seven addresses may be written as eight.
-fn takes_address_size(form: &Form, words: &crate::Words, registers: u8) -> bool {
+/// Before GFX10 an address has no encoded size. Later, five to seven may be written as eight.
+fn takes_size(form: &Form, value: &Value, words: &crate::Words, registers: u8) -> bool {
     match form.isa.generation() {
+        _ if value.data_type.is_mask() => form.isa.target.takes_both_masks && registers <= 2,
         ..10 => matches!(registers, 1..=12 | 16),
         _ => registers == 8 && (5..8).contains(&form.shortcuts.image.registers(words)),
     }
@@ -403,6 +459,10 @@ fn takes_address_size(form: &Form, words: &crate::Words, registers: u8) -> bool 
 
 /// Without modifier bits, `neg` and `abs` act on the constant itself.
 fn fold_sign(number: Number, format: Format, written: &mut Written) -> Number {
+    if format == Format::Double && matches!(number, Number::Integer(_)) {
+        // The integer may stand for all 64 bits or for the high half, so its sign is ambiguous.
+        return number;
+    }
     let (neg, abs) = (std::mem::take(&mut written.neg), std::mem::take(&mut written.abs));
     match number {
         Number::Float(value) => {
@@ -410,8 +470,7 @@ fn fold_sign(number: Number, format: Format, written: &mut Written) -> Number {
             Number::Float(if neg { -value } else { value })
         }
         Number::Integer(value) if neg || abs => {
-            let bits = if format == Format::Double { 32 } else { format.bits() };
-            let sign = 1i64 << (bits - 1);
+            let sign = 1i64 << (format.bits() - 1);
             let value = if value < 0 && value >= -sign { value + 2 * sign } else { value };
             Number::Integer((value & !(i64::from(abs) * sign)) ^ (i64::from(neg) * sign))
         }

@@ -121,6 +121,11 @@ impl<'a> Cursor<'a> {
         word
     }
 
+    /// What has been read from `offset` on.
+    pub fn since(&self, offset: usize) -> &'a str {
+        self.text[offset..self.offset].trim_end()
+    }
+
     /// Whether `name(` comes next, for any name.
     pub fn is_at_call(&self) -> bool {
         let mut ahead = *self;
@@ -237,6 +242,7 @@ impl<'a> Cursor<'a> {
         match first {
             b'0'..=b'9' => self.literal(),
             _ if depth > MAX_NESTING => Err(Rule::Nesting),
+            b'-' if depth == 0 && self.rest().starts_with(b"--") => Err(Rule::Syntax),
             b'-' | b'+' | b'~' | b'!' => {
                 self.advance(1);
                 let value = self.term(depth + 1)?;

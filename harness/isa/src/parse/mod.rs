@@ -45,7 +45,9 @@ impl Suffix {
             (Suffix::Short, None) => !is_long,
             (Suffix::Long, None) => is_long,
             (Suffix::Sdwa, Some(Extension::Sdwa)) => true,
-            (Suffix::Dpp, Some(Extension::Dpp16 | Extension::Dpp8)) => true,
+            (Suffix::Dpp, Some(Extension::Dpp16 | Extension::Dpp8)) => {
+                form.encoding != Encoding::Vop3
+            }
             (Suffix::LongDpp, Some(Extension::Dpp16 | Extension::Dpp8)) => is_long,
             _ => false,
         }
