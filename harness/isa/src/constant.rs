@@ -110,7 +110,7 @@ impl Format {
 
     /// Converts a written number to an inline constant where there is one, and to a literal word
     /// where there is one, by the rules of LLVM's operand syntax manual.
-    pub(crate) fn convert(self, number: Number, has_inverse_two_pi: bool) -> Conversion {
+    pub fn convert(self, number: Number, has_inverse_two_pi: bool) -> Conversion {
         let inline = |bits| self.inline_for(bits, has_inverse_two_pi);
         match (number, self.bits()) {
             (Number::Integer(value), 64) => {
@@ -162,7 +162,8 @@ impl Format {
     }
 }
 
-pub(crate) struct Conversion {
+/// The ways in which a written number can be encoded.
+pub struct Conversion {
     pub inline: Option<u16>,
     pub literal: Result<u32, Rule>,
 }

@@ -30,6 +30,7 @@ pub(crate) struct Spelling {
     /// 16-bit registers were written without `.l`.
     pub omits_halves: bool,
     pub omits_op_sel: bool,
+    pub has_negated_flag: bool,
     /// `null` stood for `off`.
     pub has_null: bool,
 }
@@ -150,6 +151,21 @@ impl Instruction {
         self.canonical().bytes() == other.canonical().bytes()
     }
 
+    /// Whether the fields that the form does not read hold the values that a manual demands.
+ pub fn has_required_presets(&self) -> bool {
+ let form = self.form;
+ let vdst = form.field("vdst");
+ form.tag("required-presets").is_none() || vdst.get(&self.words) == vdst.get(&form.template)
+ }
+
+ /// Whether it was written in a way that only some assemblers take, such as `noglc`.
+    pub fn has_optional_spelling(&self) -> bool {
+        self.spelling.omits_halves
+            || self.spelling.has_negated_flag
+            || self.spelling.has_null
+            || self.spelling.size != 0
+    }
+
     /// Whether it uses something that the hardware ignores or AMD's documents leave open, so that
     /// a tool may take or refuse it.
     pub fn is_optional(&self) -> bool {
@@ -162,10 +178,7 @@ impl Instruction {
             .filter(|value| value.standing == Standing::Optional)
             .flat_map(|value| [value.neg, value.abs, value.sext]);
         let mut flags = flags;
-        modifier.is_some()
-            || self.form.is_optional
-            || self.spelling.omits_halves
-            || flags.any(|flag| flag.is_set(&self.words))
+        modifier.is_some() || self.form.is_optional || flags.any(|flag| flag.is_set(&self.words))
     }
 }
 

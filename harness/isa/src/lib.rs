@@ -48,6 +48,7 @@ pub use form::{
 pub use instruction::{Bytes, Instruction, Source};
 pub use isa::Isa;
 pub use notation::Notation;
+pub use parse::{Atom, Registers, Written, modifier_name};
 pub use rule::{Refusal, Rule};
 pub use size::Size;
 pub use table::{Layout, Opcode};

@@ -191,12 +191,8 @@ impl<'a> Builder<'a> {
     /// A flag whose value tells this form from a sibling.
     pub fn distinguishing_flag(&mut self, name: &'static str, is_set: bool) {
         self.fix(self.field(name), is_set.into());
-        if is_set {
-            self.modifier_if(
-                Some(Standing::Listed),
-                self.setting(name, Notation::Flag).required(1),
-            );
-        }
+        let flag = self.setting(name, Notation::Flag);
+        self.modifier(if is_set { flag.required(1) } else { flag });
     }
 
     /// Lets the modifiers from index `first` on be written in any order.

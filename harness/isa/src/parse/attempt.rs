@@ -15,7 +15,7 @@ use crate::selector::{self, Kind};
 use crate::size::Size;
 
 /// Every modifier of any chip, so that a refusal can name one that the form lacks.
-pub const MODIFIERS: [&str; 58] = [
+const MODIFIERS: [&str; 58] = [
     "a16",
     "abid",
     "addr64",
@@ -358,6 +358,8 @@ impl<'a> Attempt<'a> {
                 return Err(at(Rule::ModifierOrder));
             }
             (seen, rank) = (seen | 1 << index, modifier.rank);
+            self.instruction.spelling.has_negated_flag |=
+                modifier.notation == Notation::Flag && word != modifier.name;
             let value = if modifier.notation == Notation::Bare {
                 modifier.parse(form.isa, &mut self.text)
             } else {
@@ -398,7 +400,11 @@ impl<'a> Attempt<'a> {
             let at =
                 |rule| (passed, Refusal { offset, ..Refusal::new(rule, operand.role).of(class) });
             check_source(form.isa, value, source).map_err(at)?;
-            if value.has_free_size() && takes_size(form, value, &words, source.registers) {
+            let is_resized = || self.instruction.source(value).registers != source.registers;
+            if value.has_free_size()
+                && is_resized()
+                && takes_size(form, value, &words, source.registers)
+            {
                 self.instruction.spelling.size = source.registers;
             }
             judge_spelling(&self.instruction, pending).map_err(at)?;
@@ -409,7 +415,14 @@ impl<'a> Attempt<'a> {
         }
         let at_start = |refusal| (passed + 1, Refusal { offset: start, ..refusal });
         if (0..3).any(|i| (words[i] ^ form.template[i]) & form.identifying[i] != 0) {
-            return Err((passed, Refusal { offset: start, ..Refusal::new(Rule::Conflict, "") }));
+            let differs = |m: &&Setting| {
+                m.bits.get(&words) != m.default && m.bits.get(&form.identifying) != 0
+            };
+            let subject = form.modifiers.iter().find(differs).map_or("", |modifier| modifier.name);
+            return Err((
+                passed,
+                Refusal { offset: start, ..Refusal::new(Rule::Conflict, subject) },
+            ));
         }
         if !self.addresses.is_empty()
             && let Some(OperandKind::Addresses(fields)) = form.operand("vaddr").map(|o| &o.kind)
@@ -478,20 +491,19 @@ fn fold_sign(number: Number, format: Format, written: &mut Written) -> Number {
     }
 }
 
-/// The refusal for a word where a modifier of the form should be.
-fn stranger(word: &str) -> Refusal {
-    let name = match word {
+/// The name of the modifier, of any chip, that starts with `word`.
+pub fn modifier_name(word: &str) -> Option<&'static str> {
+    match word {
         "mul" | "div" => Some("omod"),
         _ if crate::notation::is_dpp_name(word) => Some("dpp_ctrl"),
         _ => MODIFIERS
             .into_iter()
             .find(|&name| name == word || word.strip_prefix("no") == Some(name)),
-    };
-    match name {
-        Some(name) if word.strip_prefix("no") == Some(name) => {
-            Refusal::new(Rule::Inapplicable, name).of("negated")
-        }
-        Some(name) => Refusal::new(Rule::Inapplicable, name),
-        None => Refusal::new(Rule::Syntax, ""),
     }
+}
+
+/// The refusal for a word where a modifier of the form should be.
+fn stranger(word: &str) -> Refusal {
+    modifier_name(word)
+        .map_or(Refusal::new(Rule::Syntax, ""), |name| Refusal::new(Rule::Inapplicable, name))
 }

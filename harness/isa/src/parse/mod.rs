@@ -4,8 +4,10 @@ mod attempt;
 mod cursor;
 mod operand;
 
+pub use attempt::modifier_name;
 pub(crate) use cursor::{Cursor, Parsed};
 pub use cursor::{MAX_NESTING, Symbols};
+pub use operand::{Atom, Registers, Written};
 
 use crate::form::{Coding, Encoding, Extension, Form};
 use crate::instruction::Instruction;
@@ -68,6 +70,19 @@ impl Isa {
                 Err(Refusal { form, offset, ..Refusal::new(Rule::UndefinedSymbol, "") })
             }
         }
+    }
+
+    /// Reads one register or constant, whatever instruction it may belong to.
+    pub fn parse_operand(&self, text: &str) -> Option<Written> {
+        let mut text = Cursor::new(text, &|_| None);
+        operand::written(self, &mut text).ok().filter(|_| text.is_done())
+    }
+
+    /// Reads one modifier of a form, and gives its value.
+    pub fn parse_modifier(&self, modifier: &crate::Setting, text: &str) -> Option<u32> {
+        let mut text = Cursor::new(text, &|_| None);
+        let word = text.word();
+        modifier.is_named(word).then(|| modifier.parse_modifier(word, self, &mut text).ok())?
     }
 
     /// The symbols that the assembler defines by itself, for `s_version`.

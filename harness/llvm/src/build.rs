@@ -1,0 +1,128 @@
+//! One installed build of LLVM.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use crate::process::{self, PATIENCE};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Build {
+    pub llvm_mc: PathBuf,
+    /// Such as `22.1.8`.
+    pub version: String,
+    pub has_assertions: bool,
+}
+
+impl Build {
+    /// The build that a major version, a `bin` folder or a path to llvm-mc names.
+    pub fn find(name: &str) -> Result<Build> {
+        if let Ok(major) = name.parse::<u32>() {
+            let may_be = |path: &PathBuf| major_in_path(path).is_none_or(|hint| hint == major);
+            let mut builds =
+                candidates().into_iter().filter(may_be).filter_map(|p| Build::at(&p).ok());
+            return builds.find(|build| build.major() == major).ok_or(Error::NotFound(name.into()));
+        }
+        let places =
+            [name.into(), Path::new(name).join("llvm-mc"), Path::new(name).join("bin/llvm-mc")];
+        let path = places.into_iter().find(|path: &PathBuf| path.is_file());
+        Build::at(&path.ok_or(Error::NotFound(name.into()))?)
+    }
+
+    /// Every build that can be found, the oldest first.
+    pub fn all() -> Vec<Build> {
+        let mut builds: Vec<_> =
+            candidates().iter().filter_map(|path| Build::at(path).ok()).collect();
+        builds.sort_by_key(Build::order);
+        builds
+    }
+
+    /// Starts as few tools as it can, since a path such as `llvm-19/bin` tells its version.
+    pub fn newest() -> Result<Build> {
+        let (mut named, unnamed): (Vec<_>, Vec<_>) =
+            candidates().into_iter().partition(|path| major_in_path(path).is_some());
+        named.sort_by_key(|path| major_in_path(path));
+        let newest_named = named.iter().rev().find_map(|path| Build::at(path).ok());
+        let unnamed = unnamed.iter().filter_map(|path| Build::at(path).ok());
+        unnamed.chain(newest_named).max_by_key(Build::order).ok_or(Error::NoneFound)
+    }
+
+    fn at(path: &Path) -> Result<Build> {
+        let llvm_mc = std::path::absolute(path).map_err(|e| Error::Io(path.into(), e))?;
+        let output = process::run(&llvm_mc, &["--version"], "", PATIENCE)?.stdout;
+        let version =
+            output.split_once("LLVM version ").and_then(|(_, v)| v.split_whitespace().next());
+        let broken = |why: &str| Error::Broken(llvm_mc.clone(), why.into());
+        let version = version.ok_or_else(|| broken("--version names no LLVM version"))?.into();
+        if !output.contains("amdg") {
+            return Err(broken("it was built without the AMDGPU target"));
+        }
+        Ok(Build { llvm_mc, version, has_assertions: output.contains("with assertions") })
+    }
+
+    /// The numbers of the version, which sort as releases do.
+    pub fn order(&self) -> Vec<u32> {
+        let numbers = self.version.split(|c: char| !c.is_ascii_digit());
+        numbers.map_while(|number| number.parse().ok()).collect()
+    }
+
+    pub fn major(&self) -> u32 {
+        self.order().first().copied().unwrap_or(0)
+    }
+
+    /// Another tool of the same build. conda-forge keeps the test tools in `libexec/llvm`.
+    pub fn tool(&self, name: &str) -> Result<PathBuf> {
+        let bin = self.bin();
+        let places = [bin.join(name), bin.join("../libexec/llvm").join(name)];
+        places.into_iter().find(|path| path.is_file()).ok_or(Error::MissingTool(bin.join(name)))
+    }
+
+    fn bin(&self) -> PathBuf {
+        let real = self.llvm_mc.canonicalize().unwrap_or_else(|_| self.llvm_mc.clone());
+        real.parent().map_or_else(PathBuf::new, Path::to_owned)
+    }
+
+    /// A hash of llvm-mc and the LLVM libraries beside it, which tells patched builds apart.
+    pub fn fingerprint(&self) -> Result<String> {
+        let is_library = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib"))
+        };
+        let libraries = entries(&self.bin().join("../lib")).into_iter().filter(is_library);
+        let mut files: Vec<_> = libraries.filter_map(|path| path.canonicalize().ok()).collect();
+        files.sort();
+        files.dedup();
+        let mut hasher = blake3::Hasher::new();
+        for path in files.iter().chain([&self.llvm_mc]) {
+            let hashed = File::open(path).and_then(|file| hasher.update_reader(file).map(drop));
+            hashed.map_err(|e| Error::Io(path.clone(), e))?;
+        }
+        Ok(hasher.finalize().to_hex()[..16].into())
+    }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        folder.read_dir().into_iter().flatten().flatten().map(|e| e.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Each llvm-mc on `PATH`, then those in Debian's `/usr/lib/llvm-N`.
+fn candidates() -> Vec<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let on_path = std::env::split_paths(&path).map(|folder| folder.join("llvm-mc"));
+    let packaged =
+        entries(Path::new("/usr/lib")).into_iter().map(|folder| folder.join("bin/llvm-mc"));
+    let mut found = Vec::new();
+    for path in on_path.chain(packaged).filter_map(|path| path.canonicalize().ok()) {
+        if !found.contains(&path) {
+            found.push(path);
+        }
+    }
+    found
+}
+
+fn major_in_path(llvm_mc: &Path) -> Option<u32> {
+    llvm_mc.ancestors().nth(2)?.file_name()?.to_str()?.strip_prefix("llvm-")?.parse().ok()
+}

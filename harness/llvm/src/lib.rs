@@ -1,0 +1,38 @@
+//! Finds LLVM's tools and drives them. No other crate starts a process.
+
+mod batch;
+mod build;
+mod mc;
+mod pipeline;
+mod process;
+mod replies;
+
+use std::path::PathBuf;
+
+pub use batch::Reply;
+pub use build::Build;
+pub use mc::{Dialect, Mc, is_safe_statement};
+pub use pipeline::{Pipeline, Step, Verdict};
+pub use process::Death;
+pub use replies::{Assembled, Code, Disassembled};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no llvm-mc for '{0}'; give a major version, a bin folder or a path to llvm-mc")]
+    NotFound(String),
+    #[error("no llvm-mc found; install LLVM (`./bootstrap doctor` does) or name one with --llvm")]
+    NoneFound,
+    #[error("{0} is missing; it comes with LLVM's test tools (Debian: llvm-N-tools)")]
+    MissingTool(PathBuf),
+    #[error("cannot run {0}: {1}")]
+    Io(PathBuf, std::io::Error),
+    #[error("{0} does not work as llvm-mc: {1}")]
+    Broken(PathBuf, String),
+    #[error("LLVM {version} does not know {what}")]
+    Unknown { version: String, what: String },
+    /// A tool was stopped from outside, as by Ctrl-C.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,82 @@
+//! The RUN line of a test: written out for lit, or run here without a shell.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::Result;
+use crate::build::Build;
+use crate::process::{self, PATIENCE};
+
+/// One call of llvm-mc.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    /// `%s` stands for the test file.
+    pub arguments: Vec<String>,
+    /// Whether it must exit with an error, and not crash.
+    pub must_fail: bool,
+    pub passes_on_stderr: bool,
+}
+
+/// Calls of llvm-mc, each feeding the next, and FileCheck last.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pipeline {
+    pub steps: Vec<Step>,
+    pub filecheck_arguments: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passes,
+    Fails(String),
+}
+
+impl Pipeline {
+    /// Runs it as lit would: a step that fails makes the test fail.
+    pub fn run(&self, build: &Build, filecheck: &Path, file: &Path) -> Result<Verdict> {
+        let mut stream = String::new();
+        for step in &self.steps {
+            let output = process::run(
+                &build.llvm_mc,
+                &substitute(&step.arguments, file),
+                &stream,
+                PATIENCE,
+            )?;
+            if let Some(death) = output.death {
+                return Ok(Verdict::Fails(format!("llvm-mc {death}")));
+            } else if output.succeeded == step.must_fail {
+                let error = output.stderr.lines().find(|line| line.contains("error: "));
+                return Ok(Verdict::Fails(error.unwrap_or("llvm-mc reports no error").into()));
+            }
+            stream =
+                if step.passes_on_stderr { output.stderr + &output.stdout } else { output.stdout };
+        }
+        self.check(filecheck, file, &stream)
+    }
+
+    /// Runs FileCheck alone, on the output that the steps would give.
+    pub fn check(&self, filecheck: &Path, file: &Path, output: &str) -> Result<Verdict> {
+        let arguments = substitute(&self.filecheck_arguments, file);
+        Ok(match process::run(filecheck, &arguments, output, PATIENCE)? {
+            finished if finished.succeeded => Verdict::Passes,
+            finished => Verdict::Fails(finished.stderr.lines().next().unwrap_or("").into()),
+        })
+    }
+}
+
+fn substitute(arguments: &[String], file: &Path) -> Vec<std::ffi::OsString> {
+    arguments
+        .iter()
+        .map(|argument| if argument == "%s" { file.into() } else { argument.into() })
+        .collect()
+}
+
+impl fmt::Display for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for step in &self.steps {
+            let not = if step.must_fail { "not " } else { "" };
+            let merge = if step.passes_on_stderr { " 2>&1" } else { "" };
+            write!(f, "{not}llvm-mc {}{merge} | ", step.arguments.join(" "))?;
+        }
+        write!(f, "FileCheck {}", self.filecheck_arguments.join(" "))
+    }
+}

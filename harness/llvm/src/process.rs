@@ -1,0 +1,127 @@
+//! Runs one tool to its end, and says how it ended.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::{Error, Result};
+
+/// A tool that writes nothing for this long hangs. A working llvm-mc writes every millisecond.
+pub const PATIENCE: Duration = Duration::from_secs(5);
+
+/// SIGHUP, SIGINT and SIGTERM come from the user, not from a fault.
+const INTERRUPTS: [i32; 3] = [1, 2, 15];
+
+/// How a tool failed to finish.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Death {
+    /// With the failed assertion or fatal error, if it printed one.
+    Crash {
+        signal: Option<i32>,
+        message: Option<String>,
+    },
+    Hang,
+}
+
+impl fmt::Display for Death {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Death::Crash { signal, message } = self else {
+            return f.write_str("hangs");
+        };
+        f.write_str("crashes")?;
+        if let Some(signal) = signal {
+            write!(f, " with signal {signal}")?;
+        }
+        message.iter().try_for_each(|message| write!(f, ": {message}"))
+    }
+}
+
+pub struct Finished {
+    pub stdout: String,
+    pub stderr: String,
+    pub succeeded: bool,
+    pub death: Option<Death>,
+}
+
+pub fn run<A: AsRef<OsStr>>(
+    tool: &Path,
+    args: &[A],
+    input: &str,
+    patience: Duration,
+) -> Result<Finished> {
+    let finished = attempt(tool, args, input, patience).map_err(|e| Error::Io(tool.into(), e))?;
+    match finished.death {
+        Some(Death::Crash { signal: Some(signal), .. }) if INTERRUPTS.contains(&signal) => {
+            Err(Error::Interrupted)
+        }
+        _ => Ok(finished),
+    }
+}
+
+/// The streams are nameless files. Through pipes, each unbuffered diagnostic would wake us up.
+fn attempt<A: AsRef<OsStr>>(
+    tool: &Path,
+    args: &[A],
+    input: &str,
+    patience: Duration,
+) -> io::Result<Finished> {
+    let [mut stdin, stdout, stderr] =
+        [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
+    stdin.write_all(input.as_bytes())?;
+    stdin.rewind()?;
+    let handle = duct::cmd(tool, args.iter().map(AsRef::as_ref))
+        .env("LLVM_DISABLE_SYMBOLIZATION", "1")
+        .stdin_file(stdin)
+        .stdout_file(stdout.try_clone()?)
+        .stderr_file(stderr.try_clone()?)
+        .unchecked()
+        .start()?;
+    let output_limit = (16 << 20) + 64 * input.len() as u64;
+    let (mut written, mut quiet_steps) = (0, 0);
+    const STEPS: u32 = 20;
+    let status = loop {
+        if let Some(output) = handle.wait_timeout(patience / STEPS)? {
+            break Some(output.status);
+        }
+        let before =
+            std::mem::replace(&mut written, stdout.metadata()?.len() + stderr.metadata()?.len());
+        quiet_steps = if written == before { quiet_steps + 1 } else { 0 };
+        if quiet_steps >= STEPS || written > output_limit {
+            handle.kill()?;
+            handle.wait()?;
+            break None;
+        }
+    };
+    let (stdout, stderr) = (read(stdout, output_limit)?, read(stderr, output_limit)?);
+    let crash = |signal| Death::Crash { signal, message: last_words(&stderr) };
+    let death = match status {
+        None => Some(Death::Hang),
+        Some(status) if status.signal().is_some() => Some(crash(status.signal())),
+        Some(status) if !status.success() && stderr.contains("LLVM ERROR:") => Some(crash(None)),
+        Some(_) => None,
+    };
+    Ok(Finished { stdout, stderr, succeeded: status.is_some_and(|s| s.success()), death })
+}
+
+fn read(mut file: File, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize + 1);
+    file.rewind()?;
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8(bytes).unwrap_or_else(|e| String::from_utf8_lossy(e.as_bytes()).into()))
+}
+
+/// The assertion, fatal error or unreachable message, without the source path before it.
+fn last_words(stderr: &str) -> Option<String> {
+    let lines: Vec<&str> = stderr.lines().collect();
+    lines.iter().enumerate().rev().find_map(|(index, line)| {
+        if line.starts_with("UNREACHABLE executed") {
+            return lines[..index].last().map(|message| message.to_string());
+        }
+        let start = line.find("Assertion `").or_else(|| line.find("LLVM ERROR:"))?;
+        Some(line[start..].into())
+    })
+}
