@@ -1,0 +1,208 @@
+//! Branches, hints, the MODE register and relative scalar moves.
+
+use wavediff_isa::{Instruction, Isa};
+
+use crate::error::Fault;
+use crate::mode::Mode;
+use crate::operand::{Operands, Uniform, ones};
+use crate::program::{Lowered, action};
+use crate::register::{Slot, slot};
+use crate::wave::Registers;
+
+/// Instructions that order, delay or prefetch. One wave whose memory answers at once cannot tell.
+const HINTS: &[&str] = &[
+    "s_nop",
+    "s_wait",
+    "s_delay_alu",
+    "s_clause",
+    "s_sleep",
+    "s_wakeup",
+    "s_setprio",
+    "s_version",
+    "s_incperflevel",
+    "s_decperflevel",
+    "s_inst_prefetch",
+    "s_set_inst_prefetch_distance",
+    "s_prefetch",
+    "s_buffer_prefetch",
+    "s_icache_inv",
+    "s_dcache_inv",
+    "s_dcache_wb",
+    "s_gl1_inv",
+    "s_barrier_wait",
+    "v_nop",
+    "v_pipeflush",
+    "ds_nop",
+    "buffer_wb",
+    "buffer_inv",
+    "buffer_gl",
+    "global_inv",
+    "global_wb",
+];
+
+pub fn is_hint(instruction: &Instruction) -> bool {
+    let name = instruction.name();
+    matches!(name, "s_barrier" | "s_barrier_signal")
+        || HINTS.iter().any(|prefix| name.starts_with(prefix))
+}
+
+pub fn lower(instruction: &Instruction) -> Lowered {
+    let immediate = instruction.number("simm16");
+    let source = |role| instruction.place(role)?.uniform();
+    match &instruction.name()[2..] {
+        "endpgm" => action(|wave| wave.has_ended = true),
+        "sendmsg" if frees_registers(instruction) => action(|_| {}),
+        "branch" => branch(instruction, |_| true),
+        "cbranch_scc0" => branch(instruction, |registers| !registers.scc()),
+        "cbranch_scc1" => branch(instruction, Registers::scc),
+        "cbranch_vccz" => branch(instruction, |registers| registers.mask(slot::VCC) == 0),
+        "cbranch_vccnz" => branch(instruction, |registers| registers.mask(slot::VCC) != 0),
+        "cbranch_execz" => branch(instruction, |registers| registers.exec() == 0),
+        "cbranch_execnz" => branch(instruction, |registers| registers.exec() != 0),
+        "getpc_b64" | "setpc_b64" | "swappc_b64" | "call_b64" => call(instruction),
+        "round_mode" => set_mode(Uniform::Constant(immediate.into()), Mode::ROUNDING),
+        "denorm_mode" => set_mode(Uniform::Constant(immediate.into()), Mode::DENORMALS),
+        "setreg_b32" => set_mode(source("sdst")?, mode_field(instruction)?),
+        "setreg_imm32_b32" => set_mode(source("literal")?, mode_field(instruction)?),
+        "getreg_b32" => {
+            let field = mode_field(instruction)?;
+            let destination = instruction.place("sdst")?.destination()?;
+            action(move |wave| {
+                let value = (wave.registers.mode().0 & field) >> field.trailing_zeros();
+                wave.registers.set_scalar(destination, value);
+            })
+        }
+        "set_gpr_idx_off" => set_mode(Uniform::Constant(0), Mode::INDEXING),
+        "set_gpr_idx_on" => set_index(Some(source("ssrc0")?), Some(instruction.number("ssrc1"))),
+        "set_gpr_idx_idx" => set_index(Some(source("ssrc0")?), None),
+        "set_gpr_idx_mode" => set_index(None, Some(immediate)),
+        name if name.starts_with("movrel") => relative_move(instruction),
+        _ => Err(Fault::OPCODE),
+    }
+}
+
+/// Compilers send this message just before `s_endpgm`.
+fn frees_registers(instruction: &Instruction) -> bool {
+    let message = ("MSG_DEALLOC_VGPRS", instruction.number("simm16"));
+    instruction.form.isa.symbols("message").contains(&message)
+}
+
+fn distance(instruction: &Instruction) -> i64 {
+    4 * instruction.signed_number("simm16")
+}
+
+fn branch(instruction: &Instruction, is_taken: fn(&Registers) -> bool) -> Lowered {
+    let distance = distance(instruction);
+    action(move |wave| {
+        if is_taken(&wave.registers) {
+            wave.pc = wave.pc.wrapping_add_signed(distance);
+        }
+    })
+}
+
+/// Saves the return address if there is a destination, and jumps if there is a source or label.
+fn call(instruction: &Instruction) -> Lowered {
+    let operand = |role| instruction.form.operand(role).map(|_| instruction.place(role));
+    let link = operand("sdst").map(|place| place?.destination()).transpose()?;
+    let target = operand("ssrc0").map(|place| place?.uniform()).transpose()?;
+    let distance = distance(instruction);
+    action(move |wave| {
+        let next = wave.pc;
+        let relative = next.wrapping_add_signed(distance);
+        wave.pc = target.map_or(relative, |target| target.read(&wave.registers));
+        wave.registers.write(link.unwrap_or(slot::DISCARD), true, next);
+    })
+}
+
+/// The bits of MODE that a `hwreg` operand names.
+fn mode_field(instruction: &Instruction) -> Result<u32, Fault> {
+    const MODE: u32 = 1;
+    let operand = instruction.number("simm16");
+    let (register, offset, size) = (operand & 63, operand >> 6 & 31, (operand >> 11) + 1);
+    match register {
+        MODE => Ok((ones(size) << offset) as u32),
+        _ => Err(Fault::Unsupported("hardware registers other than MODE")),
+    }
+}
+
+fn set_mode(source: Uniform, field: u32) -> Lowered {
+    const SKIPS_VECTORS: u32 = 1 << 28;
+    Ok(Box::new(move |wave| {
+        let value = (source.read(&wave.registers) as u32) << field.trailing_zeros() & field;
+        if value & SKIPS_VECTORS != 0 {
+            return Err(Fault::Unsupported("MODE.VSKIP"));
+        }
+        wave.registers.set_scalar(slot::MODE, wave.registers.mode().0 & !field | value);
+        Ok(())
+    }))
+}
+
+/// M0 holds the index and the operands that it applies to. Setting both turns indexing on.
+fn set_index(index: Option<Uniform>, operands: Option<u32>) -> Lowered {
+    action(move |wave| {
+        let registers = &mut wave.registers;
+        let mut m0 = registers.scalar(slot::M0);
+        m0 = index.map_or(m0, |index| m0 & !0xff | index.read(registers) as u32 & 0xff);
+        m0 = operands.map_or(m0, |operands| m0 & !0xf000 | (operands & 15) << 12);
+        registers.set_scalar(slot::M0, m0);
+        if index.is_some() && operands.is_some() {
+            registers.set_scalar(slot::MODE, registers.mode().0 | Mode::INDEXING);
+        }
+    })
+}
+
+/// Which operands of a move M0 is added to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Relative {
+    Source,
+    Destination,
+    Both,
+    /// Each has its own field of M0.
+    Separately,
+}
+
+impl Relative {
+    pub fn of(name: &str) -> Option<Relative> {
+        match name[2..].rsplit_once('_')?.0 {
+            "movrels" => Some(Relative::Source),
+            "movreld" => Some(Relative::Destination),
+            "movrelsd" => Some(Relative::Both),
+            "movrelsd_2" | "swaprel" => Some(Relative::Separately),
+            _ => None,
+        }
+    }
+
+    /// What is added to the source and to the destination.
+    pub fn offsets(self, m0: u32) -> (u32, u32) {
+        match self {
+            Relative::Source => (m0, 0),
+            Relative::Destination => (0, m0),
+            Relative::Both => (m0, m0),
+            Relative::Separately => (m0 & 0x3ff, m0 >> 16 & 0x3ff),
+        }
+    }
+}
+
+fn relative_move(instruction: &Instruction) -> Lowered {
+    let relative = Relative::of(instruction.name()).ok_or(Fault::OPCODE)?;
+    let source = instruction.place("ssrc0")?;
+    let uniform = source.uniform()?;
+    let destination = instruction.place("sdst")?.destination()?;
+    let is_wide = instruction.registers("sdst") == 2;
+    Ok(Box::new(move |wave| {
+        let registers = &mut wave.registers;
+        let (from, to) = relative.offsets(registers.scalar(slot::M0));
+        let value = match from {
+            0 => uniform.read(registers),
+            _ => registers.read(indexed(wave.isa, source.slot()?, from, is_wide)?, is_wide),
+        };
+        registers.write(indexed(wave.isa, destination, to, is_wide)?, is_wide, value);
+        Ok(())
+    }))
+}
+
+fn indexed(isa: &Isa, first: Slot, offset: u32, is_wide: bool) -> Result<Slot, Fault> {
+    let index = u64::from(first) + u64::from(offset);
+    let is_valid = index < isa.selectors.sgprs.into() && (!is_wide || index.is_multiple_of(2));
+    if is_valid || offset == 0 { Ok(index as Slot) } else { Err(Fault::RegisterIndex) }
+}

@@ -1,0 +1,206 @@
+//! Moves between lanes: DPP, permutes, swizzles, and reads and writes of one lane.
+
+use wavediff_isa::{Extension, Instruction};
+
+use crate::error::Fault;
+use crate::operand::{Operands, Place, Uniform};
+use crate::program::{Lowered, action};
+use crate::wave::{ROW, Registers};
+
+const LANES: usize = 2 * ROW;
+
+/// Which lane each lane reads, before EXEC is known.
+pub struct Shuffle {
+    /// `None` is out of range.
+    sources: [Option<u8>; LANES],
+    /// The lanes that may write.
+    enabled: u64,
+    reads_inactive: bool,
+    /// Whether a lane without a valid source reads 0. Otherwise it does not write.
+    reads_zero: bool,
+}
+
+/// A shuffle under one EXEC mask.
+pub struct Route<'a> {
+    sources: &'a [Option<u8>; LANES],
+    valid: u64,
+    pub written: u64,
+}
+
+impl Shuffle {
+    pub fn of(instruction: &Instruction) -> Option<Shuffle> {
+        let reads_inactive = instruction.flag("fi");
+        match instruction.form.extension? {
+            Extension::Sdwa => None,
+            Extension::Dpp8 => {
+                let selects = instruction.number("dpp8") as usize;
+                let sources = table(|lane| Some(lane & !7 | selects >> (3 * (lane & 7)) & 7));
+                Some(Shuffle { sources, enabled: !0, reads_inactive, reads_zero: true })
+            }
+            Extension::Dpp16 => {
+                let control = instruction.number("dpp_ctrl") as usize;
+                let (rows, banks) =
+                    (instruction.number("row_mask"), instruction.number("bank_mask"));
+                Some(Shuffle {
+                    sources: table(|lane| dpp_source(control, lane)),
+                    enabled: mask(|lane| rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1 != 0),
+                    reads_inactive,
+                    reads_zero: instruction.flag("bound_ctrl"),
+                })
+            }
+        }
+    }
+
+    pub fn route(&self, exec: u64) -> Route<'_> {
+        let readable = if self.reads_inactive { !0 } else { exec };
+        let valid = mask(|lane| self.sources[lane].is_some_and(|from| readable >> from & 1 != 0));
+        let written = exec & self.enabled & if self.reads_zero { !0 } else { valid };
+        Route { sources: &self.sources, valid, written }
+    }
+
+    /// Shuffles one whole register into another.
+    fn apply(&self, registers: &mut Registers, from: usize, to: usize) {
+        let route = self.route(registers.exec());
+        let mut values = [0; LANES];
+        route.gather(registers.lanes(from), 0, &mut values);
+        for (lane, word) in registers.lanes_mut(to).iter_mut().enumerate() {
+            *word = if route.written >> lane & 1 != 0 { values[lane] } else { *word };
+        }
+    }
+}
+
+impl Route<'_> {
+    /// What the lanes from `first` on read from a register.
+    pub fn gather(&self, register: &[u32], first: usize, into: &mut [u32]) {
+        for (word, lane) in into.iter_mut().zip(first..) {
+            let from = self.sources[lane].filter(|_| self.valid >> lane & 1 != 0);
+            *word = from.and_then(|from| register.get(usize::from(from))).map_or(0, |word| *word);
+        }
+    }
+}
+
+fn table(source: impl Fn(usize) -> Option<usize>) -> [Option<u8>; LANES] {
+    std::array::from_fn(|lane| source(lane).filter(|&from| from < LANES).map(|from| from as u8))
+}
+
+fn mask(has: impl Fn(usize) -> bool) -> u64 {
+    (0..LANES).fold(0, |mask, lane| mask | u64::from(has(lane)) << lane)
+}
+
+fn quad_source(selects: usize, lane: usize) -> usize {
+    lane & !3 | selects >> (2 * (lane & 3)) & 3
+}
+
+/// From the DPP_CTRL tables of the Vega and RDNA2 manuals. A row is 16 lanes here.
+fn dpp_source(control: usize, lane: usize) -> Option<usize> {
+    let (row, column, amount) = (lane & !15, lane & 15, control & 15);
+    match control {
+        0..=0xff => Some(quad_source(control, lane)),
+        0x101..=0x10f => (column + amount < 16).then_some(lane + amount),
+        0x111..=0x11f => column.checked_sub(amount).map(|column| row | column),
+        0x121..=0x12f => Some(row | column.wrapping_sub(amount) & 15),
+        0x130 => Some(lane + 1),
+        0x134 => Some((lane + 1) % LANES),
+        0x138 => lane.checked_sub(1),
+        0x13c => Some(lane.wrapping_sub(1) % LANES),
+        0x140 => Some(lane ^ 15),
+        0x141 => Some(lane ^ 7),
+        0x142 => row.checked_sub(1),
+        0x143 => (lane >= 32).then_some(31),
+        0x150..=0x15f => Some(row | amount),
+        0x160..=0x16f => Some(lane ^ amount),
+        _ => None,
+    }
+}
+
+/// The pattern of `ds_swizzle_b32` (RDNA2 ISA 12.13.1).
+pub struct Swizzle(Shuffle);
+
+pub fn swizzle(pattern: usize, generation: u8) -> Result<Swizzle, Fault> {
+    let [and, or, xor] = [0, 5, 10].map(|shift| pattern >> shift & 31);
+    let sources = match pattern {
+        0xe000.. if generation >= 9 => return Err(Fault::Unsupported("FFT swizzles")),
+        0xc000.. if generation >= 9 => {
+            let step = if pattern & 0x400 == 0 { or } else { 32 - or };
+            table(|lane| Some(lane & (32 | and) | (lane + step) & !and & 31))
+        }
+        0x8000.. => table(|lane| Some(quad_source(pattern, lane))),
+        _ => table(|lane| Some((lane & (32 | and) | or) ^ xor)),
+    };
+    Ok(Swizzle(Shuffle { sources, enabled: !0, reads_inactive: false, reads_zero: true }))
+}
+
+impl Swizzle {
+    pub fn apply(&self, registers: &mut Registers, from: usize, to: usize) {
+        self.0.apply(registers, from, to);
+    }
+}
+
+fn value_in(place: Place, registers: &Registers, lane: usize) -> u32 {
+    match place {
+        Place::Uniform(uniform) => uniform.read(registers) as u32,
+        Place::Vector(index) => registers.lanes(index)[lane % (registers.rows * ROW)],
+    }
+}
+
+pub fn lower(instruction: &Instruction) -> Lowered {
+    match &instruction.name()[2..] {
+        "readfirstlane_b32" => read_lane(instruction, None),
+        "readlane_b32" => read_lane(instruction, Some(instruction.place("src1")?.uniform()?)),
+        "writelane_b32" => {
+            let register = instruction.place("vdst")?.vector()?;
+            let value = instruction.place("src0")?.uniform()?;
+            let lane = instruction.place("src1")?.uniform()?;
+            action(move |wave| {
+                let (value, lane) = (value.read(&wave.registers), lane.read(&wave.registers));
+                let lanes = wave.registers.lanes_mut(register);
+                lanes[lane as usize % lanes.len()] = value as u32;
+            })
+        }
+        "permlane64_b32" if !instruction.form.isa.target.wave64 => action(|_| {}),
+        "permlane64_b32" => {
+            let (from, to) = vector_operands(instruction)?;
+            let sources = table(|lane| Some(lane ^ 32));
+            let shuffle = Shuffle { sources, enabled: !0, reads_inactive: true, reads_zero: false };
+            action(move |wave| shuffle.apply(&mut wave.registers, from, to))
+        }
+        "permlane16_b32" | "permlane16_var_b32" => permute_rows(instruction, 0),
+        "permlanex16_b32" | "permlanex16_var_b32" => permute_rows(instruction, 16),
+        _ => Err(Fault::OPCODE),
+    }
+}
+
+fn vector_operands(instruction: &Instruction) -> Result<(usize, usize), Fault> {
+    Ok((instruction.place("src0")?.vector()?, instruction.place("vdst")?.vector()?))
+}
+
+fn read_lane(instruction: &Instruction, lane: Option<Uniform>) -> Lowered {
+    let source = instruction.place("src0")?;
+    let destination = instruction.place("vdst")?.destination()?;
+    action(move |wave| {
+        let registers = &mut wave.registers;
+        // With no lane active, the count wraps around to lane 0.
+        let lane = lane.map_or(registers.exec().trailing_zeros().into(), |at| at.read(registers));
+        registers.set_scalar(destination, value_in(source, registers, lane as usize));
+    })
+}
+
+/// Each lane picks one of its own row of 16, or of the row that `row_flip` leads to.
+fn permute_rows(instruction: &Instruction, row_flip: usize) -> Lowered {
+    let (from, to) = vector_operands(instruction)?;
+    let (low, high) = (instruction.place("src1")?, instruction.place("src2").ok());
+    let options = instruction.number("op_sel");
+    action(move |wave| {
+        let registers = &mut wave.registers;
+        let column = |lane: usize| match high {
+            None => value_in(low, registers, lane),
+            Some(high) => {
+                value_in(if lane & 8 == 0 { low } else { high }, registers, lane)
+                    >> (4 * (lane & 7))
+            }
+        };
+        let sources = table(|lane| Some((lane & !15 ^ row_flip) | column(lane) as usize & 15));
+        let (reads_inactive, reads_zero) = (options & 1 != 0, options & 2 != 0);
+        Shuffle { sources, enabled: !0, reads_inactive, reads_zero }.apply(registers, from, to);
+    })
+}
