@@ -37,4 +37,5 @@ pub use error::{Fault, RunError};
 pub use memory::{Memory, Segment, Space};
 pub use program::Program;
 pub use register::{Register, UnknownRegister};
+pub use vector::Accuracy;
 pub use wave::Wave;

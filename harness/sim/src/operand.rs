@@ -81,6 +81,38 @@ impl Place {
         }))
     }
 
+    /// The operand that starts this many registers further on.
+    pub fn plus(self, registers: usize) -> Place {
+        match self {
+            Place::Vector(first) => Place::Vector(first + registers),
+            Place::Uniform(Uniform::Register { slot, is_wide }) => {
+                Place::Uniform(Uniform::Register { slot: slot + registers as Slot, is_wide })
+            }
+            other => other,
+        }
+    }
+
+    pub fn word(self, registers: &Registers, lane: usize) -> u32 {
+        match self {
+            Place::Vector(index) => registers.lanes(index)[lane],
+            Place::Uniform(uniform) => uniform.read(registers) as u32,
+        }
+    }
+
+    /// A number of one or two registers.
+    pub fn number(self, registers: &Registers, lane: usize, is_wide: bool) -> u64 {
+        let high = if is_wide { self.plus(1).word(registers, lane) } else { 0 };
+        u64::from(high) << 32 | u64::from(self.word(registers, lane))
+    }
+
+    pub fn set_word(self, registers: &mut Registers, lane: usize, value: u32) -> Result<(), Fault> {
+        match self {
+            Place::Vector(index) => registers.lanes_mut(index)[lane] = value,
+            Place::Uniform(_) => registers.set_scalar(self.destination()?, value),
+        }
+        Ok(())
+    }
+
     pub fn uniform(self) -> Result<Uniform, Fault> {
         if let Place::Uniform(uniform) = self { Ok(uniform) } else { Err(Fault::OPERANDS) }
     }

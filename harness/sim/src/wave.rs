@@ -5,7 +5,7 @@ use wavediff_isa::Isa;
 use crate::memory::Memory;
 use crate::mode::Mode;
 use crate::register::{Register, Slot, Storage, slot};
-use crate::vector::Workspace;
+use crate::vector::{Accuracy, Workspace};
 
 /// Vector instructions work on this many lanes at a time, so twice in a wave64.
 pub(crate) const ROW: usize = 32;
@@ -115,6 +115,8 @@ pub struct Wave {
     /// Whether float arithmetic gives the same NaN whatever its inputs. The manuals leave most
     /// payloads open, so set this before comparing the results of two programs.
     pub has_canonical_nans: bool,
+    /// How `v_rcp` rounds. A result that depends on it may differ on hardware.
+    pub reciprocals: Accuracy,
     pub memory: Memory,
 }
 
@@ -130,6 +132,7 @@ impl Wave {
             pc: 0,
             has_ended: false,
             has_canonical_nans: false,
+            reciprocals: Accuracy::Nearest,
             memory: Memory::default(),
         };
         wave.set_exec(u64::MAX);

@@ -1,11 +1,19 @@
 //! LDS, scratch, buffer, global and scalar memory.
 
+mod access;
+mod buffer;
+mod flat;
+mod lds;
 mod space;
+mod transfer;
 
-use wavediff_isa::Instruction;
+use wavediff_isa::{Encoding, Instruction};
 
+use self::access::Transfer;
 pub use self::space::{Segment, Space};
+use self::transfer::{Atomic, Width};
 use crate::error::Fault;
+use crate::operand::Operands;
 use crate::program::Lowered;
 
 /// Flat addresses with these high words lead to LDS and to scratch.
@@ -50,6 +58,40 @@ impl std::ops::IndexMut<Segment> for Memory {
     }
 }
 
-pub fn lower(_: &Instruction) -> Lowered {
-    Err(Fault::Unsupported("memory"))
+pub fn lower(instruction: &Instruction) -> Lowered {
+    if instruction.flag("lds") || instruction.flag("tfe") {
+        return Err(Fault::Unsupported("loads to LDS or with TFE"));
+    }
+    let (_, operation) = instruction.name().split_once('_').ok_or(Fault::OPCODE)?;
+    match instruction.form.encoding {
+        Encoding::Ds => lds::lower(instruction, operation),
+        Encoding::Smrd | Encoding::Smem => buffer::lower_scalar(instruction, operation),
+        Encoding::Flat | Encoding::Global | Encoding::Scratch => {
+            flat::lower(instruction, operation)
+        }
+        _ => buffer::lower_vector(instruction, operation),
+    }
+}
+
+/// `operation` starts with `load`, `store` or `atomic`. The roles are those of the operands that
+/// receive and supply data, which may be one.
+fn transfer(
+    instruction: &Instruction,
+    operation: &str,
+    [result, data]: [&str; 2],
+) -> Result<Transfer, Fault> {
+    let (verb, rest) = operation.split_once('_').ok_or(Fault::OPCODE)?;
+    let width = || Width::parse(rest.split('_'));
+    Ok(match verb {
+        "load" => Transfer::Load { width: width()?, to: instruction.place(result)? },
+        "store" => Transfer::Store { width: width()?, from: [instruction.place(data)?; 2] },
+        "atomic" => {
+            let (atomic, first) = (Atomic::parse(rest)?, instruction.place(data)?);
+            let second = first.plus(if atomic.is_ternary { atomic.bytes / 4 } else { 0 });
+            let returns = ["glc", "sc0", "th"].iter().any(|name| instruction.number(name) & 1 != 0);
+            let returned = returns.then(|| instruction.place(result)).transpose()?;
+            Transfer::Atomic { atomic, data: [first, second], returned }
+        }
+        _ => return Err(Fault::OPCODE),
+    })
 }

@@ -16,6 +16,15 @@ pub type Words = [Row; 2];
 pub struct Inputs {
     pub sources: [Words; SOURCES],
     pub mode: Mode,
+    pub accuracy: Accuracy,
+}
+
+/// Which of the two floats next to an inexact result is given. The hardware may give either.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Accuracy {
+    #[default]
+    Nearest,
+    Farther,
 }
 
 #[derive(Clone, Default)]
@@ -65,7 +74,7 @@ numbers! {
     f64: u64, f64::from_bits, f64::to_bits;
 }
 
-/// A parameter of a lane function: the source at its position, or the mode.
+/// A parameter of a lane function: the source at its position, or a setting of the wave.
 pub trait Argument {
     fn get(inputs: &Inputs, position: usize, lane: usize) -> Self;
 }
@@ -90,6 +99,13 @@ impl Argument for Mode {
     #[inline(always)]
     fn get(inputs: &Inputs, _: usize, _: usize) -> Mode {
         inputs.mode
+    }
+}
+
+impl Argument for Accuracy {
+    #[inline(always)]
+    fn get(inputs: &Inputs, _: usize, _: usize) -> Accuracy {
+        inputs.accuracy
     }
 }
 

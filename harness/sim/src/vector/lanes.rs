@@ -3,7 +3,7 @@
 use wavediff_isa::{Extension, Instruction};
 
 use crate::error::Fault;
-use crate::operand::{Operands, Place, Uniform};
+use crate::operand::{Operands, Uniform};
 use crate::program::{Lowered, action};
 use crate::wave::{ROW, Registers};
 
@@ -113,10 +113,10 @@ fn dpp_source(control: usize, lane: usize) -> Option<usize> {
     }
 }
 
-/// The pattern of `ds_swizzle_b32` (RDNA2 ISA 12.13.1).
-pub struct Swizzle(Shuffle);
-
-pub fn swizzle(pattern: usize, generation: u8) -> Result<Swizzle, Fault> {
+/// `ds_swizzle_b32` (RDNA2 ISA 12.13.1).
+pub fn swizzle(instruction: &Instruction) -> Lowered {
+    let (pattern, generation) = (instruction.number("offset") as usize, instruction.generation());
+    let (from, to) = (instruction.place("addr")?.vector()?, instruction.place("vdst")?.vector()?);
     let [and, or, xor] = [0, 5, 10].map(|shift| pattern >> shift & 31);
     let sources = match pattern {
         0xe000.. if generation >= 9 => return Err(Fault::Unsupported("FFT swizzles")),
@@ -127,20 +127,8 @@ pub fn swizzle(pattern: usize, generation: u8) -> Result<Swizzle, Fault> {
         0x8000.. => table(|lane| Some(quad_source(pattern, lane))),
         _ => table(|lane| Some((lane & (32 | and) | or) ^ xor)),
     };
-    Ok(Swizzle(Shuffle { sources, enabled: !0, reads_inactive: false, reads_zero: true }))
-}
-
-impl Swizzle {
-    pub fn apply(&self, registers: &mut Registers, from: usize, to: usize) {
-        self.0.apply(registers, from, to);
-    }
-}
-
-fn value_in(place: Place, registers: &Registers, lane: usize) -> u32 {
-    match place {
-        Place::Uniform(uniform) => uniform.read(registers) as u32,
-        Place::Vector(index) => registers.lanes(index)[lane % (registers.rows * ROW)],
-    }
+    let shuffle = Shuffle { sources, enabled: !0, reads_inactive: false, reads_zero: true };
+    action(move |wave| shuffle.apply(&mut wave.registers, from, to))
 }
 
 pub fn lower(instruction: &Instruction) -> Lowered {
@@ -181,7 +169,8 @@ fn read_lane(instruction: &Instruction, lane: Option<Uniform>) -> Lowered {
         let registers = &mut wave.registers;
         // With no lane active, the count wraps around to lane 0.
         let lane = lane.map_or(registers.exec().trailing_zeros().into(), |at| at.read(registers));
-        registers.set_scalar(destination, value_in(source, registers, lane as usize));
+        let value = source.word(registers, lane as usize % (registers.rows * ROW));
+        registers.set_scalar(destination, value);
     })
 }
 
@@ -193,10 +182,9 @@ fn permute_rows(instruction: &Instruction, row_flip: usize) -> Lowered {
     action(move |wave| {
         let registers = &mut wave.registers;
         let column = |lane: usize| match high {
-            None => value_in(low, registers, lane),
+            None => low.word(registers, lane % (registers.rows * ROW)),
             Some(high) => {
-                value_in(if lane & 8 == 0 { low } else { high }, registers, lane)
-                    >> (4 * (lane & 7))
+                (if lane & 8 == 0 { low } else { high }).word(registers, 0) >> (4 * (lane & 7))
             }
         };
         let sources = table(|lane| Some((lane & !15 ^ row_flip) | column(lane) as usize & 15));

@@ -3,8 +3,11 @@
 //! An instruction is one or more passes. Each fetches its sources, runs a kernel over all lanes
 //! and writes one destination. Packed math and VOPD are two passes of ordinary kernels.
 
+mod approximate;
 mod condition;
+mod convert;
 mod destination;
+mod divide;
 mod float;
 mod integer;
 mod kernel;
@@ -17,9 +20,12 @@ mod source;
 use multiversion::multiversion;
 
 use self::destination::Destination;
+pub use self::kernel::Accuracy;
 use self::kernel::{Inputs, Kernel, Outputs};
 use self::lanes::Shuffle;
+pub use self::lanes::swizzle;
 pub use self::lower::lower;
+pub use self::number::Float;
 use self::source::Source;
 use crate::control::Relative;
 use crate::error::Fault;
@@ -101,7 +107,7 @@ fn execute(operation: &Operation, wave: &mut Wave) -> Result<(), Fault> {
     let offsets = operation.offsets(registers);
     let exec = registers.exec();
     let route = operation.shuffle.as_ref().map(|shuffle| shuffle.route(exec));
-    inputs.mode = registers.mode();
+    (inputs.mode, inputs.accuracy) = (registers.mode(), wave.reciprocals);
     for (pass, outputs) in operation.passes.iter().zip(&mut *outputs) {
         for (row, outputs) in outputs.iter_mut().enumerate().take(registers.rows) {
             let mut route = route.as_ref();

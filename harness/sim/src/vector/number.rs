@@ -1,7 +1,7 @@
 //! Float arithmetic in any rounding mode. The host's own does round to nearest.
 
-use half::f16;
-use rustc_apfloat::ieee::{Double, Half, Single};
+use half::{bf16, f16};
+use rustc_apfloat::ieee::{Double, Half, Quad, Single};
 use rustc_apfloat::{Float as _, FloatConvert, Round};
 
 use super::kernel::{Number, Words};
@@ -20,6 +20,7 @@ pub trait Float: Number + num_traits::Float {
     fn nearest(value: f64) -> Self;
     fn nearest_fma(self, factor: Self, addend: Self) -> Self;
     fn rounded(value: f64, round: Round) -> Self;
+    fn from_quad(value: Quad, round: Round) -> Self;
 
     fn soft(self) -> Self::Soft {
         Self::Soft::from_bits(self.raw().into())
@@ -80,11 +81,6 @@ pub trait Float: Number + num_traits::Float {
     }
 }
 
-/// Rounds a soft float of one size to a float of another.
-pub fn convert<From: FloatConvert<To::Soft>, To: Float>(value: From, round: Round) -> To {
-    To::from_soft(value.convert_r(round, &mut false).value)
-}
-
 macro_rules! floats {
     ($($type:ty, $soft:ty, $fraction_bits:literal, $nearest:expr, $fma:expr;)+) => {$(
         impl Float for $type {
@@ -108,7 +104,14 @@ macro_rules! floats {
 
             #[inline(always)]
             fn rounded(value: f64, round: Round) -> Self {
-                if round == NEAREST { Self::nearest(value) } else { convert(value.soft(), round) }
+                match round {
+                    NEAREST => Self::nearest(value),
+                    _ => Self::from_soft(value.soft().convert_r(round, &mut false).value),
+                }
+            }
+
+            fn from_quad(value: Quad, round: Round) -> Self {
+                Self::from_soft(value.convert_r(round, &mut false).value)
             }
         }
     )+};
@@ -118,6 +121,10 @@ floats! {
     f16, Half, 10, |value| f16::from_f32(round_to_odd(value)), half_fma;
     f32, Single, 23, |value| value as f32, f32::mul_add;
     f64, Double, 52, f64::from, f64::mul_add;
+}
+
+pub fn to_brain_float(value: f32) -> u16 {
+    bf16::from_f32(value).to_bits()
 }
 
 /// The product is exact in f64, and an inexact sum is too far from a tie to round wrongly twice.

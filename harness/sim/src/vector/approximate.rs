@@ -1,0 +1,105 @@
+//! Reciprocals, roots, exponentials and trigonometry.
+//!
+//! The hardware is within one ULP. These are computed in f64 and rounded to nearest.
+
+use std::f64::consts::TAU;
+
+use rustc_apfloat::Round;
+
+use super::kernel::{Accuracy, lanewise};
+use super::number::Float;
+use super::semantics::{Denormals, Semantics};
+
+pub fn semantics<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
+    if stem == "trig_preop" {
+        return Some(Semantics::new(lanewise(two_over_pi_segment), Denormals::ByMode));
+    }
+    let (function, variant) = stem.split_once('_').unwrap_or((stem, ""));
+    // What stands in for an infinite result.
+    let limit = match (function, variant) {
+        (_, "clamp") => F::max_value(),
+        ("rcp" | "rsq", "legacy") => F::zero(),
+        (_, "" | "legacy" | "iflag") => F::infinity(),
+        _ => return None,
+    };
+    let limited =
+        move |result: F| if result.is_infinite() { limit.copysign(result) } else { result };
+    let in_double =
+        |function: fn(f64) -> f64| lanewise(move |a: F| limited(F::nearest(function(a.widened()))));
+    let kernel = match function {
+        "rcp" => lanewise(move |a: F, accuracy: Accuracy| limited(reciprocal(a, accuracy))),
+        "rsq" => in_double(|x| 1.0 / x.sqrt()),
+        "sqrt" => in_double(f64::sqrt),
+        "exp" => in_double(f64::exp2),
+        "log" => in_double(f64::log2),
+        "sin" if generation < 9 => in_double(|x| sine(within_early_range(x))),
+        "cos" if generation < 9 => in_double(|x| cosine(within_early_range(x))),
+        "sin" => in_double(sine),
+        "cos" => in_double(cosine),
+        _ => return None,
+    };
+    let flushes = F::BITS == 32 && !matches!(function, "sin" | "cos");
+    Some(Semantics::new(kernel, if flushes { Denormals::Flushed } else { Denormals::ByMode }))
+}
+
+#[inline(always)]
+fn reciprocal<F: Float>(a: F, accuracy: Accuracy) -> F {
+    let nearest = F::one() / a;
+    if accuracy == Accuracy::Nearest || !nearest.is_normal() {
+        return nearest;
+    }
+    match nearest.widened().mul_add(a.widened(), -1.0) {
+        0.0 => nearest,
+        ..0.0 => F::from_raw(nearest.raw() + 1),
+        _ => F::from_raw(nearest.raw() - 1),
+    }
+}
+
+/// Before GFX9, a finite angle of more than 256 turns acts as 0.
+fn within_early_range(turns: f64) -> f64 {
+    if turns.is_finite() && turns.abs() > 256.0 { 0.0 } else { turns }
+}
+
+/// Folds the angle into a quarter turn first, so that the zeros are exact.
+fn sine(turns: f64) -> f64 {
+    let centered = if turns.abs() <= 0.5 { turns } else { turns - turns.round() };
+    let folded =
+        if centered.abs() > 0.25 { 0.5f64.copysign(centered) - centered } else { centered };
+    (TAU * folded).sin()
+}
+
+fn cosine(turns: f64) -> f64 {
+    sine(0.25 - (turns - turns.round()).abs())
+}
+
+/// The first 1201 bits of the fraction of 2/pi.
+const TWO_OVER_PI: [u64; 19] = [
+    0xa2f9_836e_4e44_1529,
+    0xfc27_57d1_f534_ddc0,
+    0xdb62_9599_3c43_9041,
+    0xfe51_63ab_debb_c561,
+    0xb724_6e3a_424d_d2e0,
+    0x0649_2eea_09d1_921c,
+    0xfe1d_eb1c_b129_a73e,
+    0xe882_35f5_2ebb_4484,
+    0xe99c_7026_b45f_7e41,
+    0x3991_d639_8353_39f4,
+    0x9c84_5f8b_bdf9_283b,
+    0x1ff8_97ff_de05_980f,
+    0xef2f_118b_5a0a_6d1f,
+    0x6d36_7ecf_27cb_09b7,
+    0x4f46_3f66_9e5f_ea2d,
+    0x7527_bac7_ebe5_f17b,
+    0x3d07_39f7_8a52_92ea,
+    0x6bfb_5fb1_1f8d_5d08,
+    0x5603_3046_fc7b_0000,
+];
+
+/// 53 bits of 2/pi, from where the range reduction of `angle` needs them.
+fn two_over_pi_segment(angle: f64, segment: u32) -> f64 {
+    let skipped = 53 * (segment & 31) as i32 + (angle.exponent() - 1077).max(0);
+    let word = |index: i32| u128::from(TWO_OVER_PI.get(index as usize).copied().unwrap_or(0));
+    let window = (word(skipped / 64) << 64 | word(skipped / 64 + 1)) << (skipped % 64);
+    let scale = if angle.exponent() >= 1968 { 128 } else { 0 };
+    ((window >> (128 - 53)) as f64).scaled(scale - 53 - skipped, Round::TowardZero)
+}
