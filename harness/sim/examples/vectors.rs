@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use wavediff_isa::{Isa, Target};
-use wavediff_sim::{Program, Register, Wave};
+use wavediff_sim::{Fault, Program, Register, RunError, Segment, Wave};
 
 #[derive(Deserialize)]
 struct Vector {
@@ -38,32 +38,48 @@ impl Vector {
         vectors.chain(scalars.map(|(register, value)| (register, vec![value])))
     }
 
-    /// The verdict, and the first difference.
-    fn judge(&self, isa: &'static Isa) -> Result<(&'static str, String)> {
+    /// Some programs take the address of a buffer from an argument block at `s[80:81]`.
+    fn run(&self, isa: &'static Isa, buffer: u64) -> Result<Result<Wave, RunError>> {
+        const ARGUMENTS: u32 = 0x1000;
+        const FLUSHES_F32_DENORMALS: u32 = 0x3c0;
         let mut wave = Wave::new(isa);
         wave.set_lanes(Register::Vgpr(255), |lane| lane as u32);
-        wave.set_exec((1 << self.lanes.min(32)) - 1);
-        let (mut listing, code) = (Vec::new(), self.code()?);
-        let program = Program::new(isa, &code);
-        let run = program
-            .trace(&mut wave, 100_000, |_, instruction, _| listing.push(instruction.to_string()));
-        match run {
-            Err(error) if error.to_string().contains("global address") => {
-                return Ok(("needs the host's memory", error.to_string()));
-            }
-            Err(error) => return Ok(("cannot run", error.to_string())),
-            Ok(_) => {}
+        wave.set_exec((1 << self.lanes) - 1);
+        wave.set(Register::Mode, FLUSHES_F32_DENORMALS);
+        wave.set(Register::Sgpr(80), ARGUMENTS);
+        let global = &mut wave.memory[Segment::Global];
+        global.map(ARGUMENTS.into()..=u64::from(ARGUMENTS) + 7);
+        global.map(buffer..=buffer + 0xffff);
+        global.write(ARGUMENTS.into(), &buffer.to_le_bytes())?;
+        Ok(Program::new(isa, &self.code()?).run(&mut wave, 100_000).map(|_| wave))
+    }
+
+    /// The verdict, and the first difference. Registers that change with the buffer's address
+    /// cannot be reproduced, and are left out.
+    fn judge(&self, isa: &'static Isa) -> Result<(&'static str, String)> {
+        if self.lanes > 32 {
+            return Ok(("needs several waves", String::new()));
         }
-        for (register, values) in self.expected() {
-            let actual = wave.lanes(register).iter().copied();
-            if let Some((lane, (want, got))) =
-                values.into_iter().zip(actual).enumerate().find(|(_, (a, b))| a != b)
-            {
-                let listing = listing.join("; ");
+        let (wave, moved) = match (self.run(isa, 0x1_0001_0000)?, self.run(isa, 0x2_0002_0000)?) {
+            (Ok(wave), Ok(moved)) => (wave, moved),
+            (Err(error), _) | (_, Err(error)) => {
+                let is_matrix =
+                    matches!(error, RunError::Fault { fault: Fault::Unsupported("matrices"), .. });
                 return Ok((
-                    "differs",
-                    format!("{register}[{lane}] is {got:#x}, not {want:#x}, after {listing}"),
+                    if is_matrix { "needs matrices" } else { "cannot run" },
+                    error.to_string(),
                 ));
+            }
+        };
+        let addresses: Vec<_> = wave.changes_from(&moved).collect();
+        for (register, values) in
+            self.expected().filter(|(register, _)| !addresses.contains(register))
+        {
+            let pairs = values.into_iter().zip(wave.lanes(register).iter().copied());
+            if let Some((lane, (want, got))) =
+                pairs.enumerate().find(|(_, (want, got))| want != got)
+            {
+                return Ok(("differs", format!("{register}[{lane}] is {got:#x}, not {want:#x}")));
             }
         }
         Ok(("matches", String::new()))

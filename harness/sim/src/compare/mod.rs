@@ -116,7 +116,7 @@ impl Sides {
         let waves = [(); 2].map(|()| {
             let mut wave = Wave::new(isa);
             wave.has_canonical_nans = true;
-            wave.memory[Segment::Global].map(0..=u64::MAX);
+            Segment::ALL.into_iter().for_each(|segment| wave.memory[segment].map(0..=u64::MAX));
             wave
         });
         Sides { programs, waves, budget: 64 * left.len().max(right.len()) as u64 }

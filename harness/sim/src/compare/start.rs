@@ -130,6 +130,8 @@ impl Footprint {
                 }
                 Register::Scc => vec![rng.u32(..2)],
                 Register::Mode => vec![mode(index, rng)],
+                // Before GFX9, M0 is the size of LDS.
+                Register::M0 if self.has_memory && index % 4 == 3 => vec![u32::MAX],
                 Register::M0 if is_small => vec![rng.u32(..3)],
                 Register::VccLo | Register::VccHi if index % 8 == 2 => vec![0],
                 _ => {

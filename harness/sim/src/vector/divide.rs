@@ -31,30 +31,32 @@ fn step<F: Float>() -> i32 {
 /// Scales `value`, which is the numerator or the denominator. The flag says that only one of the
 /// two is scaled, so that the quotient must be scaled back.
 fn scale<F: Float>(value: F, denominator: F, numerator: F) -> (F, bool) {
-    if numerator.is_zero() || denominator.is_zero() {
-        return (F::nan(), false);
-    }
-    let is_tiny = |x: F| x.abs() < F::min_positive_value();
-    let has_huge_quotient =
-        numerator.exponent() - denominator.exponent() >= if F::BITS == 32 { 96 } else { 768 };
+    let (bias, ratio) = (F::one().exponent(), numerator.exponent() - denominator.exponent());
+    let has_huge_quotient = ratio >= if F::BITS == 32 { 96 } else { 768 };
+    // Only the exponents decide what is too small, also for zeros, as recorded RDNA3 results show.
+    let has_tiny_quotient = ratio <= 1 - bias;
+    let has_tiny_reciprocal = denominator.exponent() >= 2 * bias - 1;
     let has_tiny_numerator = numerator.exponent() <= if F::BITS == 32 { 23 } else { 53 };
-    let (numerator_steps, denominator_steps) =
-        match (is_tiny(F::one() / denominator), is_tiny(numerator / denominator)) {
-            _ if has_huge_quotient => (0, 1),
-            _ if denominator.exponent() == 0 => (1, 1),
-            // The manuals scale this denominator up, which would make it infinite.
-            (true, true) => (0, -1),
-            (true, false) => (-1, -1),
-            (false, true) => (1, 0),
-            (false, false) if has_tiny_numerator => (1, 1),
-            (false, false) => (0, 0),
-        };
+    let (numerator_steps, denominator_steps) = match (has_tiny_reciprocal, has_tiny_quotient) {
+        _ if has_huge_quotient => (0, 1),
+        _ if denominator.exponent() == 0 => (1, 1),
+        // The manuals scale this denominator up, which would make it infinite.
+        (true, true) => (0, -1),
+        (true, false) => (-1, -1),
+        (false, true) => (1, 0),
+        (false, false) if has_tiny_numerator => (1, 1),
+        (false, false) => (0, 0),
+    };
     let steps = match value {
         _ if numerator_steps == denominator_steps || value == numerator => numerator_steps,
         _ if value == denominator => denominator_steps,
         _ => 0,
     };
-    let scaled = if steps == 0 { value } else { value.scaled(steps * step::<F>(), NEAREST) };
+    let scaled = match steps {
+        _ if numerator.is_zero() || denominator.is_zero() => F::nan(),
+        0 => value,
+        _ => value.scaled(steps * step::<F>(), NEAREST),
+    };
     (scaled, numerator_steps != denominator_steps)
 }
 

@@ -154,8 +154,28 @@ pub fn lower(instruction: &Instruction) -> Lowered {
         }
         "permlane16_b32" | "permlane16_var_b32" => permute_rows(instruction, 0),
         "permlanex16_b32" | "permlanex16_var_b32" => permute_rows(instruction, 16),
+        "permlane16_swap_b32" => swap_rows(instruction, 16),
+        "permlane32_swap_b32" => swap_rows(instruction, 32),
         _ => Err(Fault::OPCODE),
     }
+}
+
+/// Swaps the source's even rows of `size` lanes with the destination's odd ones. The manual does
+/// not say what inactive lanes do.
+fn swap_rows(instruction: &Instruction, size: usize) -> Lowered {
+    let (even, odd) = vector_operands(instruction)?;
+    Ok(Box::new(move |wave| {
+        let registers = &mut wave.registers;
+        if registers.exec() != u64::MAX {
+            return Err(Fault::Unsupported("row swaps with inactive lanes"));
+        }
+        for lane in (0..LANES).filter(|lane| lane & size == 0) {
+            let (low, high) = (registers.lanes(even)[lane], registers.lanes(odd)[lane + size]);
+            registers.lanes_mut(even)[lane] = high;
+            registers.lanes_mut(odd)[lane + size] = low;
+        }
+        Ok(())
+    }))
 }
 
 fn vector_operands(instruction: &Instruction) -> Result<(usize, usize), Fault> {

@@ -69,6 +69,18 @@ impl Lowering<'_> {
                 pass.sources[0].part = Part::half(true);
                 vec![pass]
             }
+            "cvt_pk_f32_fp8" => self.widen_bytes("cvt_f32_fp8")?,
+            "cvt_pk_f32_bf8" => self.widen_bytes("cvt_f32_bf8")?,
+            "cvt_pk_fp8_f32" | "cvt_pk_bf8_f32" => {
+                let mut pass = self.pass(self.name)?;
+                pass.destination.field = Field::half(self.op_sel(Indexable::DESTINATION));
+                vec![pass]
+            }
+            "cvt_f32_fp8" | "cvt_f32_bf8" if !self.is_sdwa() => {
+                let mut pass = self.pass(self.name)?;
+                pass.sources[0].part = Part::byte(self.instruction.number("byte_sel"));
+                vec![pass]
+            }
             name if name.starts_with("dot") => vec![self.dot()?],
             name => vec![self.pass(name)?],
         })
@@ -112,7 +124,7 @@ impl Lowering<'_> {
             table: instruction.number("bitop3"),
             signed_sources: instruction.number("neg_lo"),
         };
-        let semantics = Semantics::of(name, instruction.generation(), variant);
+        let semantics = Semantics::of(name, instruction.form.isa.target.chip, variant);
         let Semantics { kernel, inputs, results } = semantics.ok_or(Fault::OPCODE)?;
         let sources = self.sources().enumerate().map(|(i, source)| self.source(source, i, inputs));
         let mut sources = sources.collect::<Result<Vec<_>, _>>()?;
@@ -194,14 +206,24 @@ impl Lowering<'_> {
             || form.encoding == Encoding::Vop3 && ["neg", "abs"].into_iter().any(is_stray)
     }
 
-    fn is_high_half(&self, value: &Value, position: usize) -> Result<bool, Fault> {
+    /// A bit of VOP3's OP_SEL field, whether or not the form has a modifier for it.
+    fn op_sel(&self, position: usize) -> bool {
         let Instruction { form, words, .. } = self.instruction;
-        let bit = form.field("op_sel").bit(position as u32);
-        let is_selected = form.encoding == Encoding::Vop3 && bit.is_set(words);
-        if is_selected && (value.data_type.bits() != 16 || !bit.is_set(&form.used)) {
-            return Err(UNDEFINED_MODIFIER);
+        form.encoding == Encoding::Vop3 && form.field("op_sel").bit(position as u32).is_set(words)
+    }
+
+    fn is_high_half(&self, value: &Value, position: usize) -> Result<bool, Fault> {
+        let form = self.instruction.form;
+        let is_listed = form.field("op_sel").bit(position as u32).is_set(&form.used);
+        match self.op_sel(position) {
+            false => Ok(self.instruction.source(value).is_high_half),
+            true if is_listed && value.data_type.bits() == 16 => Ok(true),
+            // The conversions of 8-bit floats read the field in their own ways.
+            true if is_listed && self.name.contains('8') && self.name.starts_with("cvt") => {
+                Ok(false)
+            }
+            true => Err(UNDEFINED_MODIFIER),
         }
-        Ok(is_selected || self.instruction.source(value).is_high_half)
     }
 
     fn destination(&self, denormals: Denormals) -> Result<Destination, Fault> {
@@ -300,7 +322,7 @@ impl Lowering<'_> {
             let mut pass = self.pass(name)?;
             pass.sources.remove(usize::from(!is_high));
             let destination = &mut pass.destination;
-            if destination.field.bits != 32 {
+            if self.is_sdwa() && destination.field.bits != 32 {
                 return Err(UNDEFINED_MODIFIER);
             }
             destination.field = Field::half(is_high);
@@ -309,6 +331,19 @@ impl Lowering<'_> {
             Ok(pass)
         };
         Ok(vec![half(false)?, half(true)?])
+    }
+
+    /// Converts the two bytes of one half of the source to a register each.
+    fn widen_bytes(&self, name: &str) -> Result<Vec<Pass>, Fault> {
+        let word = |index: u32| {
+            let mut pass = self.pass(name)?;
+            let source = &mut pass.sources[0];
+            let is_high = self.op_sel(0) || matches!(source.part, Part::Field { shift: 16, .. });
+            source.part = Part::byte(2 * u32::from(is_high) + index);
+            write_word(&mut pass.destination, index as usize);
+            Ok(pass)
+        };
+        Ok(vec![word(0)?, word(1)?])
     }
 
     fn swap(&self) -> Result<Vec<Pass>, Fault> {
@@ -370,8 +405,9 @@ impl Lowering<'_> {
         if instruction.form.encoding != Encoding::Vop3p {
             return Ok(pass);
         }
-        let [low, high, negated_low, negated_high] =
-            ["op_sel", "op_sel_hi", "neg_lo", "neg_hi"].map(|name| instruction.number(name));
+        let [low, negated_low, negated_high] =
+            ["op_sel", "neg_lo", "neg_hi"].map(|name| instruction.number(name));
+        let high = instruction.setting("op_sel_hi").unwrap_or(7);
         let allowed_negations = if is_float { 7 } else { 3 * u32::from(self.name.contains("_iu")) };
         let is_defined = (has_halves || low == 0 && high & 3 == 3)
             && low & 4 == 0

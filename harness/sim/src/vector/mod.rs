@@ -9,6 +9,7 @@ mod convert;
 mod destination;
 mod divide;
 mod float;
+mod fp8;
 mod integer;
 mod kernel;
 mod lanes;

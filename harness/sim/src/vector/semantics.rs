@@ -1,8 +1,10 @@
 //! What an opcode computes in one lane, found by its name.
 
+use wavediff_isa::Chip;
+
 use super::integer::Variant;
 use super::kernel::Kernel;
-use super::{condition, float, integer};
+use super::{condition, float, fp8, integer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Denormals {
@@ -30,8 +32,11 @@ impl Semantics {
     }
 
     /// `name` lacks the prefixes `v_`, `s_`, `dual_` and `pk_`.
-    pub fn of(name: &str, generation: u8, variant: Variant) -> Option<Semantics> {
+    pub fn of(name: &str, chip: &Chip, variant: Variant) -> Option<Semantics> {
         let integer = || Some(Semantics::new(integer::kernel(name, variant)?, Denormals::Kept));
-        condition::semantics(name).or_else(integer).or_else(|| float::semantics(name, generation))
+        condition::semantics(name)
+            .or_else(integer)
+            .or_else(|| float::semantics(name, chip.generation))
+            .or_else(|| fp8::semantics(name, chip))
     }
 }

@@ -42,6 +42,10 @@ pub enum Part {
 }
 
 impl Part {
+    pub fn byte(index: u32) -> Part {
+        Part::Field { shift: 8 * index, bits: 8, is_signed: false }
+    }
+
     pub fn half(is_high: bool) -> Part {
         if is_high { Part::Field { shift: 16, bits: 16, is_signed: false } } else { Part::Whole }
     }

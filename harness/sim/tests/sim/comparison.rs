@@ -22,6 +22,9 @@ fn equivalent_spellings_are_the_same() {
         ("s_movk_i32 s0, 0xff00", "s_mov_b32 s0, 0xffffff00"),
         ("s_not_b64 s[0:1], s[2:3]", "s_xor_b64 s[0:1], s[2:3], -1"),
         ("v_and_b32 v0, 0xff, v1", "v_mov_b32_sdwa v0, v1 src0_sel:BYTE_0"),
+        ("v_add_f32 v0, v1, v2", "v_add_f32 v0, v2, v1"),
+        ("v_sub_f32 v0, v1, v2", "v_add_f32 v0, v1, -v2"),
+        ("v_mul_f32 v0, 0x7fc00000, v2", "v_mul_f32 v0, 0xffc00001, v2"),
         ("", ""),
     ] {
         assert_eq!(compared("gfx1030", left, right), Comparison::Same, "{left}");
@@ -39,6 +42,18 @@ fn small_differences_are_found() {
         ("v_add_nc_u32 v0, v1, v2", "v_add_nc_u32_e64 v0, v1, v2 clamp"),
         ("v_mov_b32 v0, 0x7fc00000", "v_mov_b32 v0, 0x7fc00001"),
         ("v_mov_b32 v0, v1", "v_mov_b32_dpp v0, v1 quad_perm:[1,0,2,3]"),
+        ("v_add_f32 v0, v1, v2", "v_add_f32 v0, v1, v2 mul:2"),
+        ("v_add_f32 v0, v1, v2", "v_add_f32 v0, |v1|, v2"),
+        ("v_add_f32 v0, 0x3dcccccd, v2", "v_add_f32 v0, 0x3dcccccc, v2"),
+        ("v_max_f32 v0, v1, v1", "v_mov_b32 v0, v1"),
+        ("ds_read_b32 v0, v1 offset:60000", "ds_read_b32 v0, v1 offset:60004"),
+        ("ds_write_b32 v0, v1", "ds_write_b32 v0, v2"),
+        (
+            "buffer_load_dword v0, off, s[0:3], 0 offset:4000",
+            "buffer_load_dword v0, off, s[0:3], 0 offset:4004",
+        ),
+        ("s_buffer_load_dword s4, s[0:3], 0x80000", "s_buffer_load_dword s4, s[0:3], 0x80004"),
+        ("global_store_byte v[0:1], v2, off offset:-1", "global_store_byte v[0:1], v2, off"),
         ("v_movrels_b32 v0, v1", "v_mov_b32 v0, v1"),
     ] {
         counterexample("gfx1030", left, right);
