@@ -12,11 +12,15 @@ pub(crate) const ROW: usize = 32;
 pub(crate) type Row = [u32; ROW];
 pub(crate) const VECTOR_REGISTERS: usize = 512;
 
+/// A wave32 uses only the first row of each register.
+#[derive(Clone)]
+#[repr(align(64))]
+struct VectorFile([[Row; 2]; VECTOR_REGISTERS]);
+
 #[derive(Clone)]
 pub(crate) struct Registers {
     pub scalars: [u32; 256],
-    /// The rows of each register are next to each other.
-    vectors: Vec<Row>,
+    vectors: Box<VectorFile>,
     /// 1 in a wave32, 2 in a wave64.
     pub rows: usize,
 }
@@ -85,20 +89,20 @@ impl Registers {
 
     #[inline]
     pub fn row(&self, register: usize, row: usize) -> &Row {
-        &self.vectors[register * self.rows + row]
+        &self.vectors.0[register][row]
     }
 
     #[inline]
     pub fn row_mut(&mut self, register: usize, row: usize) -> &mut Row {
-        &mut self.vectors[register * self.rows + row]
+        &mut self.vectors.0[register][row]
     }
 
     pub fn lanes(&self, register: usize) -> &[u32] {
-        self.vectors[register * self.rows..][..self.rows].as_flattened()
+        self.vectors.0[register][..self.rows].as_flattened()
     }
 
     pub fn lanes_mut(&mut self, register: usize) -> &mut [u32] {
-        self.vectors[register * self.rows..][..self.rows].as_flattened_mut()
+        self.vectors.0[register][..self.rows].as_flattened_mut()
     }
 }
 
@@ -124,7 +128,7 @@ impl Wave {
     /// All lanes are active, MODE is that of a graphics shader, and every other register is 0.
     pub fn new(isa: &'static Isa) -> Wave {
         let rows = isa.target.lanes() / ROW;
-        let vectors = vec![[0; ROW]; VECTOR_REGISTERS * rows];
+        let vectors = Box::new(VectorFile([[[0; ROW]; 2]; VECTOR_REGISTERS]));
         let mut wave = Wave {
             isa,
             registers: Registers { scalars: [0; 256], vectors, rows },

@@ -109,7 +109,7 @@ impl Destination {
         registers: &mut Registers,
         offsets: &Offsets,
         written: u64,
-        outputs: &[Outputs; 2],
+        outputs: &[Outputs],
     ) -> Result<(), Fault> {
         match self.target {
             Target::None => {}
@@ -120,7 +120,7 @@ impl Destination {
             }
             Target::Vector(register) => {
                 let first = register.resolve(offsets, self.is_wide)?;
-                for (row, outputs) in outputs.iter().enumerate().take(registers.rows) {
+                for (row, outputs) in outputs.iter().enumerate() {
                     let mask = (written >> (row * ROW)) as u32;
                     self.write_row(registers.row_mut(first, row), &outputs.value[0], mask);
                     if self.is_wide {
@@ -132,7 +132,7 @@ impl Destination {
         if self.flags == Some(slot::SCC) {
             registers.set_scc(outputs[0].flags[0] != 0);
         } else if let Some(slot) = self.flags {
-            let high = if registers.rows == 2 { to_mask(&outputs[1].flags) } else { 0 };
+            let high = if let [_, second] = outputs { to_mask(&second.flags) } else { 0 };
             let mask = (high << ROW | to_mask(&outputs[0].flags)) & written;
             registers.set_mask(slot, mask);
             if self.writes_exec {
@@ -152,14 +152,26 @@ impl Destination {
     }
 }
 
+/// For each byte of a lane mask, all ones or all zeros in each of its lanes. Testing the bits one
+/// by one compiles to masked stores, which are slow on some processors.
+static SELECTORS: [[u32; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut index = 0;
+    while index < 8 * 256 {
+        table[index / 8][index % 8] = ((index / 8) as u32 >> (index % 8) & 1).wrapping_neg();
+        index += 1;
+    }
+    table
+};
+
 #[inline(always)]
 fn merge(register: &mut Row, value: &Row, mask: u32, combine: impl Fn(u32, u32) -> u32) {
-    let mut merged = *register;
-    for (lane, word) in merged.iter_mut().enumerate() {
-        let selected = (mask >> lane & 1).wrapping_neg();
-        *word = combine(*word, value[lane]) & selected | *word & !selected;
+    for (group, byte) in mask.to_le_bytes().into_iter().enumerate() {
+        for (lane, selected) in (8 * group..).zip(SELECTORS[usize::from(byte)]) {
+            let old = register[lane];
+            register[lane] = combine(old, value[lane]) & selected | old & !selected;
+        }
     }
-    *register = merged;
 }
 
 #[inline(always)]

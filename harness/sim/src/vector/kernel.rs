@@ -12,7 +12,7 @@ pub const SOURCES: usize = 4;
 pub type Words = [Row; 2];
 
 #[derive(Clone, Default)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub struct Inputs {
     pub sources: [Words; SOURCES],
     pub mode: Mode,
@@ -28,7 +28,7 @@ pub enum Accuracy {
 }
 
 #[derive(Clone, Default)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub struct Outputs {
     pub value: Words,
     /// A carry or the result of a comparison: 0 or 1.

@@ -18,13 +18,15 @@ mod number;
 mod semantics;
 mod source;
 
+use std::slice;
+
 use multiversion::multiversion;
 
 use self::destination::Destination;
 pub use self::kernel::Accuracy;
 use self::kernel::{Inputs, Kernel, Outputs};
-use self::lanes::Shuffle;
 pub use self::lanes::swizzle;
+use self::lanes::{Route, Shuffle};
 pub use self::lower::lower;
 pub use self::number::Float;
 use self::source::Source;
@@ -77,11 +79,8 @@ impl Indexable {
         let first = self.first + offsets[self.position % 4] as usize;
         let last = first + usize::from(is_wide);
         let file_size = VECTOR_REGISTERS / 2;
-        if last / file_size == self.first / file_size {
-            Ok(first)
-        } else {
-            Err(Fault::RegisterIndex)
-        }
+        let is_valid = first == self.first || last / file_size == self.first / file_size;
+        if is_valid { Ok(first) } else { Err(Fault::RegisterIndex) }
     }
 }
 
@@ -100,28 +99,52 @@ impl Operation {
     }
 }
 
-/// All passes read before any writes, as a destination may also be a source.
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn execute(operation: &Operation, wave: &mut Wave) -> Result<(), Fault> {
+    // Most instructions are plain, and get copies of `run` from which the rest is compiled away.
+    let is_plain = operation.shuffle.is_none()
+        && operation.relative.is_none()
+        && !wave.registers.mode().has(Mode::INDEXING);
+    match (&operation.passes[..], wave.registers.rows) {
+        ([pass], 1) if is_plain => run(slice::from_ref(pass), None, &[0; 4], 1, wave),
+        ([pass], _) if is_plain => run(slice::from_ref(pass), None, &[0; 4], 2, wave),
+        _ => execute_any(operation, wave),
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+#[inline(never)]
+fn execute_any(operation: &Operation, wave: &mut Wave) -> Result<(), Fault> {
+    let offsets = operation.offsets(&wave.registers);
+    let route = operation.shuffle.as_ref().map(|shuffle| shuffle.route(wave.registers.exec()));
+    run(&operation.passes, route.as_ref(), &offsets, wave.registers.rows, wave)
+}
+
+/// All passes read before any writes, as a destination may also be a source.
+#[inline(always)]
+fn run(
+    passes: &[Pass],
+    route: Option<&Route>,
+    offsets: &Offsets,
+    rows: usize,
+    wave: &mut Wave,
+) -> Result<(), Fault> {
     let registers = &mut wave.registers;
     let Workspace { inputs, outputs } = &mut *wave.workspace;
-    let offsets = operation.offsets(registers);
-    let exec = registers.exec();
-    let route = operation.shuffle.as_ref().map(|shuffle| shuffle.route(exec));
     (inputs.mode, inputs.accuracy) = (registers.mode(), wave.reciprocals);
-    for (pass, outputs) in operation.passes.iter().zip(&mut *outputs) {
-        for (row, outputs) in outputs.iter_mut().enumerate().take(registers.rows) {
-            let mut route = route.as_ref();
+    for (pass, outputs) in passes.iter().zip(&mut *outputs) {
+        for (row, outputs) in outputs[..rows].iter_mut().enumerate() {
+            let mut route = route;
             for (source, words) in pass.sources.iter().zip(&mut inputs.sources) {
-                source.fetch(registers, &offsets, route.take(), row, words)?;
+                source.fetch(registers, offsets, route.take(), row, words)?;
             }
             (pass.kernel)(inputs, outputs);
             pass.destination.finish(inputs.mode, wave.has_canonical_nans, &mut outputs.value)?;
         }
     }
-    let written = route.map_or(exec, |route| route.written);
-    for (pass, outputs) in operation.passes.iter().zip(&*outputs) {
-        pass.destination.write(registers, &offsets, written, outputs)?;
+    let written = route.map_or(registers.exec(), |route| route.written);
+    for (pass, outputs) in passes.iter().zip(&*outputs) {
+        pass.destination.write(registers, offsets, written, &outputs[..rows])?;
     }
     Ok(())
 }

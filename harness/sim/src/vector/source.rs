@@ -1,6 +1,7 @@
 //! Fetches a source for a row of lanes and applies its modifiers.
 
 use half::f16;
+use multiversion::multiversion;
 
 use super::kernel::Words;
 use super::lanes::Route;
@@ -100,25 +101,8 @@ impl Source {
             }
             Origin::LaneNumber => (0..ROW).for_each(|lane| low[lane] = (row * ROW + lane) as u32),
         }
-        match self.part {
-            Part::Whole => {}
-            Part::Field { shift, bits, is_signed } => {
-                let (above, outside) = (32 - shift - bits, 32 - bits);
-                match is_signed {
-                    true => update(low, |word| ((word << above) as i32 >> outside) as u32),
-                    false => update(low, |word| word << above >> outside),
-                }
-            }
-            Part::Halves([first, second]) => {
-                update(low, |word| word >> first & 0xffff | word >> second << 16);
-            }
-            Part::WidenedHalf { shift } => {
-                update(low, |word| f16::from_bits((word >> shift) as u16).to_f32().to_bits());
-            }
-            Part::Window { shift } => {
-                let joined = |low: u32, high: u32| low >> shift | high.unbounded_shl(32 - shift);
-                (0..ROW).for_each(|lane| low[lane] = joined(low[lane], high[lane]));
-            }
+        if !matches!(self.part, Part::Whole) {
+            extract(self.part, low, high);
         }
         if self.cleared | self.flipped != 0 {
             update(if self.is_wide { high } else { low }, |word| {
@@ -131,6 +115,31 @@ impl Source {
             flush_row(bits, words);
         }
         Ok(())
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+#[inline(never)]
+fn extract(part: Part, low: &mut Row, high: &Row) {
+    match part {
+        Part::Whole => {}
+        Part::Field { shift, bits, is_signed } => {
+            let (above, outside) = (32 - shift - bits, 32 - bits);
+            match is_signed {
+                true => update(low, |word| ((word << above) as i32 >> outside) as u32),
+                false => update(low, |word| word << above >> outside),
+            }
+        }
+        Part::Halves([first, second]) => {
+            update(low, |word| word >> first & 0xffff | word >> second << 16);
+        }
+        Part::WidenedHalf { shift } => {
+            update(low, |word| f16::from_bits((word >> shift) as u16).to_f32().to_bits());
+        }
+        Part::Window { shift } => {
+            let joined = |low: u32, high: u32| low >> shift | high.unbounded_shl(32 - shift);
+            (0..ROW).for_each(|lane| low[lane] = joined(low[lane], high[lane]));
+        }
     }
 }
 
