@@ -64,7 +64,7 @@ fn comparisons() -> Result<()> {
             let start = Instant::now();
             let comparison = compare(&[instruction], &[]);
             let is_known = match &comparison {
-                Comparison::Unsupported(reason) => !reason.starts_with("cannot run"),
+                Comparison::Unsupported(reason) => !reason.contains("does not model"),
                 _ => true,
             };
             all.insert(instruction.form.opcode.name);

@@ -131,7 +131,7 @@ impl Place {
 
     /// The first scalar register, for writing.
     pub fn destination(self) -> Result<Slot, Fault> {
-        self.slot().map(|slot| if slot == slot::ZERO { slot::DISCARD } else { slot })
+        self.slot().map(|slot| if slot >= slot::ZERO { slot::DISCARD } else { slot })
     }
 }
 

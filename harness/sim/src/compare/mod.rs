@@ -75,7 +75,7 @@ fn unobservable(instructions: &[Instruction]) -> Vec<String> {
     for instruction in instructions {
         let name = instruction.form.opcode.name;
         if control::is_hint(instruction) || name == "s_sendmsg" {
-            requests.push(instruction.to_string());
+            requests.push(instruction.to_string().replacen(&instruction.form.mnemonic, name, 1));
         }
         let signals = name.starts_with("v_cmp") && instruction.setting("clamp") == Some(1);
         if signals || name.starts_with("v_cmps") {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use wavediff_isa::{Encoding, Instruction, Isa};
+use wavediff_isa::{Encoding, Instruction, Isa, selector};
 
 use super::counterexample::Input;
 use crate::control::Relative;
@@ -86,12 +86,12 @@ impl Footprint {
                     registers.extend(selectors.filter_map(|s| Register::selected(isa, s)));
                 }
             }
-            let name = form.opcode.name;
-            let is_indexed = Relative::of(name).is_some();
+            let is_indexed = Relative::of(form.opcode.name).is_some();
             if is_indexed && form.encoding == Encoding::Sop1 {
                 registers.extend((0..isa.selectors.sgprs as u8).map(Register::Sgpr));
-            } else if is_indexed || name == "s_set_gpr_idx_on" || name.starts_with("s_setreg") {
-                registers.extend((0..=255).map(Register::Vgpr));
+            } else if is_indexed || can_turn_on_indexing(instruction) {
+                let vectors = selector::VGPR..selector::END;
+                registers.extend(vectors.filter_map(|s| Register::selected(isa, s)));
             }
             has_memory |= !form.encoding.is_scalar_alu() && !form.encoding.is_vector_alu();
         }
@@ -160,6 +160,12 @@ impl Footprint {
         *has_high_word = true;
         *last as u32
     }
+}
+
+fn can_turn_on_indexing(instruction: &Instruction) -> bool {
+    let name = instruction.form.opcode.name;
+    let has_indexing = instruction.form.isa.opcode("s_set_gpr_idx_on").is_some();
+    has_indexing && (name == "s_set_gpr_idx_on" || name.starts_with("s_setreg"))
 }
 
 /// Output modifiers act only where denormals are flushed, so that mode comes early and often.

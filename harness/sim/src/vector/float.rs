@@ -18,7 +18,9 @@ pub fn semantics(name: &str, generation: u8) -> Option<Semantics> {
         "f64" => of_type::<f64>(stem, generation),
         _ => None,
     };
-    convert::semantics(name, generation).or_else(|| single_purpose(name)).or_else(by_type)
+    convert::semantics(name, generation)
+        .or_else(|| single_purpose(name, generation))
+        .or_else(by_type)
 }
 
 fn of_type<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
@@ -155,7 +157,7 @@ fn has_zero(a: f32, b: f32) -> bool {
     a == 0.0 || b == 0.0
 }
 
-fn single_purpose(name: &str) -> Option<Semantics> {
+fn single_purpose(name: &str, generation: u8) -> Option<Semantics> {
     let dx9_product =
         |a: f32, b: f32, round| if has_zero(a, b) { 0.0 } else { a.product(b, round) };
     let to_half = |function: fn(f32, f32, f32, Round) -> f32| {
@@ -163,8 +165,12 @@ fn single_purpose(name: &str) -> Option<Semantics> {
             f16::rounded(function(a, b, c, mode.rounding(32)).into(), mode.rounding(16))
         })
     };
-    let half = |bits| f16::from_bits(bits).to_f32();
-    let brain = |bits| bf16::from_bits(bits).to_f32();
+    // The dot products of CDNA flush their factors (CDNA2 ISA 6.4).
+    let half = move |bits| {
+        let factor = f16::from_bits(bits);
+        if generation == 9 { factor.flushed() } else { factor }.to_f32()
+    };
+    let brain = |bits| bf16::from_bits(bits).to_f32().flushed();
     let (kernel, inputs, results) = match name {
         "mul_legacy_f32" | "mul_dx9_zero_f32" => {
             (rounded(move |a, b, _, round| dx9_product(a, b, round)), ByMode, ByMode)
@@ -191,7 +197,7 @@ fn single_purpose(name: &str) -> Option<Semantics> {
         "cubetc_f32" => (cube_map(2), ByMode, ByMode),
         "cubema_f32" => (cube_map(3), ByMode, ByMode),
         "dot2_f32_f16" | "dot2c_f32_f16" | "dot2acc_f32_f16" => {
-            (lanewise(move |a: u32, b: u32, c: f32| dot(a, b, half) + c), ByMode, ByMode)
+            (lanewise(move |a: u32, b: u32, c: f32| dot(a, b, half) + c), Flushed, Flushed)
         }
         "dot2_f32_bf16" | "dot2c_f32_bf16" | "dot2acc_f32_bf16" => {
             (lanewise(move |a: u32, b: u32, c: f32| dot(a, b, brain) + c), Flushed, Flushed)

@@ -4,6 +4,7 @@
 //! and writes one destination. Packed math and VOPD are two passes of ordinary kernels.
 
 mod approximate;
+mod compound;
 mod condition;
 mod convert;
 mod destination;

@@ -80,6 +80,8 @@ fn global_and_scalar_loads_find_their_bytes() {
         "s_buffer_load_dwordx2 s[4:5], s[0:3], 0",
         "s4=0x83828180 s5=0",
     );
+    let into_null = "s_load_b64 null, s[0:1], 0; s_mov_b64 s[0:1], null";
+    assert_global("gfx1100", "s0=0x1000", into_null, "s0=0 s1=0");
     let swap = "global_atomic_cmpswap v0, v9, v[1:2], s[0:1] glc; global_load_dword v3, v9, s[0:1]";
     assert_global("gfx1030", "s0=0x1000 v1=5 v2=0x83828180", swap, "v0=0x83828180 v3=5");
 }
