@@ -152,13 +152,13 @@ impl Instruction {
     }
 
     /// Whether the fields that the form does not read hold the values that a manual demands.
- pub fn has_required_presets(&self) -> bool {
- let form = self.form;
- let vdst = form.field("vdst");
- form.tag("required-presets").is_none() || vdst.get(&self.words) == vdst.get(&form.template)
- }
+    pub fn has_required_presets(&self) -> bool {
+        let form = self.form;
+        let vdst = form.field("vdst");
+        form.tag("required-presets").is_none() || vdst.get(&self.words) == vdst.get(&form.template)
+    }
 
- /// Whether it was written in a way that only some assemblers take, such as `noglc`.
+    /// Whether it was written in a way that only some assemblers take, such as `noglc`.
     pub fn has_optional_spelling(&self) -> bool {
         self.spelling.omits_halves
             || self.spelling.has_negated_flag

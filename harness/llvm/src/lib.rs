@@ -13,7 +13,7 @@ pub use batch::Reply;
 pub use build::Build;
 pub use mc::{Dialect, Mc, is_safe_statement};
 pub use pipeline::{Pipeline, Step, Verdict};
-pub use process::Death;
+pub use process::{Death, interrupt};
 pub use replies::{Assembled, Code, Disassembled};
 
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::batch::{Batch, Reply};
 use crate::build::Build;
 use crate::process::{self, Finished, PATIENCE};
-use crate::replies::{Assembled, Assembly, Disassembled, Disassembly};
+use crate::replies::{Assembled, Assembly, Disassembled, Disassembly, Echo};
 use crate::{Error, Result};
 
 /// What a build can do and how it spells things, learned by asking it.
@@ -96,6 +96,11 @@ impl Mc {
     pub fn assemble(&self, lines: &[&str], max_deaths: usize) -> Result<Vec<Reply<Assembled>>> {
         debug_assert!(lines.iter().all(|line| is_safe_statement(line)));
         Batch { mc: self, protocol: Assembly }.run(lines, max_deaths)
+    }
+
+    /// Assembles each line, and also gives the text that llvm-mc prints for it.
+    pub fn echo(&self, lines: &[&str]) -> Result<Vec<Reply<(Assembled, String)>>> {
+        Batch { mc: self, protocol: Echo }.run(lines, usize::MAX)
     }
 
     /// Disassembles each run of 1 to 32 bytes by itself.

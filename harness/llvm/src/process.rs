@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::{Error, Result};
@@ -15,6 +16,17 @@ pub const PATIENCE: Duration = Duration::from_secs(5);
 
 /// SIGHUP, SIGINT and SIGTERM come from the user, not from a fault.
 const INTERRUPTS: [i32; 3] = [1, 2, 15];
+
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Ends the running tools, and makes every later call fail with [`Error::Interrupted`].
+pub fn interrupt() {
+    IS_INTERRUPTED.store(true, Ordering::Relaxed);
+}
+
+fn is_interrupted() -> bool {
+    IS_INTERRUPTED.load(Ordering::Relaxed)
+}
 
 /// How a tool failed to finish.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +67,7 @@ pub fn run<A: AsRef<OsStr>>(
 ) -> Result<Finished> {
     let finished = attempt(tool, args, input, patience).map_err(|e| Error::Io(tool.into(), e))?;
     match finished.death {
+        _ if is_interrupted() => Err(Error::Interrupted),
         Some(Death::Crash { signal: Some(signal), .. }) if INTERRUPTS.contains(&signal) => {
             Err(Error::Interrupted)
         }
@@ -90,7 +103,7 @@ fn attempt<A: AsRef<OsStr>>(
         let before =
             std::mem::replace(&mut written, stdout.metadata()?.len() + stderr.metadata()?.len());
         quiet_steps = if written == before { quiet_steps + 1 } else { 0 };
-        if quiet_steps >= STEPS || written > output_limit {
+        if quiet_steps >= STEPS || written > output_limit || is_interrupted() {
             handle.kill()?;
             handle.wait()?;
             break None;

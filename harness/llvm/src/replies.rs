@@ -78,6 +78,32 @@ impl Protocol for Assembly {
     }
 }
 
+/// Assembly, with the text that is printed before each encoding.
+pub(crate) struct Echo;
+
+impl Protocol for Echo {
+    type Case<'a> = &'a str;
+    type Answer = (Assembled, String);
+    const FLAG: &str = Assembly::FLAG;
+    const MARKER: &str = Assembly::MARKER;
+
+    fn write(&self, input: &mut String, case: &&str) {
+        Assembly.write(input, case);
+    }
+
+    fn read(&self, cases: &[&str], output: &Finished) -> Option<Vec<Self::Answer>> {
+        let mut texts = output
+            .stdout
+            .lines()
+            .filter_map(|line| Some(line.split_once("; encoding: [")?.0.trim()));
+        let with_text = |answer| match answer {
+            Assembled::Refused { .. } => Some((answer, String::new())),
+            _ => Some((answer, texts.next()?.into())),
+        };
+        Assembly.read(cases, output)?.into_iter().map(with_text).collect()
+    }
+}
+
 /// Reads `0x7e,0x03]`. A byte that awaits a fixup is spelled otherwise.
 fn encoding(mut text: &[u8]) -> Assembled {
     let digit = |digit: u8| char::from(digit).to_digit(16);

@@ -1,0 +1,102 @@
+//! The `wavediff` command.
+
+mod check;
+mod conformance;
+mod coverage;
+mod doctor;
+mod findings;
+mod options;
+mod run;
+mod translate;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Differential fuzzing of AMDGPU machine code against llvm-mc
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fuzz llvm-mc and store what is found
+    Run(run::Run),
+    /// Compare us with llvm-mc on given assembly, bytes or files
+    Check(check::Check),
+    /// List the stored findings, the worst first
+    List(findings::List),
+    /// Explain one finding
+    Show(findings::Show),
+    /// Write findings as FileCheck tests
+    Emit(findings::Emit),
+    /// Assemble, and print as `llvm-mc -show-encoding` does
+    Asm(translate::Asm),
+    /// Disassemble, and print as `llvm-mc -disassemble` does
+    Disasm(translate::Disasm),
+    /// Show which parts of the instruction set the runs have checked
+    Coverage(coverage::Coverage),
+    /// Compare us with llvm-mc on a folder of LLVM's tests
+    Conformance(conformance::Conformance),
+    /// Show the LLVM builds that were found, and what is missing
+    Doctor(doctor::Doctor),
+}
+
+/// How a command that could do its job ends.
+#[derive(Clone, Copy)]
+enum Status {
+    Done = 0,
+    /// A disagreement, a refused input or a new finding.
+    Objection = 1,
+}
+
+impl Status {
+    fn objection_if(has_objection: bool) -> Status {
+        if has_objection { Status::Objection } else { Status::Done }
+    }
+}
+
+const FAILURE: u8 = 2;
+
+/// Standard output.
+type Out<'a> = &'a mut dyn Write;
+
+fn print_json(out: Out, value: &impl serde::Serialize) -> io::Result<()> {
+    writeln!(out, "{}", serde_json::to_string(value)?)
+}
+
+fn main() -> ExitCode {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    let result = match Arguments::parse().command {
+        Command::Run(command) => command.run(&mut out),
+        Command::Check(command) => command.run(&mut out),
+        Command::List(command) => command.run(&mut out),
+        Command::Show(command) => command.run(&mut out),
+        Command::Emit(command) => command.run(&mut out),
+        Command::Asm(command) => command.run(&mut out),
+        Command::Disasm(command) => command.run(&mut out),
+        Command::Coverage(command) => command.run(&mut out),
+        Command::Conformance(command) => command.run(&mut out),
+        Command::Doctor(command) => command.run(&mut out),
+    };
+    let flushed = out.flush();
+    match result.and_then(|status| Ok(flushed.map(|()| status)?)) {
+        Ok(status) => ExitCode::from(status as u8),
+        // The reader, such as `head`, has seen enough.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("wavediff: {error:#}");
+            ExitCode::from(FAILURE)
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! `wavediff asm` and `wavediff disasm`. Both stream, so memory does not grow with the input.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use wavediff_engine::input;
+use wavediff_isa::program::Assembler;
+use wavediff_isa::{DecodeError, Isa, Target};
+
+use crate::options::Features;
+use crate::{Out, Status};
+
+#[derive(Args)]
+struct Source {
+    /// An LLVM processor name
+    #[arg(long, value_name = "T")]
+    target: String,
+    #[command(flatten)]
+    features: Features,
+    /// The input [default: standard input]
+    file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Asm {
+    #[command(flatten)]
+    source: Source,
+}
+
+#[derive(Args)]
+pub struct Disasm {
+    #[command(flatten)]
+    source: Source,
+    /// The input is machine code, not text or a code object
+    #[arg(long)]
+    raw: bool,
+}
+
+const CHUNK: usize = 1 << 16;
+
+impl Source {
+    fn open(&self) -> Result<(&'static Isa, String, Box<dyn Read>)> {
+        let isa = Isa::of(Target::new(&self.target, &self.features.mattr)?);
+        let Some(path) = self.file.as_ref().filter(|path| path.as_os_str() != "-") else {
+            return Ok((isa, "<stdin>".into(), Box::new(io::stdin().lock())));
+        };
+        let name = path.display().to_string();
+        let file = File::open(path).with_context(|| name.clone())?;
+        Ok((isa, name, Box::new(file)))
+    }
+}
+
+/// The two output streams.
+struct Printer<'a> {
+    out: Out<'a>,
+    text: String,
+    errors: io::BufWriter<io::Stderr>,
+    has_refused: bool,
+}
+
+impl<'a> Printer<'a> {
+    fn new(out: Out<'a>) -> Printer<'a> {
+        Printer {
+            out,
+            text: String::with_capacity(2 * CHUNK),
+            errors: io::BufWriter::new(io::stderr()),
+            has_refused: false,
+        }
+    }
+
+    #[inline]
+    fn flush_above(&mut self, bytes: usize) -> io::Result<()> {
+        if self.text.len() > bytes {
+            self.out.write_all(self.text.as_bytes())?;
+            self.text.clear();
+        }
+        Ok(())
+    }
+
+    fn refuse(&mut self, message: std::fmt::Arguments) -> io::Result<()> {
+        self.has_refused = true;
+        writeln!(self.errors, "{message}")
+    }
+
+    /// What was translated before an unreadable part is still printed.
+    fn finish(mut self, read: Result<()>) -> Result<Status> {
+        self.flush_above(0)?;
+        read.map(|()| Status::objection_if(self.has_refused))
+    }
+}
+
+impl Asm {
+    pub fn run(self, out: Out) -> Result<Status> {
+        let (isa, name, reader) = self.source.open()?;
+        let (mut assembler, mut printer) = (Assembler::new(isa), Printer::new(out));
+        let mut comment_start = 0;
+        let read = input::for_each_line(&name, reader, |number, line| -> Result<()> {
+            if !assembler.comments.is_in_block() {
+                comment_start = number;
+            }
+            if let Err(error) = assembler.line(line, |statement| statement.print(&mut printer.text))
+            {
+                let indent: String = line
+                    .chars()
+                    .take(error.column() - 1)
+                    .map(|c| if c == '\t' { c } else { ' ' })
+                    .collect();
+                printer.refuse(format_args!(
+                    "{name}:{number}:{}: error: {error}\n{line}\n{indent}^",
+                    error.column()
+                ))?;
+            }
+            Ok(printer.flush_above(CHUNK)?)
+        });
+        if assembler.comments.is_in_block() {
+            printer.refuse(format_args!(
+                "{name}:{comment_start}:1: error: the comment is never closed"
+            ))?;
+        }
+        printer.finish(read)
+    }
+}
+
+impl Disasm {
+    pub fn run(self, out: Out) -> Result<Status> {
+        let (isa, name, reader) = self.source.open()?;
+        let mut stream = Stream {
+            isa,
+            name: &name,
+            printer: Printer::new(out),
+            code: Vec::new(),
+            offset: 0,
+            lines: Vec::new(),
+        };
+        let read = self.read(&mut stream, BufReader::with_capacity(CHUNK, reader));
+        let read = stream.drain(true).map_err(Into::into).and(read);
+        stream.printer.finish(read)
+    }
+
+    fn read(&self, stream: &mut Stream, mut reader: impl BufRead) -> Result<()> {
+        let name = stream.name;
+        if self.raw {
+            while reader
+                .by_ref()
+                .take(CHUNK as u64)
+                .read_to_end(&mut stream.code)
+                .with_context(|| name.to_owned())?
+                > 0
+            {
+                stream.drain(false)?;
+            }
+        } else if reader.fill_buf().with_context(|| name.to_owned())?.starts_with(input::ELF_MAGIC)
+        {
+            for section in input::code_sections(name, &input::read_whole(name, reader)?)? {
+                stream.code.extend(section);
+                stream.drain(true)?;
+            }
+        } else {
+            input::for_each_line(name, reader, |number, line| -> Result<()> {
+                // As in llvm-mc, an instruction may span lines, but not brackets.
+                for (index, part) in
+                    line.split(['#', ';']).next().unwrap_or("").split(['[', ']']).enumerate()
+                {
+                    if index > 0 || stream.code.len() > CHUNK {
+                        stream.drain(index > 0)?;
+                    }
+                    stream.lines.push((stream.offset + stream.code.len(), number));
+                    input::read_byte_line(name, number, part, &mut stream.code)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Code on its way to text.
+struct Stream<'a> {
+    isa: &'static Isa,
+    name: &'a str,
+    printer: Printer<'a>,
+    code: Vec<u8>,
+    /// The offset of `code` in the whole input.
+    offset: usize,
+    /// For text input, the offset at which each line of `code` starts, and its number.
+    lines: Vec<(usize, usize)>,
+}
+
+impl Stream<'_> {
+    /// Keeps an instruction that is cut short for later, unless no more of it will come.
+    fn drain(&mut self, is_complete: bool) -> io::Result<()> {
+        let mut done = 0;
+        while done < self.code.len() {
+            let rest = &self.code[done..];
+            let (length, error) = match self.isa.decode(rest) {
+                Ok(instruction) => match instruction.check() {
+                    Ok(()) => {
+                        self.printer.text.push('\t');
+                        instruction.print(&mut self.printer.text);
+                        self.printer.text.push('\n');
+                        self.printer.flush_above(CHUNK)?;
+                        done += instruction.size();
+                        continue;
+                    }
+                    Err(refusal) => (instruction.size(), refusal.to_string()),
+                },
+                Err(_) if !is_complete && rest.len() < 20 => break,
+                Err(error @ DecodeError::Truncated { .. }) => (rest.len(), error.to_string()),
+                Err(error) => (4, error.to_string()),
+            };
+            let at = self.offset + done;
+            let line = self.lines[..self.lines.partition_point(|(start, _)| *start <= at)].last();
+            let place = line.map_or(format!("+{at:#x}"), |(_, number)| format!(":{number}:1"));
+            let bytes = wavediff_isa::hex::to_string(&rest[..length]);
+            self.printer.refuse(format_args!(
+                "{}{place}: warning: invalid instruction encoding [{bytes}]: {error}",
+                self.name
+            ))?;
+            done += length;
+        }
+        self.code.drain(..done);
+        self.offset += done;
+        self.lines.drain(
+            ..self.lines.partition_point(|(start, _)| *start <= self.offset).saturating_sub(1),
+        );
+        Ok(())
+    }
+}

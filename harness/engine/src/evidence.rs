@@ -1,0 +1,256 @@
+//! Decides who is wrong. Blame needs a broken law, a rule from AMD's manuals, or a later release
+//! that sides with us. Our table against LLVM's, with nothing else, is `unknown`.
+
+use wavediff_isa::{Instruction, Refusal, Rule, Standing};
+use wavediff_llvm::{Assembled, Code, Disassembled, Reply};
+
+use crate::Result;
+use crate::draft::{Draft, Edit};
+use crate::fault::{Disagreement, Illegal, Reassembly};
+use crate::finding::{Blame, Evidence};
+use crate::judge::{Outcome, judge};
+use crate::minimize::Minimal;
+use crate::oracle::Oracle;
+
+pub struct Verdict {
+    pub blame: Blame,
+    pub evidence: Evidence,
+    pub reason: String,
+    /// Another text that llvm-mc gives the same bytes, so that it has silently changed the input.
+    pub silently_became: Option<Instruction>,
+}
+
+fn against_llvm(evidence: Evidence, reason: String) -> Option<Verdict> {
+    Some(Verdict { blame: Blame::Llvm, evidence, reason, silently_became: None })
+}
+
+/// What llvm-mc says of the bytes and text around a fault.
+#[derive(Default)]
+struct Testimony {
+    /// How it assembles our text of the bytes in question.
+    of_our_text: Option<Code>,
+    /// How it disassembles them, if it can disassemble at all.
+    printed: Option<Disassembled>,
+    refuses_printed: bool,
+}
+
+/// The bytes on which the two sides are questioned.
+fn bytes_in_question(disagreement: &Disagreement) -> Option<Code> {
+    match disagreement {
+        Disagreement::AcceptsInvalid { theirs, .. }
+        | Disagreement::WrongEncoding { theirs, .. } => Some(theirs.clone()),
+        Disagreement::RejectsValid { ours, .. } | Disagreement::WrongText { ours, .. } => {
+            Some(ours.canonical().bytes().into_iter().collect())
+        }
+        _ => None,
+    }
+}
+
+fn question(oracle: &Oracle, codes: &[Option<Code>]) -> Result<Vec<Testimony>> {
+    let mut testimonies: Vec<Testimony> = codes.iter().map(|_| Testimony::default()).collect();
+    let asked: Vec<(usize, &[u8])> =
+        codes.iter().enumerate().filter_map(|(i, code)| Some((i, code.as_deref()?))).collect();
+    if oracle.mc.dialect.disassembles {
+        let replies = oracle
+            .mc
+            .disassemble(&asked.iter().map(|(_, code)| *code).collect::<Vec<_>>(), usize::MAX)?;
+        for ((index, _), reply) in asked.iter().zip(replies) {
+            testimonies[*index].printed =
+                if let Reply::Answer(printed) = reply { Some(printed) } else { None };
+        }
+    }
+    let mut lines: Vec<(usize, bool, String)> = Vec::new();
+    for &(index, code) in &asked {
+        lines.extend(oracle.read(code).ok().map(|ours| (index, true, ours.to_string())));
+        if let Some(Disassembled::Instruction(text)) = &testimonies[index].printed {
+            lines.push((index, false, text.clone()));
+        }
+    }
+    lines.retain(|(.., text)| wavediff_llvm::is_safe_statement(text));
+    let replies = oracle
+        .mc
+        .assemble(&lines.iter().map(|(.., text)| text.as_str()).collect::<Vec<_>>(), usize::MAX)?;
+    for ((index, is_ours, _), reply) in lines.iter().zip(replies) {
+        match (reply, is_ours) {
+            (Reply::Answer(Assembled::Encoded(code)), true) => {
+                testimonies[*index].of_our_text = Some(code)
+            }
+            (Reply::Answer(Assembled::Refused { .. }), false) => {
+                testimonies[*index].refuses_printed = true
+            }
+            _ => {}
+        }
+    }
+    Ok(testimonies)
+}
+
+/// `later` holds the same chip under later releases, the oldest first.
+pub fn verdicts<'a>(
+    oracle: &Oracle,
+    later: impl FnOnce() -> &'a [Oracle],
+    minimals: &[&Minimal],
+) -> Result<Vec<Verdict>> {
+    let codes: Vec<_> =
+        minimals.iter().map(|minimal| bytes_in_question(&minimal.fault.disagreement)).collect();
+    let testimonies = question(oracle, &codes)?;
+    let decide = |(minimal, testimony): (&&Minimal, &Testimony)| {
+        by_law(oracle, minimal, testimony)
+            .or_else(|| against_us(oracle, minimal))
+            .or_else(|| by_manual(minimal))
+    };
+    let mut verdicts: Vec<Option<Verdict>> =
+        minimals.iter().zip(&testimonies).map(decide).collect();
+    for witness in if verdicts.iter().any(Option::is_none) { later() } else { &[] } {
+        let open: Vec<usize> =
+            (0..minimals.len()).filter(|&index| verdicts[index].is_none()).collect();
+        let cases: Vec<_> = open.iter().map(|&index| minimals[index].fault.case.clone()).collect();
+        for (index, outcome) in open.into_iter().zip(judge(witness, &cases, usize::MAX)?) {
+            // A fault in a later step means that the later release got past this one.
+            let is_past =
+                outcome.fault().is_some_and(|fault| fault.case != minimals[index].fault.case);
+            if is_past || matches!(outcome, Outcome::Agreed(_)) {
+                let reason = format!("LLVM {} agrees with us.", witness.mc.build.version);
+                verdicts[index] = against_llvm(Evidence::OtherRelease, reason);
+            }
+        }
+    }
+    let unknown = || Verdict {
+        blame: Blame::Unknown,
+        evidence: Evidence::TableOnly,
+        reason: "Only our table, from AMD's data, speaks against LLVM.".into(),
+        silently_became: None,
+    };
+    Ok(verdicts.into_iter().map(|verdict| verdict.unwrap_or_else(unknown)).collect())
+}
+
+/// Whether breaking the rule asks for something that the bytes ought to show.
+fn concerns_a_value(refusal: &Refusal) -> bool {
+    !matches!(
+        refusal.rule,
+        Rule::Size
+            | Rule::AddressCount
+            | Rule::MissingOperand
+            | Rule::UnknownOpcode
+            | Rule::UnknownForm
+    )
+}
+
+fn by_law(oracle: &Oracle, minimal: &Minimal, testimony: &Testimony) -> Option<Verdict> {
+    let law = |reason: &str| against_llvm(Evidence::Law, reason.into());
+    let undecodable = || {
+        let is_undecodable = testimony.printed == Some(Disassembled::Undecodable);
+        is_undecodable.then(|| law("The disassembler must read what the assembler writes, and cannot read these bytes."))?
+    };
+    let merged = |theirs: &Code| {
+        let other =
+            oracle.read(theirs).ok().filter(|_| testimony.of_our_text.as_ref() == Some(theirs))?;
+        let reason = format!(
+            "Different instructions must get different bytes, but `{other}` gets the same."
+        );
+        Some(Verdict { silently_became: Some(other), ..law(&reason)? })
+    };
+    match &minimal.fault.disagreement {
+        Disagreement::Died(_) => law("No input may crash or hang a tool."),
+        Disagreement::Undecoded { .. } => {
+            law("The disassembler must read what the assembler writes.")
+        }
+        Disagreement::Roundtrip { reassembly, .. }
+        | Disagreement::DecodesInvalid { reassembly, .. } => match reassembly {
+            Reassembly::Refused(_) => {
+                law("The assembler must accept what the disassembler prints.")
+            }
+            Reassembly::Changed(_) => law(
+                "Printed text must assemble to the same length, and to bytes that print the same.",
+            ),
+            Reassembly::Stable(_) => None,
+        },
+        Disagreement::RejectsValid { ours, .. } => {
+            let Some(Disassembled::Instruction(text)) = &testimony.printed else { return None };
+            let is_same = oracle.isa().parse(text).is_ok_and(|printed| printed.is_same_as(ours));
+            (is_same && testimony.refuses_printed).then(|| {
+                law(&format!(
+                    "The assembler must accept what the disassembler prints, which is `{text}`."
+                ))
+            })?
+        }
+        Disagreement::AcceptsInvalid { ours, theirs } => {
+            concerns_a_value(ours).then(|| merged(theirs)).flatten().or_else(undecodable)
+        }
+        Disagreement::WrongEncoding { ours, theirs } => merged(theirs)
+            .filter(|v| v.silently_became.is_some_and(|other| !other.is_same_as(ours)))
+            .or_else(undecodable),
+        Disagreement::WrongText { ours, .. } => {
+            let is_distinct = testimony.of_our_text.as_deref() == Some(&ours.canonical().bytes());
+            is_distinct.then(|| law(&format!("Different instructions must get different text, but the assembler makes these bytes from `{ours}`.")))?
+        }
+    }
+}
+
+/// Our own encoder, decoder, printer and parser must agree among themselves.
+fn against_us(oracle: &Oracle, minimal: &Minimal) -> Option<Verdict> {
+    let (Disagreement::RejectsValid { ours, .. }
+    | Disagreement::WrongEncoding { ours, .. }
+    | Disagreement::WrongText { ours, .. }) = &minimal.fault.disagreement
+    else {
+        return None;
+    };
+    let again = oracle
+        .read(&ours.bytes())
+        .ok()
+        .and_then(|decoded| oracle.isa().parse(&decoded.to_string()).ok());
+    again.is_none_or(|again| !again.is_same_as(ours)).then(|| Verdict {
+        blame: Blame::Wavediff,
+        evidence: Evidence::Law,
+        reason: "The instruction does not survive our own encoder, decoder, printer and parser."
+            .into(),
+        silently_became: None,
+    })
+}
+
+fn by_manual(minimal: &Minimal) -> Option<Verdict> {
+    let reason = match &minimal.fault.disagreement {
+        Disagreement::AcceptsInvalid { ours, .. }
+        | Disagreement::DecodesInvalid { ours: Illegal::Breaks(ours), .. } => {
+            format!("It is illegal: {}. Source: {}.", ours.rule.message(), ours.source()?)
+        }
+        Disagreement::RejectsValid { .. } | Disagreement::WrongText { .. } => {
+            let draft = minimal.draft.as_ref().filter(|draft| !draft.edits.is_empty())?;
+            let mut sources = draft
+                .edits
+                .iter()
+                .map(|edit| permission(draft, edit))
+                .collect::<Option<Vec<_>>>()?;
+            sources.dedup();
+            format!("AMD describes this use. Source: {}.", sources.join("; "))
+        }
+
+        _ => return None,
+    };
+    against_llvm(Evidence::Manual, reason)
+}
+
+/// Where a manual allows what the edit does.
+fn permission(draft: &Draft, edit: &Edit) -> Option<&'static str> {
+    let form = draft.form;
+    let documented =
+        |standing| if let Standing::Documented(source) = standing { Some(source) } else { None };
+    match edit {
+        Edit::Flag(index, _) => documented(form.operands[*index].value()?.standing),
+        Edit::Modifier(name, _) | Edit::Setting(name, _) => {
+            documented(form.settings().find(|s| s.name == *name)?.standing)
+        }
+        Edit::Token(..) | Edit::Selector(..) => {
+            let feature = draft.with_edits(vec![edit.clone()]).features()[0];
+            let is_ordinary =
+                ["sgpr", "vgpr", "inline-integer", "inline-float", "literal", "m0", "exec", "vcc"]
+                    .contains(&feature.class);
+            let source = match crate::catalog::family(form.encoding) {
+                "valu" => "Vega ISA 6.2.1, RDNA2 ISA 6.2.1, RDNA3 ISA 7.2.2",
+                "salu" => "Vega ISA 5.2, RDNA2 ISA 5.2",
+                _ => return None,
+            };
+            (feature.part == "source" && is_ordinary).then_some(source)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,156 @@
+//! A disagreement about one case, with both sides in it.
+
+use wavediff_isa::{DecodeError, Instruction, Refusal, Rule};
+use wavediff_llvm::{Code, Death};
+
+use crate::case::{Case, Lane};
+use crate::draft::role_name;
+use crate::finding::Kind;
+
+/// What became of the disassembler's text when the same release assembled it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reassembly {
+    /// It keeps the laws. The bytes may differ in bits that the text does not show.
+    Stable(Code),
+    Refused(String),
+    /// It has another length, or prints as other text.
+    Changed(Code),
+}
+
+/// Why we take bytes for no legal instruction.
+#[derive(Clone, Copy, Debug)]
+pub enum Illegal {
+    Breaks(Refusal),
+    Undecodable(DecodeError),
+    /// They hold a shorter instruction, and more.
+    TooLong,
+}
+
+#[derive(Clone, Debug)]
+pub enum Disagreement {
+    Died(Death),
+    RejectsValid {
+        ours: Instruction,
+        message: String,
+    },
+    AcceptsInvalid {
+        ours: Refusal,
+        theirs: Code,
+    },
+    WrongEncoding {
+        ours: Instruction,
+        theirs: Code,
+    },
+    /// The same release's assembler makes these bytes.
+    Undecoded {
+        source: String,
+    },
+    DecodesInvalid {
+        ours: Illegal,
+        theirs: String,
+        reassembly: Reassembly,
+    },
+    /// The text is stable, but stands for another instruction, which has these bytes.
+    WrongText {
+        ours: Instruction,
+        theirs: String,
+        reassembled: Code,
+    },
+    Roundtrip {
+        theirs: String,
+        reassembly: Reassembly,
+    },
+}
+
+/// The case is the input of the stage at fault, which need not be the case that led there.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub case: Case,
+    pub disagreement: Disagreement,
+}
+
+/// What must stay the same while a case is minimized or probed, lest it slide to another bug.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Symptom {
+    pub lane: Lane,
+    pub kind: Kind,
+    /// The broken rule, or what the tool said.
+    pub detail: String,
+}
+
+impl Symptom {
+    pub fn stage(&self) -> &'static str {
+        match self.lane {
+            Lane::Asm => "assembler",
+            Lane::Bytes => "disassembler",
+        }
+    }
+}
+
+/// `subject:rule`, with one name for the several ways to ask for a form that does not exist.
+pub fn rule_cause(refusal: &Refusal) -> String {
+    match (refusal.rule, refusal.subject, refusal.value) {
+        (Rule::Inapplicable, "dpp_ctrl" | "dpp8", _)
+        | (Rule::UnknownForm, _, "dpp" | "e64_dpp") => "dpp:no-such-form".into(),
+        (Rule::Inapplicable, "dst_sel" | "src0_sel", _) | (Rule::UnknownForm, _, "sdwa") => {
+            "sdwa:no-such-form".into()
+        }
+        (Rule::UnknownForm, _, suffix) => format!("{suffix}:no-such-form"),
+        (Rule::UnknownOpcode, ..) => "opcode:unknown".into(),
+        (Rule::ReservedSelector, ..) => "selector:reserved".into(),
+        (rule @ (Rule::Alignment | Rule::RegisterRange), _, class) => {
+            format!(
+                "{}:{}",
+                if matches!(class, "vgpr" | "agpr") { "vector-tuple" } else { "scalar-tuple" },
+                rule.name()
+            )
+        }
+        (rule, "", _) => rule.name().into(),
+        (rule, subject, _) => format!("{}:{}", role_name(subject), rule.name()),
+    }
+}
+
+impl Fault {
+    pub fn kind(&self) -> Kind {
+        match &self.disagreement {
+            Disagreement::Died(Death::Hang) => Kind::Hang,
+            Disagreement::Died(_) => Kind::Crash,
+            Disagreement::RejectsValid { .. } => Kind::RejectsValid,
+            Disagreement::AcceptsInvalid { .. } | Disagreement::DecodesInvalid { .. } => {
+                Kind::AcceptsInvalid
+            }
+            Disagreement::WrongEncoding { .. } => Kind::WrongEncoding,
+            Disagreement::Undecoded { .. } => Kind::Undecoded,
+            Disagreement::WrongText { .. } => Kind::WrongText,
+            Disagreement::Roundtrip { .. } => Kind::Roundtrip,
+        }
+    }
+
+    pub fn symptom(&self) -> Symptom {
+        let detail = match &self.disagreement {
+            Disagreement::Died(Death::Crash { message: Some(message), .. })
+            | Disagreement::RejectsValid { message, .. }
+            | Disagreement::Roundtrip { reassembly: Reassembly::Refused(message), .. } => {
+                message.replace(|c: char| c.is_ascii_digit(), "")
+            }
+            Disagreement::AcceptsInvalid { ours, .. } => rule_cause(ours),
+            Disagreement::DecodesInvalid { ours, theirs, .. } => match ours {
+                // The printer's own complaint in a comment is one cause, whatever it is about.
+                _ if theirs.contains("/*") => "operand:printed-with-complaint".into(),
+                Illegal::Breaks(refusal) => rule_cause(refusal),
+                Illegal::Undecodable(DecodeError::Truncated { .. }) => {
+                    "instruction:cut-short".into()
+                }
+                Illegal::Undecodable(DecodeError::UnknownForm(_)) => "form:unknown".into(),
+                Illegal::Undecodable(_) => "opcode:unknown".into(),
+                Illegal::TooLong => "instruction:too-long".into(),
+            },
+            _ => String::new(),
+        };
+        Symptom { lane: self.case.lane(), kind: self.kind(), detail }
+    }
+
+    pub fn is_death(&self) -> bool {
+        matches!(self.disagreement, Disagreement::Died(_))
+    }
+}

@@ -1,0 +1,47 @@
+//! Makes the cases of a unit of work. They depend only on seed, target, lane and index.
+
+pub(crate) mod choices;
+pub mod random;
+mod sweep;
+
+use arbitrary::Unstructured;
+use rustc_hash::FxHashSet;
+
+use crate::case::{Case, Lane};
+use crate::catalog::Catalog;
+
+/// Large enough that starting llvm-mc costs a few percent, and small enough to end in a second.
+pub const UNIT_SIZE: usize = 1 << 16;
+
+/// The first units of a run share the sweep, which takes about half of each.
+pub const SWEEP_UNITS: u64 = 8;
+
+/// More than any case draws.
+const ENTROPY: usize = 320;
+
+/// The first `count` cases of a unit, without repeats.
+pub fn unit(
+    catalog: &'static Catalog,
+    lane: Lane,
+    seed: u64,
+    index: u64,
+    count: usize,
+) -> Vec<Case> {
+    let chip = catalog.isa.target.chip.name;
+    let mut rng = fastrand::Rng::with_seed(crate::stable_hash((seed, chip, lane, index)));
+    let mut cases = match index {
+        ..SWEEP_UNITS => sweep::share(catalog, lane, index as usize, SWEEP_UNITS as usize),
+        _ => Vec::new(),
+    };
+    rng.shuffle(&mut cases);
+    let mut seen = FxHashSet::with_capacity_and_hasher(count, Default::default());
+    cases.retain(|case| seen.len() < count && seen.insert(crate::stable_hash(case)));
+    cases.reserve(count - cases.len());
+    let mut entropy = [0; ENTROPY];
+    while cases.len() < count {
+        rng.fill(&mut entropy);
+        let case = random::case(catalog, lane, &mut Unstructured::new(&entropy));
+        cases.extend(case.ok().filter(|case| seen.insert(crate::stable_hash(case))));
+    }
+    cases
+}

@@ -1,0 +1,93 @@
+//! The loop of wavediff: generate, judge in batches, minimize, store, emit.
+//!
+//! A [`campaign`] hands units of cases to one [`Detective`] for each chip and LLVM build. The
+//! detective has them judged, investigates the faults that it has not met, and reports each root
+//! cause as a [`Finding`], which goes to the [`Store`] and from there to [`emit`].
+
+/// Enums that are stored and printed as kebab-case words.
+macro_rules! keyword_enum {
+    ($($(#[$meta:meta])* pub enum $name:ident $body:tt)+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+        #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+        pub enum $name $body
+    )+};
+}
+pub(crate) use keyword_enum;
+
+pub mod campaign;
+mod case;
+mod catalog;
+pub mod conformance;
+pub mod coverage;
+mod describe;
+mod detective;
+mod draft;
+pub mod emit;
+mod evidence;
+mod fault;
+mod finding;
+pub mod fuzzing;
+pub mod generate;
+pub mod input;
+mod judge;
+mod minimize;
+mod oracle;
+mod scope;
+mod store;
+mod survey;
+
+use std::hash::{BuildHasher, Hash};
+use std::path::PathBuf;
+
+pub use case::{Case, Lane};
+pub use catalog::Catalog;
+pub use detective::{Detective, Report};
+pub use finding::{Blame, Evidence, Expectation, Finding, Kind, Severity, Sighting, State};
+pub use oracle::{DEFAULT_TARGETS, Oracle};
+pub use store::Store;
+pub use survey::survey;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Target(#[from] wavediff_isa::TargetError),
+    #[error(transparent)]
+    Llvm(#[from] wavediff_llvm::Error),
+    #[error("cannot use the database {0}: {1}")]
+    Database(PathBuf, String),
+    #[error("{0}: {1}")]
+    Io(PathBuf, std::io::Error),
+    /// With the place first.
+    #[error("{0}: {1}")]
+    Input(String, String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The same on every run.
+fn stable_hash(value: impl Hash) -> u64 {
+    rustc_hash::FxBuildHasher.hash_one(value)
+}
+
+/// Maps the items on `jobs` threads, keeping their order.
+fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    jobs: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let next = std::sync::atomic::AtomicUsize::new(0);
+    let worker = || {
+        let indices =
+            std::iter::repeat_with(|| next.fetch_add(1, std::sync::atomic::Ordering::Relaxed));
+        indices.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
+    };
+    let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..jobs.max(1)).map(|_| scope.spawn(worker)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("no worker panicked")).collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

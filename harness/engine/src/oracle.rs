@@ -1,0 +1,51 @@
+//! The two sides of a comparison: our instruction set, and one llvm-mc set up for the same chip.
+
+use wavediff_isa::{Isa, Target, TargetError};
+use wavediff_llvm::{Build, Mc};
+
+use crate::Result;
+use crate::catalog::Catalog;
+
+/// One chip of each generation, and of each kind of CDNA syntax.
+pub const DEFAULT_TARGETS: [&str; 9] =
+    ["gfx600", "gfx700", "gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200"];
+
+/// Its instructions are the best guess at those of a chip that we have no table for.
+const NEWEST_CHIP: &str = "gfx1200";
+
+pub struct Oracle {
+    pub mc: Mc,
+    pub catalog: &'static Catalog,
+    /// Without a table, the catalog only suggests cases, and only the laws judge them.
+    pub has_table: bool,
+}
+
+impl Oracle {
+    pub fn new(build: &Build, chip: &str, features: &str) -> Result<Oracle> {
+        let chip = &chip.to_lowercase();
+        let (target, has_table) = match Target::new(chip, features) {
+            Ok(target) => (target, true),
+            Err(TargetError::UnknownChip(_)) if is_gfx_name(chip) => {
+                (Target::new(NEWEST_CHIP, features)?, false)
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let mc = Mc::new(build, chip, features)?;
+        let isa = Isa::of(Target { true16: mc.dialect.has_register_halves, ..target });
+        Ok(Oracle { mc, catalog: Catalog::of(isa), has_table })
+    }
+
+    /// The same llvm-mc against other tables.
+    pub fn with_isa(&self, isa: &'static Isa) -> Oracle {
+        Oracle { mc: self.mc.clone(), catalog: Catalog::of(isa), has_table: true }
+    }
+
+    pub fn isa(&self) -> &'static Isa {
+        self.catalog.isa
+    }
+}
+
+fn is_gfx_name(chip: &str) -> bool {
+    chip.strip_prefix("gfx")
+        .is_some_and(|rest| rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
+}

@@ -1,0 +1,292 @@
+//! Finds how far a cause reaches, by moving its edits to other forms.
+//!
+//! The circles around a form are tried from the widest in. The first in which three quarters of
+//! the probes show the symptom names the scope. If none does, the first affected opcode among
+//! those of the same unit and operand type does. Samples do not depend on the case that led here,
+//! so each cause gets one name.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavediff_isa::constant::Format;
+use wavediff_isa::{Encoding, Extension, Form};
+
+use crate::Result;
+use crate::case::Case;
+use crate::catalog::family;
+use crate::draft::{Draft, Feature};
+use crate::fault::{Disagreement, Symptom, rule_cause};
+use crate::judge::{Outcome, judge};
+use crate::minimize::Minimal;
+use crate::oracle::Oracle;
+
+/// A set of forms. `None` is any.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct Circle {
+    family: Option<&'static str>,
+    encoding: Option<Encoding>,
+    extension: Option<Extension>,
+    format: Option<Format>,
+    /// Probe every form, not a sample.
+    is_exhaustive: bool,
+}
+
+impl Circle {
+    fn around(draft: &Draft) -> Vec<Circle> {
+        let (form, all) = (draft.form, Circle::default());
+        let (family, format) = (Some(family(form.encoding)), draft.format());
+        let mut circles = vec![all];
+        circles.extend(format.map(|_| Circle { format, ..all }));
+        circles.extend(form.extension.map(|_| Circle { extension: form.extension, ..all }));
+        circles.push(Circle { family, ..all });
+        circles.extend(format.map(|_| Circle { family, format, ..all }));
+        circles.push(Circle { encoding: Some(form.encoding), ..all });
+        circles.push(Circle { family, format, is_exhaustive: true, ..all });
+        circles
+    }
+
+    fn has(&self, form: &Form) -> bool {
+        let has_format = |format| {
+            form.operands.iter().filter_map(|o| o.value()).any(|value| value.format == format)
+        };
+        self.family.is_none_or(|name| name == family(form.encoding))
+            && self.encoding.is_none_or(|encoding| encoding == form.encoding)
+            && self.extension.is_none_or(|extension| Some(extension) == form.extension)
+            && self.format.is_none_or(has_format)
+    }
+
+    fn name(&self) -> String {
+        let parts = [
+            self.family,
+            self.encoding.map(Encoding::name),
+            self.extension.map(Extension::name),
+            self.format.map(Format::name),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("-").to_lowercase()
+    }
+
+    fn description(&self) -> String {
+        let unit = self
+            .family
+            .or(self.encoding.map(Encoding::name))
+            .or(self.extension.map(Extension::name));
+        let unit = unit.map_or(String::new(), |unit| format!("{} ", unit.to_uppercase()));
+        let operand = self
+            .format
+            .map_or(String::new(), |format| format!(" with a source of type {}", format.name()));
+        format!("{unit}opcode{operand}")
+    }
+}
+
+/// What the probes of one circle showed.
+#[derive(Clone, Default)]
+pub struct Tally {
+    affected: Vec<&'static Form>,
+    clean: usize,
+}
+
+/// Remembers tallies, since the causes of a run meet in the same circles again and again.
+#[derive(Default)]
+pub struct Tallies(FxHashMap<(Symptom, Vec<Feature>, Circle), Tally>);
+
+pub struct Scope {
+    /// Empty if the cause is general.
+    pub name: String,
+    pub description: String,
+    /// The forms on which the same features are the same cause. `None` is all.
+    pub reach: Option<FxHashSet<&'static Form>>,
+}
+
+/// `image_*_g16` for `image_sample_d_g16`: opcodes come and go in such families.
+pub fn name_pattern(mnemonic: &str) -> String {
+    let words: Vec<&str> = mnemonic.split('_').collect();
+    match words[..] {
+        ["v" | "s", second, _, ..] => {
+            format!("{}_{}*", words[0], second.trim_end_matches(char::is_numeric))
+        }
+        [first, _, .., last] => format!("{first}_*_{last}"),
+        _ => mnemonic.into(),
+    }
+}
+
+/// Each probe that kills llvm-mc costs a process.
+fn sample_size(minimal: &Minimal, circle: &Circle) -> usize {
+    match (minimal.fault.is_death(), circle.is_exhaustive) {
+        (true, _) => 4,
+        (false, false) => 24,
+        (false, true) => usize::MAX,
+    }
+}
+
+/// Our own verdict on a case, which a probe must share to be comparable.
+fn our_verdict(oracle: &Oracle, case: &Case) -> Option<String> {
+    match case {
+        Case::Text(text) => match oracle.isa().parse(text) {
+            Ok(instruction) => instruction.is_optional().then(String::new),
+            Err(refusal) => Some(rule_cause(&refusal)),
+        },
+        Case::Bytes(code) => oracle.read(code).is_err().then(String::new),
+    }
+}
+
+/// The hundreds of compares differ only in their condition.
+fn is_redundant(form: &Form) -> bool {
+    let name = form.opcode.name;
+    name.starts_with("v_cmp") && !name.contains("_eq_") && !name.contains("_class_")
+}
+
+/// For each form that can take the edits of a draft from `home`, the ways in which it can.
+pub fn probes(
+    home: &Oracle,
+    draft: &Draft,
+    oracle: &Oracle,
+    forms: impl Iterator<Item = &'static Form>,
+) -> impl Iterator<Item = Vec<Draft>> {
+    let verdict = our_verdict(home, &draft.case());
+    let features = draft.features();
+    forms.filter_map(move |form| {
+        let mut drafts = draft.onto(oracle.catalog, form);
+        drafts.retain(|draft| {
+            draft.features() == features && our_verdict(oracle, &draft.case()) == verdict
+        });
+        (!drafts.is_empty()).then_some(drafts)
+    })
+}
+
+/// Lenient decoding is one finding for each rule, so it needs no scope.
+fn needs_probing(minimal: &Minimal) -> bool {
+    minimal.draft.is_some()
+        && !matches!(minimal.fault.disagreement, Disagreement::DecodesInvalid { .. })
+}
+
+pub fn scopes(oracle: &Oracle, minimals: &[Minimal], tallies: &mut Tallies) -> Result<Vec<Scope>> {
+    let key = |minimal: &Minimal, circle| (minimal.symptom.clone(), minimal.features(), circle);
+    // The widest circle settles most causes, so the others wait for a second round.
+    for circles in [0..1, 1..usize::MAX] {
+        let mut plans = Vec::new();
+        for minimal in minimals.iter().filter(|minimal| needs_probing(minimal)) {
+            let draft = minimal.draft.as_ref().expect("a draft to probe with");
+            let is_general = |tallies: &Tallies| {
+                tallies.0.get(&key(minimal, Circle::default())).is_some_and(Tally::holds)
+            };
+            for circle in Circle::around(draft).into_iter().take(circles.end).skip(circles.start) {
+                if is_general(tallies) || tallies.0.contains_key(&key(minimal, circle)) {
+                    continue;
+                }
+                tallies.0.insert(key(minimal, circle), Tally::default());
+                let forms = oracle
+                    .catalog
+                    .forms
+                    .iter()
+                    .copied()
+                    .filter(|form| circle.has(form) && !is_redundant(form));
+                let in_circle = probes(oracle, draft, oracle, forms).filter_map(|mut drafts| {
+                    drafts
+                        .retain(|draft| circle.format.is_none() || draft.format() == circle.format);
+                    (!drafts.is_empty()).then_some(drafts)
+                });
+                plans.push((
+                    minimal,
+                    circle,
+                    in_circle.take(sample_size(minimal, &circle)).collect::<Vec<_>>(),
+                ));
+            }
+        }
+        let cases: Vec<Case> = plans
+            .iter()
+            .flat_map(|(.., probes)| probes.iter().flatten().map(Draft::case))
+            .collect();
+        let outcomes = judge(oracle, &cases, usize::MAX)?;
+        let mut outcomes = outcomes.iter();
+        for (minimal, circle, probes) in plans {
+            let tally = tallies.0.entry(key(minimal, circle)).or_default();
+            for drafts in probes {
+                let outcomes: Vec<&Outcome> = outcomes.by_ref().take(drafts.len()).collect();
+                match shows(&minimal.symptom, &outcomes) {
+                    Some(true) => tally.affected.push(drafts[0].form),
+                    Some(false) => tally.clean += 1,
+                    None => {}
+                }
+            }
+        }
+    }
+    let scope = |minimal: &Minimal| match &minimal.draft {
+        Some(draft) if needs_probing(minimal) => {
+            narrowest(oracle, draft, |circle| tallies.0.get(&key(minimal, circle)))
+        }
+        _ => unprobed(minimal),
+    };
+    Ok(minimals.iter().map(scope).collect())
+}
+
+/// Nothing if another fault is in the way.
+pub fn shows(symptom: &Symptom, outcomes: &[&Outcome]) -> Option<bool> {
+    if outcomes
+        .iter()
+        .filter_map(|outcome| outcome.fault())
+        .any(|fault| fault.symptom() == *symptom)
+    {
+        return Some(true);
+    }
+    outcomes.iter().any(|outcome| matches!(outcome, Outcome::Agreed(_))).then_some(false)
+}
+
+impl Tally {
+    fn holds(&self) -> bool {
+        !self.affected.is_empty() && self.affected.len() >= 3 * self.clean
+    }
+}
+
+fn unprobed(minimal: &Minimal) -> Scope {
+    let name = match &minimal.fault.case {
+        Case::Text(text) if minimal.draft.is_none() => {
+            name_pattern(&text.split_whitespace().next().unwrap_or("").to_lowercase())
+        }
+        _ => String::new(),
+    };
+    Scope {
+        description: if name.is_empty() { String::new() } else { format!("opcodes named {name}") },
+        name,
+        reach: None,
+    }
+}
+
+fn narrowest<'a>(
+    oracle: &Oracle,
+    draft: &Draft,
+    tally: impl Fn(Circle) -> Option<&'a Tally>,
+) -> Scope {
+    let own = draft.form;
+    let circles = Circle::around(draft);
+    let (last, sampled) = circles.split_last().expect("there are circles");
+    // Other forms may lie in a wider circle of their own, so only the like of this one is reached.
+    let is_alike = |form: &&Form| {
+        (form.encoding, form.extension) == (own.encoding, own.extension) && last.has(form)
+    };
+    for circle in sampled {
+        if let Some(tally) = tally(*circle).filter(|tally| tally.holds()) {
+            let (shown, probed) = (tally.affected.len(), tally.affected.len() + tally.clean);
+            let quantifier = if tally.clean == 0 { "any" } else { "nearly any" };
+            return Scope {
+                name: circle.name(),
+                description: format!(
+                    "{quantifier} {} where it applies ({shown} of {probed} forms probed)",
+                    circle.description()
+                ),
+                reach: (*circle != Circle::default())
+                    .then(|| oracle.catalog.forms.iter().copied().filter(is_alike).collect()),
+            };
+        }
+    }
+    let mut affected = tally(*last).map_or(Vec::new(), |tally| tally.affected.clone());
+    let is_represented = |form: &&Form| is_redundant(own) && form.opcode.name.starts_with("v_cmp");
+    if !affected.iter().any(is_represented) {
+        affected.push(own);
+    }
+    let mut names: Vec<&str> = affected.iter().map(|form| form.opcode.name).collect();
+    names.sort_unstable();
+    names.dedup();
+    let listed = names[..names.len().min(8)].join(", ");
+    let more =
+        if names.len() > 8 { format!(" and {} more", names.len() - 8) } else { String::new() };
+    let reach = affected.iter().copied().filter(is_alike).chain([own]).collect();
+    Scope { name: names[0].into(), description: format!("{listed}{more}"), reach: Some(reach) }
+}
