@@ -141,7 +141,9 @@ impl Footprint {
             };
             Input { register, values }
         });
-        Start { inputs: inputs.collect(), memory_seed: self.has_memory.then_some(index as u64) }
+        // A compare-and-swap would hardly ever match garbage.
+        let has_garbage = self.has_memory && index % 4 != 1;
+        Start { inputs: inputs.collect(), memory_seed: has_garbage.then_some(index as u64) }
     }
 
     fn word(&self, (last, has_high_word): &mut (u64, bool), is_small: bool, rng: &mut Rng) -> u32 {

@@ -54,6 +54,7 @@ fn small_differences_are_found() {
         ),
         ("s_buffer_load_dword s4, s[0:3], 0x80000", "s_buffer_load_dword s4, s[0:3], 0x80004"),
         ("global_store_byte v[0:1], v2, off offset:-1", "global_store_byte v[0:1], v2, off"),
+        ("ds_cmpst_b32 v0, v1, v2", "ds_cmpst_b32 v0, v1, v3"),
         ("v_movrels_b32 v0, v1", "v_mov_b32 v0, v1"),
     ] {
         counterexample("gfx1030", left, right);
