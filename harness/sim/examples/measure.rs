@@ -78,7 +78,7 @@ fn comparisons() -> Result<()> {
         times.sort();
         let [median, high] = [50, 99].map(|percent| times[times.len() * percent / 100].0);
         println!(
-            "{}: {} of {} opcodes; compare takes {median:.0?} (median), {high:.0?} (99th percentile)",
+            "{}: {} of {} opcodes; compare takes {median:.0?} (median), {high:.0?} (p99)",
             chip.name,
             known.len(),
             all.len()

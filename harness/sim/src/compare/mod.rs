@@ -63,7 +63,7 @@ pub fn compare(left: &[Instruction], right: &[Instruction]) -> Comparison {
             Comparison::Unsupported(error.to_string())
         }
         _ if unobservable(left) != unobservable(right) => Comparison::Unsupported(
-            "they differ in waits, hints, cache policy or exceptions, which one wave cannot observe".into(),
+            "the simulator cannot observe waits, hints, cache policy or exceptions".into(),
         ),
         _ => Comparison::Same,
     }

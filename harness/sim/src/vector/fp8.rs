@@ -8,7 +8,7 @@ use super::semantics::{Denormals, Semantics};
 #[derive(Clone, Copy)]
 struct Format {
     fraction_bits: u32,
-    /// CDNA3's variant: the bias is one higher, and the code of -0 is the only one that is no number.
+    /// CDNA3's variant: the bias is one higher, and the code of -0 is the only NaN.
     has_unsigned_zero: bool,
 }
 
