@@ -16,6 +16,7 @@ pub struct Catalog {
     /// All forms, taking turns among the groups, so that any prefix is an even sample.
     pub forms: Vec<&'static Form>,
     baselines: FxHashMap<&'static Form, Instruction>,
+    representatives: FxHashMap<&'static Form, &'static Form>,
 }
 
 impl Catalog {
@@ -32,7 +33,11 @@ impl Catalog {
     fn new(isa: &'static Isa) -> Catalog {
         let baselines: FxHashMap<_, _> =
             isa.forms().filter_map(|form| Some((form, legal_baseline(form)?))).collect();
-        let mut forms: Vec<_> = isa.forms().filter(|form| baselines.contains_key(form)).collect();
+        // A form that only a doubtful dimension reaches adds nothing but doubtful cases.
+        let is_usable = |form: &&Form| {
+            baselines.get(form).is_some_and(|baseline| form.is_optional || !baseline.is_optional())
+        };
+        let mut forms: Vec<_> = isa.forms().filter(is_usable).collect();
         let group = |form: &Form| (form.encoding, form.extension.map(|e| e.name()));
         forms.sort_by_cached_key(|form| (group(form), crate::stable_hash(form.opcode.name)));
         let groups: Vec<Vec<_>> =
@@ -40,7 +45,14 @@ impl Catalog {
         let longest = groups.iter().map(Vec::len).max().unwrap_or(0);
         let turns =
             (0..longest).flat_map(|turn| groups.iter().filter_map(move |g| g.get(turn).copied()));
-        Catalog { isa, forms: turns.collect(), groups, baselines }
+        let representatives =
+            baselines.keys().filter_map(|&form| Some((form, equality_compare(form)?))).collect();
+        Catalog { isa, forms: turns.collect(), groups, baselines, representatives }
+    }
+
+    /// The hundreds of compares differ only in their condition, so `eq` stands for all.
+    pub fn representative(&self, form: &'static Form) -> &'static Form {
+        self.representatives.get(form).copied().unwrap_or(form)
     }
 
     /// The simplest instruction of a form. It is legal if the form has any legal instruction.
@@ -50,6 +62,19 @@ impl Catalog {
             .copied()
             .unwrap_or_else(|| with_plain_operands(form, form.template))
     }
+}
+
+fn equality_compare(form: &'static Form) -> Option<&'static Form> {
+    let [unit, compare, condition, data_type] = form.opcode.name.split('_').collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let isa = Some(form.isa)
+        .filter(|_| unit == "v" && compare.starts_with("cmp") && condition != "class")?;
+    let forms = isa.forms_of(isa.opcode(&format!("v_{compare}_eq_{data_type}"))?);
+    forms
+        .get(isa.forms_of(form.opcode).iter().position(|other| other == form)?)
+        .filter(|other| other.extension == form.extension)
 }
 
 /// Some forms have none, such as an image load with room for thirteen addresses.

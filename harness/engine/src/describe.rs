@@ -5,7 +5,7 @@ use wavediff_sim::Comparison;
 
 use crate::case::{Case, Lane};
 use crate::evidence::Verdict;
-use crate::fault::{Disagreement, Illegal, Reassembly};
+use crate::fault::{Disagreement, Illegal, OUT_OF_RANGE, Reassembly};
 use crate::finding::{Details, Expectation, Finding, Severity, State};
 use crate::minimize::Minimal;
 use crate::oracle::Oracle;
@@ -21,9 +21,11 @@ pub fn signature(minimal: &Minimal, scope: &Scope) -> String {
         {
             format!("{}:{}", symptom.detail, ours.value)
         }
-        Disagreement::AcceptsInvalid { .. } | Disagreement::DecodesInvalid { .. } => {
-            symptom.detail.clone()
+        Disagreement::AcceptsInvalid { ours, .. }
+        | Disagreement::DecodesInvalid { ours: Illegal::Breaks(ours), .. } => {
+            symptom.detail.replace(OUT_OF_RANGE, ours.rule.name())
         }
+        Disagreement::DecodesInvalid { .. } => symptom.detail.clone(),
         _ if features.is_empty() => "opcode".into(),
         _ => features.join("+"),
     };
@@ -98,7 +100,9 @@ fn our_side(oracle: &Oracle, case: &Case) -> Result<Instruction, String> {
         Case::Bytes(code) => oracle.read(code).map_err(|illegal| match illegal {
             Illegal::Breaks(refusal) => refusal.to_string(),
             Illegal::Undecodable(error) => error.to_string(),
-            Illegal::TooLong => "the bytes hold more than one instruction".into(),
+            Illegal::TooLong | Illegal::Doubtful => {
+                "the bytes hold more than one instruction".into()
+            }
         }),
     }
 }

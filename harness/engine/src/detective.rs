@@ -12,31 +12,37 @@ use wavediff_llvm::Build;
 
 use crate::case::{Case, Lane};
 use crate::coverage::Coverage;
-use crate::draft::{Draft, Feature};
+use crate::draft::{Draft, Edit, Feature};
 use crate::fault::{Fault, Symptom};
 use crate::finding::{Finding, Kind};
 use crate::judge::{Outcome, judge};
 use crate::minimize::{Minimal, minimize};
 use crate::oracle::Oracle;
-use crate::scope::{Scope, Tallies, name_pattern, scopes};
+use crate::scope::{Scope, Tallies, name_pattern, probes, scopes};
 use crate::{Result, describe, evidence};
 
 pub type Signature = Arc<str>;
 
 /// New faults of one symptom are mostly one cause, so a round takes only a few of each.
-const PER_SYMPTOM: usize = 12;
+const PER_SYMPTOM: usize = 64;
+
+/// A crash that has shown with this many values of an edit is taken to show with any.
+const PARTICULAR_VALUES: usize = 6;
 
 /// What is known of a fault before it is minimized.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Traits {
     form: Option<&'static Form>,
     features: Vec<Feature>,
+    edits: Vec<Edit>,
     /// For text that is no form of ours.
     mnemonic: String,
 }
 
 struct Pattern {
     features: Vec<Feature>,
+    /// For a crash, the edits that a case must have exactly to be held back.
+    edits: Vec<Edit>,
     reach: Option<Arc<FxHashSet<&'static Form>>>,
     signature: Signature,
 }
@@ -46,10 +52,13 @@ struct Knowledge {
     patterns: FxHashMap<Symptom, Vec<Pattern>>,
     /// Faults that their own cause's pattern does not match, as when their form is unknown.
     exact: FxHashMap<(Symptom, Traits), Signature>,
+    /// Opcodes that llvm-mc lacks. Its spell check makes each as dear as fifty other lines.
+    missing_opcodes: FxHashMap<&'static str, Signature>,
     signatures: FxHashSet<Signature>,
     deadly: Vec<Symptom>,
-    /// Until a legal instruction has killed llvm-mc, none needs screening.
-    legal_can_kill: bool,
+    deaths: FxHashMap<Signature, usize>,
+    /// Text and legal bytes of other opcodes have not killed llvm-mc, and need no screening.
+    deadly_opcodes: FxHashSet<&'static str>,
 }
 
 /// What became of a batch.
@@ -124,24 +133,38 @@ impl Detective {
             (Case::Text(text), None) => name_pattern(text.split_whitespace().next().unwrap_or("")),
             _ => String::new(),
         };
-        Traits {
-            form: draft.as_ref().map(|d| d.form),
-            features: draft.map_or(Vec::new(), |d| d.features()),
-            mnemonic,
-        }
+        let form = draft.as_ref().map(|draft| self.oracle.catalog.representative(draft.form));
+        let (features, edits) =
+            draft.map_or_else(Default::default, |draft| (draft.features(), draft.edits));
+        Traits { form, features, edits, mnemonic }
     }
 
     fn hold_back(&self, cases: &[Case], waiting: &mut Vec<usize>, report: &mut Report) {
         let knowledge = self.knowledge.read().expect("no detective panicked");
-        waiting.retain(|&index| {
-            let case = &cases[index];
+        let isa = self.oracle.isa();
+        let known_signature = |case: &Case| {
             let mut symptoms =
                 knowledge.deadly.iter().filter(|symptom| symptom.lane == case.lane()).peekable();
-            if symptoms.peek().is_none() || (!knowledge.legal_can_kill && self.is_legal(case)) {
-                return true;
+            if symptoms.peek().is_none() && knowledge.missing_opcodes.is_empty() {
+                return None;
             }
-            let traits = self.traits(case);
-            let signature = symptoms.find_map(|symptom| knowledge.by_pattern(symptom, &traits));
+            let opcode = match case {
+                Case::Text(text) => isa.opcode_of(text.split(' ').next()?),
+                Case::Bytes(code) => {
+                    self.oracle.read(code).ok().map(|instruction| instruction.form.opcode)
+                }
+            };
+            let name = opcode.map(|opcode| opcode.name);
+            if let Some(signature) = name.and_then(|name| knowledge.missing_opcodes.get(name)) {
+                return self.is_legal(case).then(|| signature.clone());
+            }
+            let may_kill = symptoms.peek().is_some()
+                && name.is_none_or(|name| knowledge.deadly_opcodes.contains(name));
+            let traits = may_kill.then(|| self.traits(case))?;
+            symptoms.find_map(|symptom| knowledge.by_pattern(symptom, &traits))
+        };
+        waiting.retain(|&index| {
+            let signature = known_signature(&cases[index]);
             report.held_back += u64::from(signature.is_some());
             signature.map(|signature| report.hits.push((index, signature))).is_none()
         });
@@ -194,8 +217,11 @@ impl Detective {
                     peers.push((traits, fault));
                 }
             }
-            let (traits, faults): (Vec<_>, Vec<_>) =
-                chosen.into_values().flatten().map(|(t, f)| (t.clone(), f.clone())).unzip();
+            let (traits, faults): (Vec<_>, Vec<_>) = chosen
+                .into_values()
+                .flatten()
+                .map(|(t, f)| ((f.symptom(), t.clone()), f.clone()))
+                .unzip();
             self.investigate(lane, traits, faults, found)?;
         }
     }
@@ -203,7 +229,7 @@ impl Detective {
     fn investigate(
         &self,
         lane: Lane,
-        traits: Vec<Traits>,
+        traits: Vec<(Symptom, Traits)>,
         faults: Vec<Fault>,
         found: &mut dyn FnMut(Finding) -> Result<()>,
     ) -> Result<()> {
@@ -235,8 +261,31 @@ impl Detective {
         for (((minimal, scope), signature), traits) in
             minimals.iter().zip(scopes).zip(signatures).zip(traits)
         {
-            knowledge.legal_can_kill |=
-                minimal.fault.is_death() && self.is_legal(&minimal.fault.case);
+            let case = &minimal.fault.case;
+            if minimal.fault.is_death() && (case.lane() == Lane::Asm || self.is_legal(case)) {
+                let catalog = self.oracle.catalog;
+                let is_reached = |form: &&&'static Form| {
+                    scope
+                        .reach
+                        .as_ref()
+                        .is_none_or(|reach| reach.contains(catalog.representative(form)))
+                };
+                let takes_edits = |form: &&&'static Form| {
+                    minimal.draft.as_ref().is_some_and(|draft| {
+                        probes(&self.oracle, draft, &self.oracle, [**form].into_iter())
+                            .next()
+                            .is_some()
+                    })
+                };
+                knowledge.deadly_opcodes.extend(
+                    catalog
+                        .forms
+                        .iter()
+                        .filter(is_reached)
+                        .filter(takes_edits)
+                        .map(|form| form.opcode.name),
+                );
+            }
             knowledge.learn(minimal, scope, signature, traits);
         }
         Ok(())
@@ -260,6 +309,7 @@ impl Knowledge {
         let matches = |pattern: &&Pattern| {
             pattern.reach.as_ref().is_none_or(|forms| forms.contains(form))
                 && pattern.features.iter().all(|feature| traits.features.contains(feature))
+                && pattern.edits.iter().all(|edit| traits.edits.contains(edit))
         };
         self.patterns.get(symptom)?.iter().find(matches).map(|pattern| pattern.signature.clone())
     }
@@ -268,31 +318,60 @@ impl Knowledge {
         self.by_pattern(&key.0, &key.1).or_else(|| self.exact.get(key).cloned())
     }
 
-    fn learn(&mut self, minimal: &Minimal, scope: Scope, signature: Signature, traits: Traits) {
+    /// `origin` is the fault that was minimized.
+    fn learn(
+        &mut self,
+        minimal: &Minimal,
+        scope: Scope,
+        signature: Signature,
+        origin: (Symptom, Traits),
+    ) {
         let symptom = &minimal.symptom;
         self.signatures.insert(signature.clone());
-        if minimal.draft.is_some() {
-            let reach = scope.reach.map(Arc::new);
-            // The rule alone names a lenient decoding, whatever else the case has.
-            let is_lenient = (symptom.lane, symptom.kind) == (Lane::Bytes, Kind::AcceptsInvalid);
-            let mut sets = if is_lenient {
-                vec![Vec::new()]
-            } else {
-                vec![minimal.features(), minimal.needed.clone()]
-            };
-            sets.dedup();
-            let patterns = sets.into_iter().map(|features| Pattern {
+        let mut add = |symptom: &Symptom, features, edits, reach| {
+            self.patterns.entry(symptom.clone()).or_default().push(Pattern {
                 features,
-                reach: reach.clone(),
+                edits,
+                reach,
                 signature: signature.clone(),
             });
-            self.patterns.entry(symptom.clone()).or_default().extend(patterns);
+        };
+        if let (Some(draft), Some(needed)) = (&minimal.draft, &minimal.needed) {
+            let reach = scope.reach.map(Arc::new);
+            if (symptom.lane, symptom.kind) == (Lane::Bytes, Kind::AcceptsInvalid) {
+                // The rule alone names a lenient decoding, whatever else the case has.
+                add(symptom, Vec::new(), Vec::new(), None);
+            } else if minimal.fault.is_death() {
+                let deaths = self.deaths.entry(signature.clone()).or_default();
+                *deaths += 1;
+                let edits = if *deaths < PARTICULAR_VALUES {
+                    minimal.particular_edits()
+                } else {
+                    Vec::new()
+                };
+                add(symptom, draft.features(), edits, reach);
+            } else {
+                add(symptom, draft.features(), Vec::new(), reach.clone());
+                // Without features, the pattern would take in every fault of the form.
+                let is_new = (&origin.0, needed.features()) != (symptom, draft.features());
+                if is_new && (!needed.edits.is_empty() || reach.is_some()) {
+                    add(&origin.0, needed.features(), Vec::new(), reach);
+                }
+            }
+            if minimal
+                .fault
+                .message()
+                .is_some_and(|message| message.starts_with("invalid instruction"))
+                && draft.edits.is_empty()
+            {
+                self.missing_opcodes.insert(draft.form.opcode.name, signature.clone());
+            }
             if minimal.fault.is_death() && !self.deadly.contains(symptom) {
                 self.deadly.push(symptom.clone());
             }
         }
-        if self.by_pattern(symptom, &traits).is_none() {
-            self.exact.insert((symptom.clone(), traits), signature);
+        if self.by_pattern(&origin.0, &origin.1).is_none() {
+            self.exact.insert(origin, signature);
         }
     }
 }

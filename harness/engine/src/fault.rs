@@ -24,6 +24,8 @@ pub enum Illegal {
     Undecodable(DecodeError),
     /// They hold a shorter instruction, and more.
     TooLong,
+    /// The manuals leave it open, and llvm-mc itself flags it.
+    Doubtful,
 }
 
 #[derive(Clone, Debug)]
@@ -74,7 +76,7 @@ pub struct Fault {
 pub struct Symptom {
     pub lane: Lane,
     pub kind: Kind,
-    /// The broken rule, or what the tool said.
+    /// The broken rule, or the failed assertion.
     pub detail: String,
 }
 
@@ -86,6 +88,8 @@ impl Symptom {
         }
     }
 }
+
+pub const OUT_OF_RANGE: &str = "bad-number";
 
 /// `subject:rule`, with one name for the several ways to ask for a form that does not exist.
 pub fn rule_cause(refusal: &Refusal) -> String {
@@ -104,6 +108,10 @@ pub fn rule_cause(refusal: &Refusal) -> String {
                 if matches!(class, "vgpr" | "agpr") { "vector-tuple" } else { "scalar-tuple" },
                 rule.name()
             )
+        }
+        // A tool that does not check a number takes all three, and the minimizer settles on one.
+        (Rule::TooWide | Rule::Negative | Rule::FloatForInteger, subject, _) => {
+            format!("{}:{OUT_OF_RANGE}", role_name(subject))
         }
         (rule, "", _) => rule.name().into(),
         (rule, subject, _) => format!("{}:{}", role_name(subject), rule.name()),
@@ -128,9 +136,7 @@ impl Fault {
 
     pub fn symptom(&self) -> Symptom {
         let detail = match &self.disagreement {
-            Disagreement::Died(Death::Crash { message: Some(message), .. })
-            | Disagreement::RejectsValid { message, .. }
-            | Disagreement::Roundtrip { reassembly: Reassembly::Refused(message), .. } => {
+            Disagreement::Died(Death::Crash { message: Some(message), .. }) => {
                 message.replace(|c: char| c.is_ascii_digit(), "")
             }
             Disagreement::AcceptsInvalid { ours, .. } => rule_cause(ours),
@@ -143,11 +149,27 @@ impl Fault {
                 }
                 Illegal::Undecodable(DecodeError::UnknownForm(_)) => "form:unknown".into(),
                 Illegal::Undecodable(_) => "opcode:unknown".into(),
-                Illegal::TooLong => "instruction:too-long".into(),
+                Illegal::TooLong | Illegal::Doubtful => "instruction:too-long".into(),
             },
             _ => String::new(),
         };
         Symptom { lane: self.case.lane(), kind: self.kind(), detail }
+    }
+
+    /// What llvm-mc said when it refused a line. Releases word it differently.
+    pub fn message(&self) -> Option<&str> {
+        match &self.disagreement {
+            Disagreement::RejectsValid { message, .. }
+            | Disagreement::Roundtrip { reassembly: Reassembly::Refused(message), .. } => {
+                Some(message)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether we hold the case legal, so that only its features can name the cause.
+    pub fn is_about_legal_input(&self) -> bool {
+        !self.is_death() && self.kind() != Kind::AcceptsInvalid
     }
 
     pub fn is_death(&self) -> bool {

@@ -55,6 +55,20 @@ struct Printed {
 
 /// Gives up on the remaining cases of a step once `max_deaths` have killed llvm-mc.
 pub fn judge(oracle: &Oracle, cases: &[Case], max_deaths: usize) -> Result<Vec<Outcome>> {
+    run(oracle, cases, max_deaths, true)
+}
+
+/// Judges each case only for the stage that reads it: assembled text is not disassembled.
+pub fn judge_stage(oracle: &Oracle, cases: &[Case]) -> Result<Vec<Outcome>> {
+    run(oracle, cases, usize::MAX, false)
+}
+
+fn run(
+    oracle: &Oracle,
+    cases: &[Case],
+    max_deaths: usize,
+    follows_text: bool,
+) -> Result<Vec<Outcome>> {
     let outcomes = cases.iter().map(|_| Outcome::Untried).collect();
     let mut judge = Judge { oracle, outcomes, max_deaths };
     let mut texts = Vec::new();
@@ -66,9 +80,11 @@ pub fn judge(oracle: &Oracle, cases: &[Case], max_deaths: usize) -> Result<Vec<O
             Case::Bytes(code) => encoded.push(Encoded { index, code: code.clone(), source: None }),
         }
     }
-    judge.assemble(&texts, &mut encoded)?;
+    if follows_text {
+        judge.assemble(&std::mem::take(&mut texts), &mut encoded)?;
+    }
     let printed = judge.disassemble(encoded)?;
-    judge.reassemble(printed)?;
+    judge.reassemble(printed, &texts)?;
     Ok(judge.outcomes)
 }
 
@@ -85,9 +101,18 @@ impl Judge<'_> {
         encoded: &mut Vec<Encoded<'a>>,
     ) -> Result<()> {
         let lines: Vec<&str> = texts.iter().map(|(_, text)| *text).collect();
-        for (&(index, text), reply) in
-            texts.iter().zip(self.oracle.mc.assemble(&lines, self.max_deaths)?)
-        {
+        let replies = self.oracle.mc.assemble(&lines, self.max_deaths)?;
+        self.note_assembled(texts, replies, Some(encoded));
+        Ok(())
+    }
+
+    fn note_assembled<'a>(
+        &mut self,
+        texts: &[(usize, &'a str)],
+        replies: Vec<Reply<Assembled>>,
+        mut encoded: Option<&mut Vec<Encoded<'a>>>,
+    ) {
+        for (&(index, text), reply) in texts.iter().zip(replies) {
             self.outcomes[index] = match reply {
                 Reply::Untried => continue,
                 Reply::Died(death) => text_fault(text, Disagreement::Died(death)),
@@ -96,6 +121,10 @@ impl Judge<'_> {
                     match (self.oracle.compare_assembly(text, &theirs), theirs) {
                         (Err(disagreement), _) => text_fault(text, disagreement),
                         (Ok(ours), Assembled::Encoded(code)) => {
+                            let Some(encoded) = &mut encoded else {
+                                self.outcomes[index] = Outcome::Agreed(ours);
+                                continue;
+                            };
                             encoded.push(Encoded { index, code, source: Some((text, ours)) });
                             continue;
                         }
@@ -104,7 +133,6 @@ impl Judge<'_> {
                 }
             };
         }
-        Ok(())
     }
 
     fn disassemble(&mut self, encoded: Vec<Encoded>) -> Result<Vec<Printed>> {
@@ -155,13 +183,16 @@ impl Judge<'_> {
         Ok(printed)
     }
 
-    fn reassemble(&mut self, printed: Vec<Printed>) -> Result<()> {
+    /// `texts` share the call, and go no further.
+    fn reassemble(&mut self, printed: Vec<Printed>, texts: &[(usize, &str)]) -> Result<()> {
         // Text that is no statement at all, such as a bare comment, gets the refusal it deserves.
         let lines: Vec<&str> = printed
             .iter()
             .map(|p| if is_safe_statement(&p.text) { &p.text } else { "s_nop ," })
+            .chain(texts.iter().map(|(_, text)| *text))
             .collect();
-        let replies = self.oracle.mc.assemble(&lines, self.max_deaths)?;
+        let mut replies = self.oracle.mc.assemble(&lines, self.max_deaths)?;
+        self.note_assembled(texts, replies.split_off(printed.len()), None);
         let mut doubtful = Vec::new();
         for (printed, reply) in printed.iter().zip(replies) {
             let Printed { index, code, text, .. } = printed;
@@ -325,6 +356,14 @@ impl Oracle {
             (Ok(ours), Reassembly::Stable(reassembled)) => bytes_fault(
                 code,
                 Disagreement::WrongText { ours, theirs: text.clone(), reassembled },
+            ),
+            (Ok(ours), reassembly) if ours.is_optional() && text.contains("/*") => bytes_fault(
+                code,
+                Disagreement::DecodesInvalid {
+                    ours: Illegal::Doubtful,
+                    theirs: text.clone(),
+                    reassembly,
+                },
             ),
             (Ok(_), broken) => roundtrip(broken),
         }

@@ -1,14 +1,15 @@
 //! Shrinks many faults at once: each round tries the candidates of all of them in one batch.
 //!
-//! First edits are dropped, then those that remain are replaced by the simplest of their kind. A
-//! candidate counts only if it has the same symptom.
+//! A candidate has fewer edits, or one edit replaced by a simpler one of its kind. A replacement
+//! must show the same symptom with the same message, lest it slide to another bug. A subset of the
+//! edits is part of the case already, so any fault of legal input that it shows explains the case.
 
 use crate::Result;
 use crate::case::Case;
 use crate::draft::{Draft, Edit, Feature};
 use crate::fault::{Fault, Symptom};
 use crate::generate::choices::{self, Depth};
-use crate::judge::judge;
+use crate::judge::judge_stage;
 use crate::oracle::Oracle;
 
 pub struct Minimal {
@@ -16,18 +17,20 @@ pub struct Minimal {
     pub symptom: Symptom,
     /// Nothing if we know no form that the case could be.
     pub draft: Option<Draft>,
-    /// The features that the original case could not do without, before they were simplified.
-    pub needed: Vec<Feature>,
-    stage: Stage,
+    /// The edits of the original case that it could not do without, before any was replaced.
+    pub needed: Option<Draft>,
+    is_replaced: bool,
+    is_done: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Dropping,
-    /// The index of the edit that is next.
-    Simplifying(usize),
-    Done,
+struct Candidate {
+    case: Case,
+    draft: Option<Draft>,
+    is_subset: bool,
 }
+
+/// Every step makes a case smaller or simpler. This only bounds a fault that flickers.
+const MAX_ROUNDS: usize = 32;
 
 pub fn minimize(oracle: &Oracle, faults: Vec<Fault>) -> Result<Vec<Minimal>> {
     let start = |fault: Fault| {
@@ -35,22 +38,27 @@ pub fn minimize(oracle: &Oracle, faults: Vec<Fault>) -> Result<Vec<Minimal>> {
         Minimal {
             symptom: fault.symptom(),
             fault,
+            needed: draft.clone(),
             draft,
-            needed: Vec::new(),
-            stage: Stage::Dropping,
+            is_replaced: false,
+            is_done: false,
         }
     };
     let mut all: Vec<Minimal> = faults.into_iter().map(start).collect();
-    while all.iter().any(|minimal| minimal.stage != Stage::Done) {
+    for _ in 0..MAX_ROUNDS {
         let candidates: Vec<_> = all.iter().map(Minimal::candidates).collect();
-        let cases: Vec<Case> = candidates.iter().flatten().map(|(case, _)| case.clone()).collect();
-        let mut outcomes = judge(oracle, &cases, usize::MAX)?.into_iter();
+        let cases: Vec<Case> =
+            candidates.iter().flatten().map(|candidate| candidate.case.clone()).collect();
+        if cases.is_empty() {
+            break;
+        }
+        let mut outcomes = judge_stage(oracle, &cases)?.into_iter();
         for (minimal, candidates) in all.iter_mut().zip(candidates) {
             let tried: Vec<_> = candidates.into_iter().zip(outcomes.by_ref()).collect();
-            let kept = tried.into_iter().find_map(|((case, draft), outcome)| {
+            let kept = tried.into_iter().find_map(|(candidate, outcome)| {
                 let fault =
-                    outcome.fault().filter(|f| f.case == case && f.symptom() == minimal.symptom)?;
-                Some((fault.clone(), draft))
+                    outcome.fault().filter(|fault| minimal.is_kept_by(&candidate, fault))?;
+                Some((fault.clone(), candidate))
             });
             minimal.advance(oracle, kept);
         }
@@ -60,56 +68,102 @@ pub fn minimize(oracle: &Oracle, faults: Vec<Fault>) -> Result<Vec<Minimal>> {
 
 impl Minimal {
     /// The smallest first.
-    fn candidates(&self) -> Vec<(Case, Option<Draft>)> {
-        let drafts = match (&self.draft, self.stage) {
-            (Some(draft), Stage::Dropping) => with_fewer_edits(draft),
-            (Some(draft), Stage::Simplifying(index)) => with_simpler_edit(draft, index),
-            _ => Vec::new(),
+    fn candidates(&self) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        let candidate = |draft: Draft, is_subset| Candidate {
+            case: draft.case(),
+            draft: Some(draft),
+            is_subset,
         };
-        let mut candidates: Vec<_> =
-            drafts.into_iter().map(|draft| (draft.case(), Some(draft))).collect();
-        // llvm-mc may see a second instruction in bytes that we take for one.
-        if let (Case::Bytes(code), Stage::Dropping, true) =
-            (&self.fault.case, self.stage, self.fault.is_death())
-        {
+        if let Some(draft) = self.draft.as_ref().filter(|_| !self.is_done) {
+            // Each death costs a process, so its candidates are rationed.
+            let is_rationed = self.fault.is_death();
             candidates.extend(
-                (4..code.len()).step_by(4).map(|skip| (Case::of_bytes(&code[skip..]), None)),
+                with_fewer_edits(draft, !is_rationed)
+                    .into_iter()
+                    .map(|draft| candidate(draft, true)),
             );
+            if draft.edits.len() <= if is_rationed { 2 } else { 4 } {
+                let simpler =
+                    (0..draft.edits.len()).flat_map(|index| with_simpler_edit(draft, index));
+                candidates.extend(simpler.map(|draft| candidate(draft, false)));
+            }
         }
+        // llvm-mc may see a second instruction in bytes that we take for one.
+        if let (Case::Bytes(code), true) =
+            (&self.fault.case, self.fault.is_death() && !self.is_done)
+        {
+            let tail = |skip| Candidate {
+                case: Case::of_bytes(&code[skip..]),
+                draft: None,
+                is_subset: false,
+            };
+            candidates.extend((4..code.len()).step_by(4).map(tail));
+        }
+        candidates.retain(|candidate| candidate.case != self.fault.case);
         candidates
     }
 
-    fn advance(&mut self, oracle: &Oracle, kept: Option<(Fault, Option<Draft>)>) {
-        let has_shrunk = kept.is_some();
-        if let Some((fault, draft)) = kept {
-            self.draft = draft.or_else(|| Draft::of(oracle.catalog, &fault.case));
-            self.fault = fault;
+    fn is_kept_by(&self, candidate: &Candidate, fault: &Fault) -> bool {
+        if candidate.is_subset && self.fault.is_about_legal_input() {
+            return fault.is_about_legal_input();
         }
-        let edits = self.draft.as_ref().map_or(0, |draft| draft.edits.len());
-        let next = match self.stage {
-            Stage::Dropping if has_shrunk && edits > 1 => return,
-            Stage::Dropping => {
-                self.needed = self.draft.as_ref().map_or(Vec::new(), Draft::features);
-                0
-            }
-            Stage::Simplifying(index) => index + 1,
-            Stage::Done => return,
+        fault.case == candidate.case
+            && fault.symptom() == self.symptom
+            && fault.message() == self.fault.message()
+    }
+
+    fn advance(&mut self, oracle: &Oracle, kept: Option<(Fault, Candidate)>) {
+        let Some((fault, candidate)) = kept else {
+            self.is_done = true;
+            return;
         };
-        self.stage = if next < edits { Stage::Simplifying(next) } else { Stage::Done };
+        let is_handed_over = fault.case != candidate.case;
+        if candidate.is_subset && !self.is_replaced {
+            self.needed.clone_from(&candidate.draft);
+        }
+        self.is_replaced |= !candidate.is_subset || is_handed_over;
+        self.draft = candidate
+            .draft
+            .filter(|_| !is_handed_over)
+            .or_else(|| Draft::of(oracle.catalog, &fault.case));
+        // With one edit, every simpler candidate has just been tried.
+        self.is_done = !candidate.is_subset
+            && !fault.is_death()
+            && self.draft.as_ref().is_some_and(|draft| draft.edits.len() == 1);
+        (self.symptom, self.fault) = (fault.symptom(), fault);
     }
 
     pub fn features(&self) -> Vec<Feature> {
         self.draft.as_ref().map_or(Vec::new(), Draft::features)
     }
+
+    /// The edits whose exact value matters: a simpler value of the same class did not do.
+    pub fn particular_edits(&self) -> Vec<Edit> {
+        let Some(draft) = &self.draft else { return Vec::new() };
+        let is_particular = |&index: &usize| {
+            with_simpler_edit(draft, index)
+                .iter()
+                .any(|simpler| simpler.features() == draft.features())
+        };
+        (0..draft.edits.len())
+            .filter(is_particular)
+            .map(|index| draft.edits[index].clone())
+            .collect()
+    }
 }
 
-/// No edit, each edit alone, each pair, and all but one.
-fn with_fewer_edits(draft: &Draft) -> Vec<Draft> {
+/// No edit, each edit alone, each pair, each half, and all but one.
+fn with_fewer_edits(draft: &Draft, tries_pairs: bool) -> Vec<Draft> {
     let count = draft.edits.len();
     let mut subsets: Vec<Vec<usize>> = vec![Vec::new()];
+    subsets.extend(
+        [(0..count / 2).collect(), (count / 2..count).collect()].into_iter().filter(|_| count > 4),
+    );
     subsets.extend((0..count).map(|only| vec![only]));
     subsets.extend(
-        (0..count.min(8)).flat_map(|second| (0..second).map(move |first| vec![first, second])),
+        (0..count.min(if tries_pairs { 8 } else { 3 }))
+            .flat_map(|second| (0..second).map(move |first| vec![first, second])),
     );
     subsets.extend(
         (0..count)
@@ -117,6 +171,7 @@ fn with_fewer_edits(draft: &Draft) -> Vec<Draft> {
             .map(|dropped| (0..count).filter(|&i| i != dropped).collect()),
     );
     subsets.retain(|subset| subset.len() < count);
+    subsets.sort_by_key(Vec::len);
     let keep = |subset: Vec<usize>| {
         draft.with_edits(subset.into_iter().map(|i| draft.edits[i].clone()).collect())
     };

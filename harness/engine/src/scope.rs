@@ -2,7 +2,7 @@
 //!
 //! The circles around a form are tried from the widest in. The first in which three quarters of
 //! the probes show the symptom names the scope. If none does, the first affected opcode among
-//! those of the same unit and operand type does. Samples do not depend on the case that led here,
+//! those of the same unit and width does. Samples do not depend on the case that led here,
 //! so each cause gets one name.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,7 +14,7 @@ use crate::case::Case;
 use crate::catalog::family;
 use crate::draft::{Draft, Feature};
 use crate::fault::{Disagreement, Symptom, rule_cause};
-use crate::judge::{Outcome, judge};
+use crate::judge::{Outcome, judge_stage};
 use crate::minimize::Minimal;
 use crate::oracle::Oracle;
 
@@ -25,8 +25,8 @@ struct Circle {
     encoding: Option<Encoding>,
     extension: Option<Extension>,
     format: Option<Format>,
-    /// Probe every form, not a sample.
-    is_exhaustive: bool,
+    /// Set for the last circle, in which every form is probed.
+    is_16_bit: Option<bool>,
 }
 
 impl Circle {
@@ -39,7 +39,7 @@ impl Circle {
         circles.push(Circle { family, ..all });
         circles.extend(format.map(|_| Circle { family, format, ..all }));
         circles.push(Circle { encoding: Some(form.encoding), ..all });
-        circles.push(Circle { family, format, is_exhaustive: true, ..all });
+        circles.push(Circle { family, is_16_bit: Some(draft.is_16_bit()), ..all });
         circles
     }
 
@@ -51,6 +51,11 @@ impl Circle {
             && self.encoding.is_none_or(|encoding| encoding == form.encoding)
             && self.extension.is_none_or(|extension| Some(extension) == form.extension)
             && self.format.is_none_or(has_format)
+    }
+
+    fn admits(&self, draft: &Draft) -> bool {
+        self.format.is_none_or(|format| draft.format() == Some(format))
+            && self.is_16_bit.is_none_or(|is| draft.is_16_bit() == is)
     }
 
     fn name(&self) -> String {
@@ -109,28 +114,30 @@ pub fn name_pattern(mnemonic: &str) -> String {
 
 /// Each probe that kills llvm-mc costs a process.
 fn sample_size(minimal: &Minimal, circle: &Circle) -> usize {
-    match (minimal.fault.is_death(), circle.is_exhaustive) {
-        (true, _) => 4,
+    match (minimal.fault.is_death(), circle.is_16_bit.is_some()) {
+        (true, _) => 8,
         (false, false) => 24,
         (false, true) => usize::MAX,
     }
 }
 
-/// Our own verdict on a case, which a probe must share to be comparable.
-fn our_verdict(oracle: &Oracle, case: &Case) -> Option<String> {
-    match case {
-        Case::Text(text) => match oracle.isa().parse(text) {
-            Ok(instruction) => instruction.is_optional().then(String::new),
-            Err(refusal) => Some(rule_cause(&refusal)),
+/// Our own verdict on a draft, which a probe must share to be comparable. Nothing if the edits
+/// make it another form.
+fn our_verdict(oracle: &Oracle, draft: &Draft) -> Option<String> {
+    let (form, verdict) = match draft.case() {
+        Case::Text(text) => match oracle.isa().parse(&text) {
+            Ok(instruction) => (Some(instruction.form), instruction.is_optional().to_string()),
+            Err(refusal) => (refusal.form, rule_cause(&refusal)),
         },
-        Case::Bytes(code) => oracle.read(code).is_err().then(String::new),
-    }
-}
-
-/// The hundreds of compares differ only in their condition.
-fn is_redundant(form: &Form) -> bool {
-    let name = form.opcode.name;
-    name.starts_with("v_cmp") && !name.contains("_eq_") && !name.contains("_class_")
+        Case::Bytes(code) => match oracle.read(&code) {
+            Ok(instruction) => (Some(instruction.form), instruction.is_optional().to_string()),
+            Err(_) => (None, String::new()),
+        },
+    };
+    form.is_none_or(|form| {
+        (form.encoding, form.extension) == (draft.form.encoding, draft.form.extension)
+    })
+    .then_some(verdict)
 }
 
 /// For each form that can take the edits of a draft from `home`, the ways in which it can.
@@ -140,13 +147,12 @@ pub fn probes(
     oracle: &Oracle,
     forms: impl Iterator<Item = &'static Form>,
 ) -> impl Iterator<Item = Vec<Draft>> {
-    let verdict = our_verdict(home, &draft.case());
+    let verdict = our_verdict(home, draft);
     let features = draft.features();
     forms.filter_map(move |form| {
         let mut drafts = draft.onto(oracle.catalog, form);
-        drafts.retain(|draft| {
-            draft.features() == features && our_verdict(oracle, &draft.case()) == verdict
-        });
+        drafts
+            .retain(|draft| draft.features() == features && our_verdict(oracle, draft) == verdict);
         (!drafts.is_empty()).then_some(drafts)
     })
 }
@@ -172,15 +178,11 @@ pub fn scopes(oracle: &Oracle, minimals: &[Minimal], tallies: &mut Tallies) -> R
                     continue;
                 }
                 tallies.0.insert(key(minimal, circle), Tally::default());
-                let forms = oracle
-                    .catalog
-                    .forms
-                    .iter()
-                    .copied()
-                    .filter(|form| circle.has(form) && !is_redundant(form));
+                let forms = oracle.catalog.forms.iter().copied().filter(|form| {
+                    circle.has(form) && oracle.catalog.representative(form) == *form
+                });
                 let in_circle = probes(oracle, draft, oracle, forms).filter_map(|mut drafts| {
-                    drafts
-                        .retain(|draft| circle.format.is_none() || draft.format() == circle.format);
+                    drafts.retain(|draft| circle.admits(draft));
                     (!drafts.is_empty()).then_some(drafts)
                 });
                 plans.push((
@@ -194,7 +196,7 @@ pub fn scopes(oracle: &Oracle, minimals: &[Minimal], tallies: &mut Tallies) -> R
             .iter()
             .flat_map(|(.., probes)| probes.iter().flatten().map(Draft::case))
             .collect();
-        let outcomes = judge(oracle, &cases, usize::MAX)?;
+        let outcomes = judge_stage(oracle, &cases)?;
         let mut outcomes = outcomes.iter();
         for (minimal, circle, probes) in plans {
             let tally = tallies.0.entry(key(minimal, circle)).or_default();
@@ -254,39 +256,41 @@ fn narrowest<'a>(
     draft: &Draft,
     tally: impl Fn(Circle) -> Option<&'a Tally>,
 ) -> Scope {
-    let own = draft.form;
+    let own = oracle.catalog.representative(draft.form);
     let circles = Circle::around(draft);
     let (last, sampled) = circles.split_last().expect("there are circles");
     // Other forms may lie in a wider circle of their own, so only the like of this one is reached.
-    let is_alike = |form: &&Form| {
-        (form.encoding, form.extension) == (own.encoding, own.extension) && last.has(form)
-    };
+    let like = Circle { encoding: Some(own.encoding), format: draft.format(), ..Circle::default() };
+    let is_alike = |form: &&Form| like.has(form) && form.extension == own.extension;
     for circle in sampled {
         if let Some(tally) = tally(*circle).filter(|tally| tally.holds()) {
             let (shown, probed) = (tally.affected.len(), tally.affected.len() + tally.clean);
             let quantifier = if tally.clean == 0 { "any" } else { "nearly any" };
+            let alike =
+                || oracle.catalog.forms.iter().copied().filter(is_alike).chain([own]).collect();
             return Scope {
                 name: circle.name(),
                 description: format!(
                     "{quantifier} {} where it applies ({shown} of {probed} forms probed)",
                     circle.description()
                 ),
-                reach: (*circle != Circle::default())
-                    .then(|| oracle.catalog.forms.iter().copied().filter(is_alike).collect()),
+                reach: (*circle != Circle::default()).then(alike),
             };
         }
     }
     let mut affected = tally(*last).map_or(Vec::new(), |tally| tally.affected.clone());
-    let is_represented = |form: &&Form| is_redundant(own) && form.opcode.name.starts_with("v_cmp");
-    if !affected.iter().any(is_represented) {
-        affected.push(own);
-    }
+    // A form that shows the cause only with other values joins those that the probes found.
+    let name = affected.iter().map(|form| form.opcode.name).min().unwrap_or(own.opcode.name);
+    affected.push(own);
     let mut names: Vec<&str> = affected.iter().map(|form| form.opcode.name).collect();
     names.sort_unstable();
     names.dedup();
     let listed = names[..names.len().min(8)].join(", ");
     let more =
         if names.len() > 8 { format!(" and {} more", names.len() - 8) } else { String::new() };
-    let reach = affected.iter().copied().filter(is_alike).chain([own]).collect();
-    Scope { name: names[0].into(), description: format!("{listed}{more}"), reach: Some(reach) }
+    Scope {
+        name: name.into(),
+        description: format!("{listed}{more}"),
+        reach: Some(affected.into_iter().filter(is_alike).collect()),
+    }
 }

@@ -9,7 +9,7 @@ use crate::case::Case;
 use crate::draft::Draft;
 use crate::fault::Symptom;
 use crate::finding::Finding;
-use crate::judge::{Outcome, judge};
+use crate::judge::{Outcome, judge_stage};
 use crate::oracle::{DEFAULT_TARGETS, Oracle};
 use crate::scope::{probes, shows};
 use crate::store::Store;
@@ -39,7 +39,7 @@ pub fn survey(
         };
         let (own, cases): (Vec<_>, Vec<_>) =
             findings.iter().filter(is_from_here).filter_map(|f| Some((f, f.case()?))).unzip();
-        for (finding, outcome) in own.into_iter().zip(judge(home, &cases, usize::MAX)?) {
+        for (finding, outcome) in own.into_iter().zip(judge_stage(home, &cases)?) {
             originals.extend(outcome.fault().map(|fault| Original {
                 finding,
                 home,
@@ -75,20 +75,11 @@ pub fn survey(
 fn probe<'a>(oracle: &Oracle, originals: &[Original<'a>]) -> Result<Vec<(&'a str, bool)>> {
     let cases: Vec<Vec<Case>> =
         originals.iter().map(|original| translate(original, oracle)).collect();
-    let outcomes = judge(oracle, &cases.concat(), usize::MAX)?;
+    let outcomes = judge_stage(oracle, &cases.concat())?;
     let mut outcomes = outcomes.iter();
     let seen = originals.iter().zip(&cases).filter_map(|(original, cases)| {
         let outcomes: Vec<&Outcome> = outcomes.by_ref().take(cases.len()).collect();
-        // Releases word their refusals differently.
-        let same_kind =
-            outcomes.iter().filter_map(|outcome| outcome.fault()).map(|fault| fault.symptom());
-        let is_reworded = same_kind
-            .into_iter()
-            .any(|s| s.kind == original.symptom.kind && s.kind != crate::Kind::AcceptsInvalid);
-        Some((
-            original.finding.signature.as_str(),
-            is_reworded || shows(&original.symptom, &outcomes)?,
-        ))
+        Some((original.finding.signature.as_str(), shows(&original.symptom, &outcomes)?))
     });
     Ok(seen.collect())
 }

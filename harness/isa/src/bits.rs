@@ -6,7 +6,7 @@ use arrayvec::ArrayVec;
 pub type Words = [u32; 5];
 
 /// A run of bits within one word. The default has no bits: it reads as 0 and ignores writes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Field {
     mask: u32,
     word: u8,

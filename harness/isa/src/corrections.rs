@@ -96,6 +96,12 @@ pub(crate) fn apply(file: &'static str, chip: &Chip, table: &mut Table, notes: &
                 notes.notes.push(Note { is_tag, items: first, opcodes: second, source });
             }
             "class" => drop(table.classes.insert(first, table::class(first, second))),
+            "maybe-class" => {
+                let (class, doubtful) =
+                    (table.classes.entry(first).or_default(), table::class(first, second));
+                *class = class.or(doubtful);
+                table.doubtful.insert(first, doubtful);
+            }
             "field" => {
                 let layout = table.layouts.entry(first).or_default();
                 for (name, field) in table::fields(second) {

@@ -127,6 +127,9 @@ pub struct Value {
     pub field: Field,
     pub coding: Coding,
     pub class: Class,
+    /// The part of the class that a tool may take or refuse.
+    pub doubtful: Class,
+    pub is_written: bool,
     pub data_type: DataType,
     pub format: Format,
     pub size: Size,

@@ -5,7 +5,7 @@ use std::fmt;
 use arrayvec::ArrayVec;
 
 use crate::bits::Words;
-use crate::form::{Form, OperandKind, Standing, Value};
+use crate::form::{Form, OperandKind, Setting, Standing, Value};
 use crate::selector::{self, Kind};
 use crate::size::Size;
 
@@ -30,7 +30,8 @@ pub(crate) struct Spelling {
     /// 16-bit registers were written without `.l`.
     pub omits_halves: bool,
     pub omits_op_sel: bool,
-    pub has_negated_flag: bool,
+    /// A modifier was written that changes nothing and need not be known, such as `noglc`.
+    pub has_idle_modifier: bool,
     /// `null` stood for `off`.
     pub has_null: bool,
 }
@@ -161,7 +162,7 @@ impl Instruction {
     /// Whether it was written in a way that only some assemblers take, such as `noglc`.
     pub fn has_optional_spelling(&self) -> bool {
         self.spelling.omits_halves
-            || self.spelling.has_negated_flag
+            || self.spelling.has_idle_modifier
             || self.spelling.has_null
             || self.spelling.size != 0
     }
@@ -169,16 +170,20 @@ impl Instruction {
     /// Whether it uses something that the hardware ignores or AMD's documents leave open, so that
     /// a tool may take or refuse it.
     pub fn is_optional(&self) -> bool {
-        let modifier = self.form.modifiers.iter().find(|modifier| {
-            modifier.standing == Standing::Optional
-                && modifier.bits.get(&self.words) != modifier.default
-        });
-        let values = self.form.operands.iter().filter_map(|operand| operand.value());
-        let flags = values
-            .filter(|value| value.standing == Standing::Optional)
-            .flat_map(|value| [value.neg, value.abs, value.sext]);
-        let mut flags = flags;
-        modifier.is_some() || self.form.is_optional || flags.any(|flag| flag.is_set(&self.words))
+        let (form, words) = (self.form, &self.words);
+        let is_optional_modifier =
+            |m: &Setting| m.standing == Standing::Optional && m.bits.get(words) != m.default;
+        let is_optional_value = |value: &Value| {
+            let has_flag = [value.neg, value.abs, value.sext].iter().any(|flag| flag.is_set(words));
+            (has_flag && value.standing == Standing::Optional)
+                || value.doubtful.has(value.get(words).0)
+        };
+        let has_unlisted_dim =
+            || form.tag("maybe-msaa").is_some() && self.setting("dim") >= Some(6);
+        form.is_optional
+            || form.modifiers.iter().any(is_optional_modifier)
+            || form.operands.iter().filter_map(|operand| operand.value()).any(is_optional_value)
+            || (form.encoding.is_image() && has_unlisted_dim())
     }
 }
 

@@ -99,6 +99,10 @@ impl Isa {
         *self.table.classes.get(name).unwrap_or_else(|| panic!("no operand class '{name}'"))
     }
 
+    pub(crate) fn doubtful_class(&self, name: &str) -> Class {
+        self.table.doubtful.get(name).copied().unwrap_or_default()
+    }
+
     pub(crate) fn notes_on(&self, opcode: &Opcode) -> impl Iterator<Item = &Note> {
         let name = opcode.name;
         self.notes.iter().filter(move |note| corrections::matches(note.opcodes, name))

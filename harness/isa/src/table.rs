@@ -74,6 +74,8 @@ impl Opcode {
 pub(crate) struct Table {
     pub layouts: FxHashMap<&'static str, Layout>,
     pub classes: FxHashMap<&'static str, Class>,
+    /// The part of each class that AMD's documents leave open.
+    pub doubtful: FxHashMap<&'static str, Class>,
     pub symbols: FxHashMap<&'static str, Vec<(&'static str, u32)>>,
     pub opcodes: Vec<Opcode>,
 }

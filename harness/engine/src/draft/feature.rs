@@ -37,7 +37,9 @@ pub fn role_name(role: &'static str) -> &'static str {
         "srsrc" | "ssamp" | "sbase" => "descriptor",
         "dst_sel" | "src0_sel" | "src1_sel" => "sdwa-select",
         "offset0" | "offset1" => "offset",
+        "row_mask" | "bank_mask" => "dpp-mask",
         "neg_lo" | "neg_hi" => "packed-neg",
+        "op_sel_hi" => "op_sel",
         "src0_neg" | "src1_neg" => "neg",
         "src0_abs" | "src1_abs" => "abs",
         "src0_sext" | "src1_sext" => "sext",
@@ -52,10 +54,10 @@ impl Draft {
         let frame = self.frame();
         let mut features: Vec<_> =
             self.edits.iter().map(|edit| self.feature(&frame, edit)).collect();
-        // A literal that is cut short is one cause, whichever operand asks for it.
-        if features.contains(&Feature { part: "literal", class: "cut-short" }) {
+        // What is wrong with a literal is one cause, whichever operand asks for it.
+        if features.iter().any(|feature| feature.part == "literal") {
             features.retain(|feature| {
-                feature.class != Kind::Literal.name() && feature.class != "value"
+                feature.class != Kind::Literal.name() || feature.part == "literal"
             });
         }
         features.sort_unstable();
@@ -90,18 +92,7 @@ impl Draft {
                     if is_legal { "" } else { "reserved" },
                 )
             }
-            Edit::Literal(word) => {
-                let formats = self.edits.iter().filter_map(|edit| match edit {
-                    Edit::Selector(index, selector::LITERAL, _) => {
-                        Some(operand(*index).value()?.format)
-                    }
-                    _ => None,
-                });
-                let is_inline = formats
-                    .into_iter()
-                    .any(|f| f.inline_for(f.literal_value(*word), true).is_some());
-                ("literal", if is_inline { "inlinable" } else { "value" })
-            }
+            Edit::Literal(word) => ("literal", self.literal_class(*word)),
             Edit::Unused(name, ..) => (*name, "unused"),
             Edit::Cut(bytes) if *bytes <= 4 && super::bytes::reads_literal(self) => {
                 ("literal", "cut-short")
@@ -109,6 +100,25 @@ impl Draft {
             Edit::Cut(_) => ("instruction", "cut-short"),
         };
         Feature { part: role_name(part), class }
+    }
+
+    fn literal_class(&self, word: u32) -> &'static str {
+        let is_reader =
+            |index| self.edits.contains(&Edit::Selector(index, selector::LITERAL, false));
+        let formats = self.form.operands.iter().enumerate().filter_map(|(index, operand)| {
+            match &operand.kind {
+                OperandKind::Literal(format) => Some(*format),
+                OperandKind::Value(value) => is_reader(index).then_some(value.format),
+                _ => None,
+            }
+        });
+        match formats.max_by_key(|format| format.bits()) {
+            Some(format) if format.bits() == 16 && word > 0xffff => "high-bits",
+            Some(format) if format.inline_for(format.literal_value(word), true).is_some() => {
+                "inlinable"
+            }
+            _ => "value",
+        }
     }
 
     /// An immediate goes by what it holds, since `simm16` can be anything.

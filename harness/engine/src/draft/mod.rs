@@ -16,7 +16,7 @@ use crate::catalog::{Catalog, last_fit, with_plain_operands};
 pub use feature::{Feature, role_name};
 pub use text::spell_registers;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Flag {
     Neg,
     Abs,
@@ -32,7 +32,7 @@ impl Flag {
 }
 
 /// A number in an edit is the index of an operand.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Edit {
     Flag(usize, Flag),
     /// In text: an operand, or nothing in its place.
@@ -119,16 +119,31 @@ impl Draft {
         frame
     }
 
-    /// The number format of the first edited source, or else of the first source.
+    /// The number format of the first edited source of an ALU instruction.
     pub fn format(&self) -> Option<Format> {
         let is_alu = self.form.encoding.is_vector_alu() || self.form.encoding.is_scalar_alu();
         let edited = self.edits.iter().filter_map(Edit::operand).map(|i| &self.form.operands[i]);
-        let sources = edited.chain(&self.form.operands).filter(|o| o.access == Access::Read);
+        let sources = edited.filter(|o| o.access == Access::Read);
         sources
             .filter_map(|operand| operand.value())
             .next()
             .filter(|_| is_alu)
             .map(|value| value.format)
+    }
+
+    /// Whether the cause lies among the 16-bit opcodes, which tools define apart from the others.
+    pub fn is_16_bit(&self) -> bool {
+        let has_16_bits = |operand: &wavediff_isa::Operand| {
+            operand.value().is_some_and(|value| value.data_type.element_bits == 16)
+        };
+        let is_destination_edited = self
+            .edits
+            .iter()
+            .filter_map(Edit::operand)
+            .any(|i| self.form.operands[i].access != Access::Read);
+        self.form.encoding.is_vector_alu()
+            && !is_destination_edited
+            && self.form.operands.iter().any(has_16_bits)
     }
 
     /// The same edits on another form: one draft for each operand that can take their place.

@@ -276,12 +276,12 @@ fn setting_tokens(
         let (first, last) = (*setting.range.start(), *setting.range.end());
         let past = [
             last + 1,
-            first - 1,
             last + 2,
             2 * last + 3,
             (1 << 16) + 1,
             (1 << 24) + 1,
             (1 << 32) + 1,
+            first - 1,
         ];
         tokens.extend(past.map(|number| format!("{name}{number}")));
         tokens.push(format!("{name}2.0"));

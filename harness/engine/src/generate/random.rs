@@ -30,7 +30,9 @@ fn form(catalog: &Catalog, u: &mut Unstructured) -> Result<&'static Form> {
     } else {
         &catalog.forms
     };
-    Ok(forms[below(u, forms.len())?])
+    // Tools may lack an optional form, and take long to say so. The sweep covers those.
+    let start = below(u, forms.len())?;
+    Ok(forms[start..].iter().find(|form| !form.is_optional).unwrap_or(&forms[start]))
 }
 
 /// A legal instruction of the catalog's chip.

@@ -120,6 +120,8 @@ impl<'a> Builder<'a> {
             field,
             coding,
             class,
+            doubtful: self.row.isa.doubtful_class(spec.class),
+            is_written: spec.access != Access::Read,
             data_type: spec.data_type,
             format: Format::of(spec.data_type),
             size: Size::Fixed(spec.data_type.registers()),

@@ -73,6 +73,7 @@ pub(crate) fn check_source(isa: &Isa, value: &Value, source: Source) -> Result<(
 
 fn can_hold(value: &Value, selector: u16) -> bool {
     match value.coding {
+        _ if value.is_written && (selector::ZERO..selector::VGPR).contains(&selector) => false,
         Coding::Selector => u32::from(selector) <= value.field.max(),
         Coding::Vector | Coding::DualDestination(_) => selector >= selector::VGPR,
         Coding::Aligned(_) | Coding::SdwaDestination(_) => selector < selector::ZERO,

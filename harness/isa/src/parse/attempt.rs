@@ -6,7 +6,7 @@ use super::cursor::{Cursor, Parsed};
 use super::operand::{self, Atom, Registers, Written};
 use crate::bits::Field;
 use crate::constant::{Format, Number};
-use crate::form::{Coding, Encoding, Form, Half, Operand, OperandKind, Setting, Value};
+use crate::form::{Coding, Encoding, Form, Half, Operand, OperandKind, Setting, Standing, Value};
 use crate::instruction::{Instruction, Source};
 use crate::legality::check_source;
 use crate::notation::{Notation, join_buffer_format};
@@ -358,8 +358,9 @@ impl<'a> Attempt<'a> {
                 return Err(at(Rule::ModifierOrder));
             }
             (seen, rank) = (seen | 1 << index, modifier.rank);
-            self.instruction.spelling.has_negated_flag |=
-                modifier.notation == Notation::Flag && word != modifier.name;
+            let is_negated = modifier.notation == Notation::Flag && word != modifier.name;
+            self.instruction.spelling.has_idle_modifier |=
+                is_negated || modifier.standing == Standing::Optional;
             let value = if modifier.notation == Notation::Bare {
                 modifier.parse(form.isa, &mut self.text)
             } else {
