@@ -15,6 +15,9 @@ use crate::{Out, Status, print_json};
 
 #[derive(Args)]
 pub struct List {
+    /// Print a Markdown table, with each input and what LLVM makes of it
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
     #[command(flatten)]
     database: Database,
     #[command(flatten)]
@@ -67,9 +70,26 @@ fn pick(findings: &[Finding], id: &str) -> Result<Finding> {
 
 impl List {
     pub fn run(self, out: Out) -> Result<Status> {
-        print_list(out, &open_findings(&Store::open(&self.database.path)?)?, self.format.json)?;
+        let findings = open_findings(&Store::open(&self.database.path)?)?;
+        if self.markdown {
+            print_markdown(out, &findings)?
+        } else {
+            print_list(out, &findings, self.format.json)?
+        }
         Ok(Status::Done)
     }
+}
+
+fn print_markdown(out: Out, findings: &[Finding]) -> io::Result<()> {
+    let code = |text: &str| format!("`{}`", text.replace('`', "'").replace('|', "\\|"));
+    writeln!(
+        out,
+        "| ID | Severity | Blame | Signature | Chip | Input | LLVM |\n|---|---|---|---|---|---|---|"
+    )?;
+    findings.iter().try_for_each(|Finding { id, severity, blame, evidence, signature, target, input, details, .. }| {
+ let [signature, input, theirs] = [signature, input, &details.theirs].map(|text| code(text));
+ writeln!(out, "| {id} | {severity} | {blame} ({evidence}) | {signature} | {target} | {input} | {theirs} |")
+ })
 }
 
 pub fn print_list(out: Out, findings: &[Finding], json: bool) -> io::Result<()> {

@@ -74,7 +74,7 @@ impl Run {
         self.lane.dedup();
         let builds = self.llvm.or_newest()?;
         let clock = SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u32;
-        let plan = Plan {
+        let mut plan = Plan {
             detectives: self.oracles(&builds)?.into_iter().map(Detective::new).collect(),
             lanes: self.lane.clone(),
             seed: self.seed.unwrap_or(clock.into()),
@@ -88,12 +88,13 @@ impl Run {
         let bar = ProgressBar::new_spinner()
             .with_style(ProgressStyle::with_template("{spinner} {elapsed:>3} {msg}")?);
         bar.enable_steady_tick(Duration::from_millis(200));
-        let summary = campaign::run(&plan, &mut store, &|summary, new| {
-            bar.set_message(tally(summary, start));
+        let summary = campaign::run(&mut plan, &mut store, &|summary, new| {
+            bar.set_message(tally(summary, start.elapsed().as_secs_f64()));
             new.inspect(|finding| {
                 bar.println(format!("new {}  {}", finding.id, finding.signature))
             });
         })?;
+        let seconds = start.elapsed().as_secs_f64();
         let mut findings = store.findings()?;
         findings.retain(|finding| summary.findings.contains(&finding.signature));
         bar.set_message("trying the new findings on other chips");
@@ -112,7 +113,7 @@ impl Run {
                 out,
                 &serde_json::json!({
                     "checked": summary.checked,
-                    "seconds": start.elapsed().as_secs_f64(),
+                    "seconds": seconds,
                     "findings": summary.findings.len(),
                     "new": summary.new.len(),
                     "held_back": summary.held_back,
@@ -124,10 +125,9 @@ impl Run {
             let ending = if summary.was_interrupted { "Interrupted" } else { "Done" };
             writeln!(
                 out,
-                "\n{ending} after {:.1} s with seed {}: {}.",
-                start.elapsed().as_secs_f64(),
+                "\n{ending} after {seconds:.1} s with seed {}: {}.",
                 plan.seed,
-                tally(&summary, start)
+                tally(&summary, seconds)
             )?;
             writeln!(
                 out,
@@ -175,8 +175,8 @@ impl Run {
     }
 }
 
-fn tally(summary: &Summary, start: Instant) -> String {
-    let rate = HumanCount((summary.checked as f64 / start.elapsed().as_secs_f64()) as u64);
+fn tally(summary: &Summary, seconds: f64) -> String {
+    let rate = HumanCount((summary.checked as f64 / seconds) as u64);
     format!(
         "{} checked, {rate}/s, {} findings, {} new",
         HumanCount(summary.checked),

@@ -49,12 +49,16 @@ struct Campaign<'a> {
     progress: Progress<'a>,
 }
 
-pub fn run(plan: &Plan, store: &mut Store, progress: Progress) -> Result<Summary> {
+pub fn run(plan: &mut Plan, store: &mut Store, progress: Progress) -> Result<Summary> {
+    let deadline = plan.time.and_then(|time| Instant::now().checked_add(time));
+    plan.detectives.iter_mut().for_each(|detective| detective.deadline = deadline);
+    let plan = &*plan;
     store.begin_run(Some(plan.seed))?;
     let campaign = Campaign { plan, state: Mutex::new((store, Summary::default())), progress };
-    let (start, next, has_failed) = (Instant::now(), AtomicU64::new(0), AtomicBool::new(false));
+    let (next, has_failed) = (AtomicU64::new(0), AtomicBool::new(false));
     let results = crate::in_parallel(&vec![(); plan.jobs], plan.jobs, |()| {
-        while plan.time.is_none_or(|time| start.elapsed() < time) && !has_failed.load(Relaxed) {
+        while deadline.is_none_or(|deadline| Instant::now() < deadline) && !has_failed.load(Relaxed)
+        {
             let Some((detective, unit)) = plan.unit(next.fetch_add(1, Relaxed)) else { break };
             campaign.work(detective, unit).inspect_err(|_| has_failed.store(true, Relaxed))?;
         }
@@ -114,7 +118,7 @@ impl Campaign<'_> {
             Ok(())
         })?;
         let (store, summary) = &mut *lock();
-        store.record(oracle, &report, Some(unit))?;
+        store.record(oracle, &report, Some(unit).filter(|_| report.is_complete))?;
         summary.checked += report.checked;
         summary.held_back += report.held_back;
         (self.progress)(summary, None);

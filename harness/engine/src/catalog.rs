@@ -15,6 +15,8 @@ pub struct Catalog {
     pub groups: Vec<Vec<&'static Form>>,
     /// All forms, taking turns among the groups, so that any prefix is an even sample.
     pub forms: Vec<&'static Form>,
+    /// Indices of groups, each as often as random cases should come from it.
+    pub lottery: Vec<usize>,
     baselines: FxHashMap<&'static Form, Instruction>,
     representatives: FxHashMap<&'static Form, &'static Form>,
 }
@@ -47,7 +49,12 @@ impl Catalog {
             (0..longest).flat_map(|turn| groups.iter().filter_map(move |g| g.get(turn).copied()));
         let representatives =
             baselines.keys().filter_map(|&form| Some((form, equality_compare(form)?))).collect();
-        Catalog { isa, forms: turns.collect(), groups, baselines, representatives }
+        let lottery = groups
+            .iter()
+            .enumerate()
+            .flat_map(|(index, forms)| vec![index; tickets(forms)])
+            .collect();
+        Catalog { isa, forms: turns.collect(), lottery, groups, baselines, representatives }
     }
 
     /// The hundreds of compares differ only in their condition, so `eq` stands for all.
@@ -62,6 +69,20 @@ impl Catalog {
             .copied()
             .unwrap_or_else(|| with_plain_operands(form, form.template))
     }
+}
+
+/// llvm-mc takes 30 times as long over an image instruction as over a scalar one. Tickets fall with
+/// that cost, so that no encoding takes most of a run's time, and rise with the number of forms.
+fn tickets(forms: &[&Form]) -> usize {
+    let tickets = match family(forms[0].encoding) {
+        "image" | "exp" => 1,
+        "vopd" => 6,
+        "buffer" | "mfma" => 12,
+        _ if forms[0].extension.is_some() => 12,
+        _ if forms[0].words > 1 => 48,
+        _ => 96,
+    };
+    tickets * (2 + forms.len().min(300) / 100)
 }
 
 fn equality_compare(form: &'static Form) -> Option<&'static Form> {

@@ -133,7 +133,12 @@ fn compare(oracle: Oracle, paths: &[std::path::PathBuf]) -> Result<Conformance> 
     }
     let (mut result, mut found) = (Conformance::default(), BTreeMap::new());
     let detective = Detective::new(oracle);
-    let cases: Vec<Case> = differing.iter().map(|(case, ..)| case.clone()).collect();
+    // A line also belongs to a finding that our bytes for it show.
+    let our_bytes = differing.iter().map(|(case, ours, _)| {
+        ours.as_ref().map_or(case.clone(), |(bytes, _)| Case::of_bytes(bytes))
+    });
+    let cases: Vec<Case> =
+        differing.iter().map(|(case, ..)| case.clone()).chain(our_bytes).collect();
     let report = detective.examine(Lane::Asm, &cases, &mut |finding| {
         found.insert(finding.signature.clone(), finding);
         Ok(())
@@ -141,10 +146,11 @@ fn compare(oracle: Oracle, paths: &[std::path::PathBuf]) -> Result<Conformance> 
     let hits: BTreeMap<_, _> = report.hits.into_iter().collect();
     let mc = &detective.oracle.mc;
     for (index, (case, ours, theirs)) in differing.into_iter().enumerate() {
-        match hits
-            .get(&index)
+        let shown =
+            [index, index + cases.len() / 2].into_iter().filter_map(|index| hits.get(&index));
+        match shown
             .map(|signature| &found[&**signature])
-            .filter(|finding| finding.blame == Blame::Llvm)
+            .find(|finding| finding.blame == Blame::Llvm)
         {
             Some(finding) => {
                 tally.set_aside += 1;

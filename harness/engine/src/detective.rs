@@ -16,7 +16,7 @@ use crate::draft::{Draft, Edit, Feature};
 use crate::fault::{Fault, Symptom};
 use crate::finding::{Finding, Kind};
 use crate::judge::{Outcome, judge};
-use crate::minimize::{Minimal, minimize};
+use crate::minimize::{Minimal, minimize, tails};
 use crate::oracle::Oracle;
 use crate::scope::{Scope, Tallies, name_pattern, probes, scopes};
 use crate::{Result, describe, evidence};
@@ -26,8 +26,8 @@ pub type Signature = Arc<str>;
 /// New faults of one symptom are mostly one cause, so a round takes only a few of each.
 const PER_SYMPTOM: usize = 64;
 
-/// A crash that has shown with this many values of an edit is taken to show with any.
-const PARTICULAR_VALUES: usize = 6;
+/// Features that have killed llvm-mc this often are taken to do so with any value and opcode.
+const PARTICULAR_DEATHS: usize = 4;
 
 /// What is known of a fault before it is minimized.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -50,13 +50,14 @@ struct Pattern {
 #[derive(Default)]
 struct Knowledge {
     patterns: FxHashMap<Symptom, Vec<Pattern>>,
-    /// Faults that their own cause's pattern does not match, as when their form is unknown.
+    /// The faults that were investigated, whether or not a pattern matches them.
     exact: FxHashMap<(Symptom, Traits), Signature>,
     /// Opcodes that llvm-mc lacks. Its spell check makes each as dear as fifty other lines.
     missing_opcodes: FxHashMap<&'static str, Signature>,
     signatures: FxHashSet<Signature>,
     deadly: Vec<Symptom>,
-    deaths: FxHashMap<Signature, usize>,
+    deaths: FxHashMap<Vec<Feature>, usize>,
+    split_opcodes: FxHashSet<&'static str>,
     /// Text and legal bytes of other opcodes have not killed llvm-mc, and need no screening.
     deadly_opcodes: FxHashSet<&'static str>,
 }
@@ -67,6 +68,8 @@ pub struct Report {
     /// The cases that went through every step.
     pub checked: u64,
     pub held_back: u64,
+    /// Whether every case was tried before the deadline.
+    pub is_complete: bool,
     /// The index of each case that shows a finding, with its signature.
     pub hits: Vec<(usize, Signature)>,
     pub coverage: Coverage,
@@ -76,6 +79,8 @@ pub struct Detective {
     pub oracle: Oracle,
     /// Whether a later release that is installed may be asked to settle the blame.
     pub asks_later_releases: bool,
+    /// After this, the rest of a batch that kills llvm-mc again and again is given up.
+    pub deadline: Option<std::time::Instant>,
     later: OnceLock<Vec<Oracle>>,
     knowledge: RwLock<Knowledge>,
     tallies: Mutex<Tallies>,
@@ -86,6 +91,7 @@ impl Detective {
         Detective {
             oracle,
             asks_later_releases: true,
+            deadline: None,
             later: OnceLock::new(),
             knowledge: RwLock::default(),
             tallies: Mutex::default(),
@@ -122,7 +128,11 @@ impl Detective {
                 }
             }
             self.sign(lane, faults, &mut report.hits, found)?;
+            report.is_complete = untried.is_empty();
             waiting = untried;
+            if self.deadline.is_some_and(|deadline| std::time::Instant::now() > deadline) {
+                break;
+            }
         }
         Ok(report)
     }
@@ -137,6 +147,13 @@ impl Detective {
         let (features, edits) =
             draft.map_or_else(Default::default, |draft| (draft.features(), draft.edits));
         Traits { form, features, edits, mnemonic }
+    }
+
+    /// The cases that would not be held back.
+    pub(crate) fn screened(&self, cases: &[Case]) -> Vec<Case> {
+        let mut waiting = (0..cases.len()).collect();
+        self.hold_back(cases, &mut waiting, &mut Report::default());
+        waiting.into_iter().map(|index| cases[index].clone()).collect()
     }
 
     fn hold_back(&self, cases: &[Case], waiting: &mut Vec<usize>, report: &mut Report) {
@@ -160,8 +177,16 @@ impl Detective {
             }
             let may_kill = symptoms.peek().is_some()
                 && name.is_none_or(|name| knowledge.deadly_opcodes.contains(name));
-            let traits = may_kill.then(|| self.traits(case))?;
-            symptoms.find_map(|symptom| knowledge.by_pattern(symptom, &traits))
+            let matching = |case: &Case| {
+                let traits = self.traits(case);
+                symptoms.clone().find_map(|symptom| knowledge.by_pattern(symptom, &traits))
+            };
+            may_kill.then(|| matching(case))?.or_else(|| match case {
+                Case::Bytes(code) if knowledge.splits(isa, code) => {
+                    tails(code).find_map(|tail| matching(&tail))
+                }
+                _ => None,
+            })
         };
         waiting.retain(|&index| {
             let signature = known_signature(&cases[index]);
@@ -314,8 +339,15 @@ impl Knowledge {
         self.patterns.get(symptom)?.iter().find(matches).map(|pattern| pattern.signature.clone())
     }
 
+    /// Whether llvm-mc is known to find a second instruction in such bytes.
+    fn splits(&self, isa: &'static wavediff_isa::Isa, code: &[u8]) -> bool {
+        isa.decode(code).is_ok_and(|first| {
+            first.size() < code.len() || self.split_opcodes.contains(first.form.opcode.name)
+        })
+    }
+
     fn recognize(&self, key: &(Symptom, Traits)) -> Option<Signature> {
-        self.by_pattern(&key.0, &key.1).or_else(|| self.exact.get(key).cloned())
+        self.exact.get(key).cloned().or_else(|| self.by_pattern(&key.0, &key.1))
     }
 
     /// `origin` is the fault that was minimized.
@@ -342,14 +374,16 @@ impl Knowledge {
                 // The rule alone names a lenient decoding, whatever else the case has.
                 add(symptom, Vec::new(), Vec::new(), None);
             } else if minimal.fault.is_death() {
-                let deaths = self.deaths.entry(signature.clone()).or_default();
+                let deaths = self.deaths.entry(draft.features()).or_default();
                 *deaths += 1;
-                let edits = if *deaths < PARTICULAR_VALUES {
-                    minimal.particular_edits()
-                } else {
-                    Vec::new()
-                };
-                add(symptom, draft.features(), edits, reach);
+                // A crash must not eat the run, even at the price of holding back too much.
+                match *deaths < PARTICULAR_DEATHS || draft.edits.is_empty() {
+                    true => add(symptom, draft.features(), minimal.particular_edits(), reach),
+                    false => add(symptom, draft.features(), Vec::new(), None),
+                }
+                if needed.form != draft.form {
+                    self.split_opcodes.insert(needed.form.opcode.name);
+                }
             } else {
                 add(symptom, draft.features(), Vec::new(), reach.clone());
                 // Without features, the pattern would take in every fault of the form.
@@ -358,11 +392,11 @@ impl Knowledge {
                     add(&origin.0, needed.features(), Vec::new(), reach);
                 }
             }
-            if minimal
-                .fault
-                .message()
-                .is_some_and(|message| message.starts_with("invalid instruction"))
-                && draft.edits.is_empty()
+            if minimal.fault.message().is_some_and(|message| {
+                ["invalid instruction", "instruction not supported"]
+                    .iter()
+                    .any(|start| message.starts_with(start))
+            }) && draft.edits.is_empty()
             {
                 self.missing_opcodes.insert(draft.form.opcode.name, signature.clone());
             }
@@ -370,8 +404,6 @@ impl Knowledge {
                 self.deadly.push(symptom.clone());
             }
         }
-        if self.by_pattern(&origin.0, &origin.1).is_none() {
-            self.exact.insert(origin, signature);
-        }
+        self.exact.insert(origin, signature);
     }
 }

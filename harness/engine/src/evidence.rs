@@ -177,7 +177,13 @@ fn by_law(oracle: &Oracle, minimal: &Minimal, testimony: &Testimony) -> Option<V
             concerns_a_value(ours).then(|| merged(theirs)).flatten().or_else(undecodable)
         }
         Disagreement::WrongEncoding { ours, theirs } => merged(theirs)
-            .filter(|v| v.silently_became.is_some_and(|other| !other.is_same_as(ours)))
+            .filter(|v| {
+                v.silently_became.is_some_and(|other| {
+                    !other
+                        .with_inline_constants()
+                        .is_same_as(&ours.canonical().with_inline_constants())
+                })
+            })
             .or_else(undecodable),
         Disagreement::WrongText { ours, .. } => {
             let is_distinct = testimony.of_our_text.as_deref() == Some(&ours.canonical().bytes());

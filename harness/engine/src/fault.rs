@@ -4,7 +4,7 @@ use wavediff_isa::{DecodeError, Instruction, Refusal, Rule};
 use wavediff_llvm::{Code, Death};
 
 use crate::case::{Case, Lane};
-use crate::draft::role_name;
+use crate::draft::part_name;
 use crate::finding::Kind;
 
 /// What became of the disassembler's text when the same release assembled it.
@@ -93,6 +93,7 @@ pub const OUT_OF_RANGE: &str = "bad-number";
 
 /// `subject:rule`, with one name for the several ways to ask for a form that does not exist.
 pub fn rule_cause(refusal: &Refusal) -> String {
+    let part = |subject| refusal.form.map_or(subject, |form| part_name(form, subject));
     match (refusal.rule, refusal.subject, refusal.value) {
         (Rule::Inapplicable, "dpp_ctrl" | "dpp8", _)
         | (Rule::UnknownForm, _, "dpp" | "e64_dpp") => "dpp:no-such-form".into(),
@@ -100,6 +101,9 @@ pub fn rule_cause(refusal: &Refusal) -> String {
             "sdwa:no-such-form".into()
         }
         (Rule::UnknownForm, _, suffix) => format!("{suffix}:no-such-form"),
+        (Rule::Inapplicable, "nt" | "nv" | "sc0" | "sc1" | "scc" | "th" | "scope", _) => {
+            "cache-policy:inapplicable".into()
+        }
         (Rule::UnknownOpcode, ..) => "opcode:unknown".into(),
         (Rule::ReservedSelector, ..) => "selector:reserved".into(),
         (rule @ (Rule::Alignment | Rule::RegisterRange), _, class) => {
@@ -109,12 +113,12 @@ pub fn rule_cause(refusal: &Refusal) -> String {
                 rule.name()
             )
         }
-        // A tool that does not check a number takes all three, and the minimizer settles on one.
-        (Rule::TooWide | Rule::Negative | Rule::FloatForInteger, subject, _) => {
-            format!("{}:{OUT_OF_RANGE}", role_name(subject))
+        // A tool that does not check a number takes all of these, and the minimizer settles on one.
+        (Rule::TooWide | Rule::Negative | Rule::FloatForInteger | Rule::FloatRange, subject, _) => {
+            format!("{}:{OUT_OF_RANGE}", part(subject))
         }
         (rule, "", _) => rule.name().into(),
-        (rule, subject, _) => format!("{}:{}", role_name(subject), rule.name()),
+        (rule, subject, _) => format!("{}:{}", part(subject), rule.name()),
     }
 }
 

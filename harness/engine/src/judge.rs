@@ -156,7 +156,14 @@ impl Judge<'_> {
                     Outcome::Agreed(ours)
                 }
                 (Reply::Answer(Disassembled::Instruction(text)), _) => {
-                    printed.push(Printed { index, code, text, is_ours: false });
+                    // A complaint in a comment is a way of not decoding.
+                    let ours = text
+                        .contains("/*")
+                        .then(ours)
+                        .flatten()
+                        .filter(|ours| self.oracle.has_table && !ours.is_optional());
+                    let text = ours.map_or(text, |ours| ours.to_string());
+                    printed.push(Printed { index, code, text, is_ours: ours.is_some() });
                     continue;
                 }
                 (Reply::Answer(_), Some((_, ours))) if !self.oracle.mc.dialect.disassembles => {
@@ -278,6 +285,16 @@ impl Oracle {
         match (self.isa().parse(text), theirs) {
             (Ok(ours), Assembled::Encoded(code)) if self.is_encoding_of(&ours, code) => {
                 Ok(Some(ours))
+            }
+            // Either side may use a literal for a value that has an inline constant.
+            (Ok(ours), Assembled::Encoded(code))
+                if self.read(code).is_ok_and(|theirs| {
+                    theirs.size() != ours.size()
+                        && theirs.with_inline_constants().is_same_as(&ours.with_inline_constants())
+                        && !text.contains("lit(")
+                }) =>
+            {
+                Ok(None)
             }
             (Ok(ours), _) if ours.is_optional() => Ok(None),
             (Ok(ours), Assembled::Encoded(code)) => {

@@ -34,6 +34,7 @@ pub mod generate;
 pub mod input;
 mod judge;
 mod minimize;
+pub mod mutation;
 mod oracle;
 mod scope;
 mod store;
@@ -73,7 +74,7 @@ fn stable_hash(value: impl Hash) -> u64 {
 }
 
 /// Maps the items on `jobs` threads, keeping their order.
-fn in_parallel<T: Sync, R: Send>(
+pub fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     jobs: usize,
     work: impl Fn(&T) -> R + Sync,

@@ -89,16 +89,12 @@ impl Minimal {
                 candidates.extend(simpler.map(|draft| candidate(draft, false)));
             }
         }
-        // llvm-mc may see a second instruction in bytes that we take for one.
+
         if let (Case::Bytes(code), true) =
             (&self.fault.case, self.fault.is_death() && !self.is_done)
         {
-            let tail = |skip| Candidate {
-                case: Case::of_bytes(&code[skip..]),
-                draft: None,
-                is_subset: false,
-            };
-            candidates.extend((4..code.len()).step_by(4).map(tail));
+            let tail = |case| Candidate { case, draft: None, is_subset: false };
+            candidates.splice(..0, tails(code).map(tail));
         }
         candidates.retain(|candidate| candidate.case != self.fault.case);
         candidates
@@ -123,10 +119,7 @@ impl Minimal {
             self.needed.clone_from(&candidate.draft);
         }
         self.is_replaced |= !candidate.is_subset || is_handed_over;
-        self.draft = candidate
-            .draft
-            .filter(|_| !is_handed_over)
-            .or_else(|| Draft::of(oracle.catalog, &fault.case));
+        self.draft = Draft::of(oracle.catalog, &fault.case);
         // With one edit, every simpler candidate has just been tried.
         self.is_done = !candidate.is_subset
             && !fault.is_death()
@@ -151,6 +144,11 @@ impl Minimal {
             .map(|index| draft.edits[index].clone())
             .collect()
     }
+}
+
+/// llvm-mc may see a second instruction in bytes that we take for one.
+pub fn tails(code: &[u8]) -> impl Iterator<Item = Case> {
+    (4..code.len()).step_by(4).map(|skip| Case::of_bytes(&code[skip..]))
 }
 
 /// No edit, each edit alone, each pair, each half, and all but one.
@@ -207,5 +205,25 @@ fn with_simpler_edit(draft: &Draft, index: usize) -> Vec<Draft> {
         simpler.edits[index] = edit;
         simpler
     };
-    alternatives.into_iter().take_while(|edit| edit != current).map(replace).collect()
+    // Kinds of number take different paths through a tool, so one stands in for another only if
+    // it is the plainest.
+    let class = |edit: &Edit| draft.with_edits(vec![edit.clone()]).features()[0].class;
+    let is_number =
+        |class: &str| ["literal", "lit", "float-literal", "float-bits"].contains(&class);
+    let is_the_cause =
+        draft.edits.len() == 1 && ["float-literal", "float-bits"].contains(&class(current));
+    let is_fair = |edit: &Edit| {
+        if is_the_cause {
+            return class(edit) == class(current);
+        }
+        !is_number(class(edit))
+            || [class(edit), "lit"].contains(&class(current))
+            || matches!(edit, Edit::Token(_, token) if token == "0x1234")
+    };
+    alternatives
+        .into_iter()
+        .take_while(|edit| edit != current)
+        .filter(is_fair)
+        .map(replace)
+        .collect()
 }

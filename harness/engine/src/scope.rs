@@ -84,8 +84,9 @@ impl Circle {
 /// What the probes of one circle showed.
 #[derive(Clone, Default)]
 pub struct Tally {
-    affected: Vec<&'static Form>,
+    affected: Vec<Draft>,
     clean: usize,
+    is_of_deaths: bool,
 }
 
 /// Remembers tallies, since the causes of a run meet in the same circles again and again.
@@ -177,7 +178,10 @@ pub fn scopes(oracle: &Oracle, minimals: &[Minimal], tallies: &mut Tallies) -> R
                 if is_general(tallies) || tallies.0.contains_key(&key(minimal, circle)) {
                     continue;
                 }
-                tallies.0.insert(key(minimal, circle), Tally::default());
+                tallies.0.insert(
+                    key(minimal, circle),
+                    Tally { is_of_deaths: minimal.fault.is_death(), ..Tally::default() },
+                );
                 let forms = oracle.catalog.forms.iter().copied().filter(|form| {
                     circle.has(form) && oracle.catalog.representative(form) == *form
                 });
@@ -202,8 +206,20 @@ pub fn scopes(oracle: &Oracle, minimals: &[Minimal], tallies: &mut Tallies) -> R
             let tally = tallies.0.entry(key(minimal, circle)).or_default();
             for drafts in probes {
                 let outcomes: Vec<&Outcome> = outcomes.by_ref().take(drafts.len()).collect();
+
                 match shows(&minimal.symptom, &outcomes) {
-                    Some(true) => tally.affected.push(drafts[0].form),
+                    Some(true) => {
+                        let is_affected = |(_, outcome): &(&Draft, &&Outcome)| {
+                            shows(&minimal.symptom, &[outcome]) == Some(true)
+                        };
+                        tally.affected.extend(
+                            drafts
+                                .iter()
+                                .zip(&outcomes)
+                                .find(is_affected)
+                                .map(|(draft, _)| draft.clone()),
+                        );
+                    }
                     Some(false) => tally.clean += 1,
                     None => {}
                 }
@@ -233,7 +249,9 @@ pub fn shows(symptom: &Symptom, outcomes: &[&Outcome]) -> Option<bool> {
 
 impl Tally {
     fn holds(&self) -> bool {
-        !self.affected.is_empty() && self.affected.len() >= 3 * self.clean
+        // The sample for a crash is too small to be split further.
+        let is_widespread = self.is_of_deaths && self.affected.len() >= 2;
+        is_widespread || (!self.affected.is_empty() && self.affected.len() >= 3 * self.clean)
     }
 }
 
@@ -262,7 +280,11 @@ fn narrowest<'a>(
     // Other forms may lie in a wider circle of their own, so only the like of this one is reached.
     let like = Circle { encoding: Some(own.encoding), format: draft.format(), ..Circle::default() };
     let is_alike = |form: &&Form| like.has(form) && form.extension == own.extension;
-    for circle in sampled {
+    // A cause that also shows outside a circle would otherwise get one name for each circle.
+    let kin = tally(*last).map_or(&[][..], |tally| &tally.affected);
+    let confines =
+        |circle: &Circle| kin.iter().all(|other| circle.has(other.form) && circle.admits(other));
+    for circle in sampled.iter().filter(|circle| confines(circle)) {
         if let Some(tally) = tally(*circle).filter(|tally| tally.holds()) {
             let (shown, probed) = (tally.affected.len(), tally.affected.len() + tally.clean);
             let quantifier = if tally.clean == 0 { "any" } else { "nearly any" };
@@ -278,7 +300,7 @@ fn narrowest<'a>(
             };
         }
     }
-    let mut affected = tally(*last).map_or(Vec::new(), |tally| tally.affected.clone());
+    let mut affected: Vec<_> = kin.iter().map(|other| other.form).collect();
     // A form that shows the cause only with other values joins those that the probes found.
     let name = affected.iter().map(|form| form.opcode.name).min().unwrap_or(own.opcode.name);
     affected.push(own);

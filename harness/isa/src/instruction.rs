@@ -30,8 +30,9 @@ pub(crate) struct Spelling {
     /// 16-bit registers were written without `.l`.
     pub omits_halves: bool,
     pub omits_op_sel: bool,
-    /// A modifier was written that changes nothing and need not be known, such as `noglc`.
-    pub has_idle_modifier: bool,
+    /// A part has a spelling that an assembler need not know: `noglc`, `neg(1.0)` without a NEG
+    /// bit, or the bits of an inline constant.
+    pub has_optional_part: bool,
     /// `null` stood for `off`.
     pub has_null: bool,
 }
@@ -147,6 +148,23 @@ impl Instruction {
         canonical
     }
 
+    /// The same instruction with each literal that an inline constant can replace replaced.
+    pub fn with_inline_constants(&self) -> Instruction {
+        let mut short = *self;
+        for value in self.form.operands.iter().filter_map(|operand| operand.value()) {
+            let is_extended =
+                value.format == crate::constant::Format::Integer64 && self.literal() >> 31 != 0;
+            if value.get(&self.words).0 == selector::LITERAL && !is_extended {
+                let inline = value.format.inline_for(
+                    value.format.literal_value(self.literal()),
+                    self.form.isa.generation() >= 8,
+                );
+                inline.into_iter().for_each(|inline| value.set(&mut short.words, inline, false));
+            }
+        }
+        short
+    }
+
     /// Whether both are the same instruction, apart from bits that mean nothing.
     pub fn is_same_as(&self, other: &Instruction) -> bool {
         self.canonical().bytes() == other.canonical().bytes()
@@ -162,7 +180,7 @@ impl Instruction {
     /// Whether it was written in a way that only some assemblers take, such as `noglc`.
     pub fn has_optional_spelling(&self) -> bool {
         self.spelling.omits_halves
-            || self.spelling.has_idle_modifier
+            || self.spelling.has_optional_part
             || self.spelling.has_null
             || self.spelling.size != 0
     }

@@ -101,7 +101,28 @@ impl Refusal {
 
     /// Where AMD states the rule: for this opcode if `tables/legality.txt` has it, else in general.
     pub fn source(&self) -> Option<&'static str> {
+        let is_extended = self.form.is_some_and(|form| form.extension.is_some());
         let tag = match self.rule {
+            Rule::Class if self.value == "literal" && is_extended => {
+                return Some(
+                    "RDNA2 ISA 6.8 and 6.9, RDNA3 ISA 7.2.2.3: the extension word takes the place of a literal",
+                );
+            }
+            Rule::Class
+                if self.value == "literal"
+                    && self.form.is_some_and(|form| {
+                        form.encoding.is_vector_alu()
+                            && form.words == 2
+                            && form.isa.generation() < 10
+                    }) =>
+            {
+                return Some("Vega ISA 6.1: VOP3 cannot use a literal");
+            }
+            Rule::Inapplicable if matches!(self.subject, "neg" | "abs") => {
+                return Some(
+                    "RDNA3 ISA 7.2.2.1: input modifiers are for float inputs of the encodings that have them",
+                );
+            }
             Rule::Inapplicable => format!("no-{}", self.subject),
             Rule::MissingModifier => format!("needs-{}", self.subject),
             rule => format!("{}-{}", self.subject, rule.name()),

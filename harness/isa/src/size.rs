@@ -45,7 +45,7 @@ pub(crate) struct ImageAddress {
 }
 
 impl Size {
-    /// The number of registers. Before GFX10 an image address has no encoded size, and gives 1.
+    /// The number of registers. Before GFX10 an image address has no encoded size, and gives its least.
     #[inline]
     pub fn registers(&self, form: &Form, words: &Words) -> u8 {
         match self {

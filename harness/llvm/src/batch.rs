@@ -24,6 +24,10 @@ pub(crate) trait Protocol {
     /// A line that draws a diagnostic and does nothing else.
     const MARKER: &str;
 
+    /// Ends a line with a comment that is not ASCII. LLVM draws no caret under such a line, which
+    /// it would write one byte at a time, so a diagnostic costs half as much.
+    const LINE_END: &str;
+
     fn first_line(&self) -> &str {
         ""
     }
@@ -80,10 +84,10 @@ impl<P: Protocol> Batch<'_, P> {
         for group in cases.chunks(stride.unwrap_or(usize::MAX)) {
             for case in group {
                 self.protocol.write(&mut input, case);
-                input.push('\n');
+                input.push_str(P::LINE_END);
             }
             if stride.is_some() {
-                input.extend([P::MARKER, "\n"]);
+                input.extend([P::MARKER, P::LINE_END]);
             }
         }
         self.mc.call(P::FLAG, &input)
@@ -101,6 +105,7 @@ impl<P: Protocol> Batch<'_, P> {
         if let Some(answers) = self.protocol.read(cases, &output) {
             return Ok(Some(answers));
         }
+
         // One odd case must not spoil the rest.
         let (front, back) = cases.split_at(cases.len() / 2);
         if front.is_empty() {

@@ -54,28 +54,47 @@ impl Protocol for Assembly {
     type Answer = Assembled;
     const FLAG: &str = "-show-encoding";
     const MARKER: &str = ".warning";
+    const LINE_END: &str = ";·\n";
 
     fn write(&self, input: &mut String, case: &&str) {
         input.push_str(case);
     }
 
     fn read(&self, cases: &[&str], output: &Finished) -> Option<Vec<Assembled>> {
-        let mut answers = vec![None; cases.len()];
-        for Diagnostic { line, column, text } in diagnostics(&output.stderr) {
-            if let Some(message) = text.strip_prefix("error: ") {
-                let answer: &mut Option<_> = answers.get_mut(line.checked_sub(1)?)?;
-                answer.get_or_insert(Assembled::Refused { column, message: message.into() });
-            }
-        }
-        let stdout = output.stdout.as_bytes();
-        const LABEL: &[u8] = b"; encoding: [";
-        let mut encodings = memchr::memmem::find_iter(stdout, LABEL).map(|at| at + LABEL.len());
-        for answer in answers.iter_mut().filter(|answer| answer.is_none()) {
-            *answer = Some(encoding(&stdout[encodings.next()?..]));
-        }
-        let is_exact = encodings.next().is_none() || cases.len() == 1;
-        answers.into_iter().collect::<Option<_>>().filter(|_| is_exact)
+        Some(assembled(cases, output)?.into_iter().map(|(answer, _)| answer).collect())
     }
+}
+
+/// Each answer with the text that is printed before its encoding.
+fn assembled<'a>(cases: &[&str], output: &'a Finished) -> Option<Vec<(Assembled, &'a str)>> {
+    let mut refusals = std::collections::BTreeMap::new();
+    for Diagnostic { line, column, text } in diagnostics(&output.stderr) {
+        if let Some(message) = text.strip_prefix("error: ") {
+            refusals
+                .entry(line.checked_sub(1)?)
+                .or_insert(Assembled::Refused { column, message: message.into() });
+        }
+    }
+    const LABEL: &[u8] = b"; encoding: [";
+    let stdout = output.stdout.as_bytes();
+    let mut printed = memchr::memmem::find_iter(stdout, LABEL)
+        .map(|at| {
+            let start = memchr::memrchr(b'\n', &stdout[..at]).map_or(0, |end| end + 1);
+            (encoding(&stdout[at + LABEL.len()..]), output.stdout[start..at].trim_ascii())
+        })
+        .peekable();
+    let mut answers = Vec::with_capacity(cases.len());
+    for (index, case) in cases.iter().enumerate() {
+        answers.push(match refusals.first_entry().filter(|refusal| *refusal.key() == index) {
+            Some(refusal) => {
+                // LLVM 22 encodes some lines that it has refused, such as `nv` on GFX12.
+                printed.next_if(|(_, text)| text == case || cases.len() == 1);
+                (refusal.remove(), "")
+            }
+            None => printed.next()?,
+        });
+    }
+    (printed.next().is_none() && refusals.is_empty()).then_some(answers)
 }
 
 /// Assembly, with the text that is printed before each encoding.
@@ -86,21 +105,19 @@ impl Protocol for Echo {
     type Answer = (Assembled, String);
     const FLAG: &str = Assembly::FLAG;
     const MARKER: &str = Assembly::MARKER;
+    const LINE_END: &str = Assembly::LINE_END;
 
     fn write(&self, input: &mut String, case: &&str) {
         Assembly.write(input, case);
     }
 
     fn read(&self, cases: &[&str], output: &Finished) -> Option<Vec<Self::Answer>> {
-        let mut texts = output
-            .stdout
-            .lines()
-            .filter_map(|line| Some(line.split_once("; encoding: [")?.0.trim()));
-        let with_text = |answer| match answer {
-            Assembled::Refused { .. } => Some((answer, String::new())),
-            _ => Some((answer, texts.next()?.into())),
-        };
-        Assembly.read(cases, output)?.into_iter().map(with_text).collect()
+        Some(
+            assembled(cases, output)?
+                .into_iter()
+                .map(|(answer, text)| (answer, text.into()))
+                .collect(),
+        )
     }
 }
 
@@ -144,6 +161,7 @@ impl Protocol for Disassembly {
     type Answer = Disassembled;
     const FLAG: &str = "-disassemble";
     const MARKER: &str = "[0]";
+    const LINE_END: &str = "#·\n";
 
     fn first_line(&self) -> &str {
         &self.sentinel

@@ -4,7 +4,7 @@ use std::fmt;
 
 use wavediff_isa::constant::Number;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Atom, Instruction, OperandKind, Value};
+use wavediff_isa::{Access, Atom, Form, Instruction, OperandKind, Value};
 
 use super::{Draft, Edit};
 use crate::catalog::last_fit;
@@ -25,7 +25,7 @@ impl fmt::Display for Feature {
 }
 
 /// One name for parts that tools treat alike, such as all the sources of an ALU instruction.
-pub fn role_name(role: &'static str) -> &'static str {
+fn role_name(role: &'static str) -> &'static str {
     match role {
         "src0" | "src1" | "src2" | "ssrc0" | "ssrc1" | "vsrc0" | "vsrc1" | "vsrc2" | "vsrc3" => {
             "source"
@@ -43,8 +43,30 @@ pub fn role_name(role: &'static str) -> &'static str {
         "src0_neg" | "src1_neg" => "neg",
         "src0_abs" | "src1_abs" => "abs",
         "src0_sext" | "src1_sext" => "sext",
-        "-" => "mask",
         other => other,
+    }
+}
+
+/// The name of an operand or modifier of a form. An immediate goes by what it holds, since `simm16`
+/// can be anything.
+pub fn part_name(form: &Form, role: &'static str) -> &'static str {
+    use wavediff_isa::Notation::*;
+    let is_mask = |operand: &wavediff_isa::Operand| {
+        operand.access == Access::Read
+            && operand.value().is_some_and(|value| value.data_type.is_mask())
+    };
+    match form.settings().find(|setting| setting.name == role).map(|setting| setting.notation) {
+        Some(HardwareRegister) => "hwreg",
+        Some(Message) => "sendmsg",
+        Some(Waitcnt) => "waitcnt",
+        Some(Depctr) => "depctr",
+        Some(Delay) => "delay",
+        Some(GprIndex) => "gpr_idx",
+        Some(Label) => "label",
+        Some(TemporalHint(..)) if form.opcode.name.contains("atomic") => "atomic-th",
+        Some(Small) if role == "sdata" => "immediate",
+        _ if form.operand(role).is_some_and(is_mask) => "mask",
+        _ => role_name(role),
     }
 }
 
@@ -71,12 +93,19 @@ impl Draft {
             Edit::Flag(_, flag) => (["neg", "abs", "sext"][*flag as usize], ""),
             Edit::Mnemonic(_) => ("mnemonic", "alias"),
             Edit::Token(index, token) => {
-                (self.part(*index), self.token_class(frame, *index, token))
+                (operand(*index).role, self.token_class(frame, *index, token))
+            }
+            Edit::Selector(index, selector::LITERAL, _)
+                if operand(*index)
+                    .value()
+                    .is_some_and(|value| !value.class.has(selector::LITERAL)) =>
+            {
+                ("literal", "not-allowed")
             }
             Edit::Selector(index, selector, is_high) => {
                 let class =
                     operand(*index).value().map(|v| register_class(frame, v, *selector, *is_high));
-                (self.part(*index), class.unwrap_or(""))
+                (operand(*index).role, class.unwrap_or(""))
             }
             Edit::Modifier(name, text) if text.is_empty() => (*name, "omitted"),
             Edit::Modifier(name, text) => {
@@ -86,11 +115,7 @@ impl Draft {
                 let setting = self.form.settings().find(|setting| setting.name == *name);
                 let is_legal =
                     setting.is_some_and(|s| s.violation(self.form.isa, *value).is_none());
-                let index = self.form.operands.iter().position(|operand| operand.role == *name);
-                (
-                    index.map_or(*name, |index| self.part(index)),
-                    if is_legal { "" } else { "reserved" },
-                )
+                (*name, if is_legal { "" } else { "reserved" })
             }
             Edit::Literal(word) => ("literal", self.literal_class(*word)),
             Edit::Unused(name, ..) => (*name, "unused"),
@@ -99,7 +124,7 @@ impl Draft {
             }
             Edit::Cut(_) => ("instruction", "cut-short"),
         };
-        Feature { part: role_name(part), class }
+        Feature { part: part_name(self.form, part), class }
     }
 
     fn literal_class(&self, word: u32) -> &'static str {
@@ -118,23 +143,6 @@ impl Draft {
                 "inlinable"
             }
             _ => "value",
-        }
-    }
-
-    /// An immediate goes by what it holds, since `simm16` can be anything.
-    pub fn part(&self, index: usize) -> &'static str {
-        use wavediff_isa::Notation::*;
-        let operand = &self.form.operands[index];
-        let OperandKind::Immediate(setting) = &operand.kind else { return operand.role };
-        match setting.notation {
-            HardwareRegister => "hwreg",
-            Message => "sendmsg",
-            Waitcnt => "waitcnt",
-            Depctr => "depctr",
-            Delay => "delay",
-            GprIndex => "gpr_idx",
-            Label => "label",
-            _ => operand.role,
         }
     }
 

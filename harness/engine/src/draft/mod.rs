@@ -13,7 +13,7 @@ use wavediff_isa::{Access, Field, Form, Instruction, Value};
 
 use crate::case::{Case, Lane};
 use crate::catalog::{Catalog, last_fit, with_plain_operands};
-pub use feature::{Feature, role_name};
+pub use feature::{Feature, part_name};
 pub use text::spell_registers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +59,13 @@ impl Edit {
             _ => None,
         }
     }
+}
+
+/// Whether an operand's field can hold a selector, legal or not.
+pub fn holds(value: &Value, words: &wavediff_isa::Words, selector: u16) -> bool {
+    let mut words = *words;
+    value.set(&mut words, selector, false);
+    value.get(&words).0 == selector
 }
 
 #[derive(Clone)]
@@ -152,9 +159,9 @@ impl Draft {
         edited.sort_unstable();
         edited.dedup();
         let peers = |form: &'static Form, index: usize| {
-            let role = role_name(self.form.operands[index].role);
+            let role = part_name(self.form, self.form.operands[index].role);
             (0..form.operands.len())
-                .filter(move |&other| role_name(form.operands[other].role) == role)
+                .filter(move |&other| part_name(form, form.operands[other].role) == role)
         };
         let place = |shift: Option<usize>| {
             let moved = |index: usize| {
@@ -189,7 +196,10 @@ impl Draft {
             }
             Edit::Selector(from, selector, high) => {
                 let (_, selector) = self.resize(*from, *selector, onto, index)?;
-                Edit::Selector(index, selector, *high)
+                let is_held = form.operands[index]
+                    .value()
+                    .is_some_and(|value| holds(value, &form.template, selector));
+                is_held.then_some(Edit::Selector(index, selector, *high))?
             }
             Edit::Setting(name, value) => {
                 form.settings()

@@ -7,7 +7,7 @@ use wavediff_isa::{Coding, Field, Form, Half, Instruction, Notation, OperandKind
 
 use crate::case::Lane;
 use crate::catalog::{PLAIN_LITERAL, last_fit};
-use crate::draft::{Edit, spell_registers};
+use crate::draft::{Edit, holds, spell_registers};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -327,14 +327,9 @@ pub fn operand_edits(frame: &Instruction, index: usize, lane: Lane, depth: Depth
             .to_vec()
         }
         (OperandKind::Value(value), Lane::Bytes) if !matches!(value.coding, Coding::Implied(_)) => {
-            let is_held = |&(selector, is_high): &(u16, bool)| {
-                let mut words = frame.words;
-                value.set(&mut words, selector, is_high);
-                value.get(&words).0 == selector
-            };
             let mut selectors = selectors(frame, value, depth);
 
-            selectors.retain(is_held);
+            selectors.retain(|(selector, _)| holds(value, &frame.words, *selector));
             return selectors
                 .into_iter()
                 .map(|(selector, is_high)| Edit::Selector(index, selector, is_high))

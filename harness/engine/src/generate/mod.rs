@@ -11,13 +11,13 @@ use crate::case::{Case, Lane};
 use crate::catalog::Catalog;
 
 /// Large enough that starting llvm-mc costs a few percent, and small enough to end in a second.
-pub const UNIT_SIZE: usize = 1 << 16;
+pub const UNIT_SIZE: usize = 100_000;
 
 /// The first units of a run share the sweep, which takes about half of each.
-pub const SWEEP_UNITS: u64 = 8;
+pub const SWEEP_UNITS: u64 = 3;
 
-/// More than any case draws.
-const ENTROPY: usize = 320;
+/// As much as a case draws, short of retries.
+const ENTROPY: usize = 192;
 
 /// The first `count` cases of a unit, without repeats.
 pub fn unit(

@@ -24,12 +24,7 @@ fn pick<'a, T>(u: &mut Unstructured, items: &'a [T]) -> Result<Option<&'a T>> {
 }
 
 fn form(catalog: &Catalog, u: &mut Unstructured) -> Result<&'static Form> {
-    // Half the time each encoding is as likely as another, and otherwise each form.
-    let forms = if chance(u, 128)? {
-        &catalog.groups[below(u, catalog.groups.len())?]
-    } else {
-        &catalog.forms
-    };
+    let forms = &catalog.groups[catalog.lottery[below(u, catalog.lottery.len())?]];
     // Tools may lack an optional form, and take long to say so. The sweep covers those.
     let start = below(u, forms.len())?;
     Ok(forms[start..].iter().find(|form| !form.is_optional).unwrap_or(&forms[start]))
@@ -57,8 +52,16 @@ pub fn instruction_of(
     for setting in form.settings() {
         let value = setting_value(setting, u)?;
         let is_free = setting.bits.get(&form.identifying) == 0 || setting.bits.width() > 1;
-        let is_wanted =
-            chance(u, if setting.standing == wavediff_isa::Standing::Optional { 8 } else { 128 })?;
+        let is_wanted = chance(
+            u,
+            if setting.standing == wavediff_isa::Standing::Optional {
+                4
+            } else if setting.is_required || form.modifiers.is_empty() {
+                224
+            } else {
+                64
+            },
+        )?;
         if is_wanted && is_free && setting.violation(form.isa, value).is_none() {
             setting.bits.set(&mut instruction.words, value);
         }
@@ -132,17 +135,17 @@ fn set_value(instruction: &mut Instruction, value: &Value, u: &mut Unstructured)
         value.set(&mut instruction.words, selector, is_high);
     }
     if value.standing != wavediff_isa::Standing::Optional || flags < 16 {
-        for (shift, flag) in [1, 3, 5].into_iter().zip(Flag::ALL) {
-            flag.field(value).set(&mut instruction.words, u32::from(flags >> shift & 3 == 3));
+        for (shift, flag) in [1, 4, 3].into_iter().zip(Flag::ALL) {
+            flag.field(value).set(&mut instruction.words, u32::from(flags >> shift & 7 == 7));
         }
     }
     Ok(())
 }
 
-/// A case of the lane. About one in twelve is broken or respelled.
+/// A case of the lane. About one in forty is broken or respelled.
 pub fn case(catalog: &'static Catalog, lane: Lane, u: &mut Unstructured) -> Result<Case> {
     let instruction = instruction(catalog, u)?;
-    let is_broken = chance(u, 20)?;
+    let is_broken = chance(u, 6)?;
     Ok(match lane {
         Lane::Asm => {
             let mut text = String::with_capacity(96);

@@ -150,7 +150,13 @@ fn modifier_pairs(draft: &Draft, edits: &mut Vec<Vec<Edit>>) {
         );
         let (plain, frame) = (draft.frame(), draft.with_edits(vec![modifier.clone()]).frame());
         for (index, operand) in draft.form.operands.iter().enumerate() {
-            let Some(value) = operand.value() else { continue };
+            let Some(value) = operand.value() else {
+                let lists = operand_edits(&frame, index, draft.lane, Depth::Classes)
+                    .into_iter()
+                    .filter(|_| operand.role == "vaddr");
+                edits.extend(lists.map(|edit| vec![modifier.clone(), edit]));
+                continue;
+            };
             let (old, new) = (plain.source(value), frame.source(value));
             if old.registers != new.registers || (index == 0 && draft.form.encoding.is_image()) {
                 let last = last_fit(draft.form.isa, Kind::Vgpr, new.registers);

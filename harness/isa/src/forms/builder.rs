@@ -39,6 +39,10 @@ impl Setting {
         Setting { range: -half - 1..=half, ..self }
     }
 
+    pub(super) fn non_negative(self) -> Setting {
+        Setting { range: 0..=*self.range.end(), ..self }
+    }
+
     /// Takes both the signed and the unsigned reading of its bits.
     pub(super) fn any_sign(self) -> Setting {
         Setting { range: *self.clone().signed().range.start()..=self.bits.max().into(), ..self }
@@ -74,7 +78,7 @@ impl<'a> Builder<'a> {
             modifiers: Vec::new(),
             fields: layout.fields.clone(),
             tags: row.tags.clone(),
-            is_optional: row.has("optional"),
+            is_optional: row.has("optional") || (row.has("true16-only") && !row.isa.target.true16),
             shortcuts: Shortcuts::default(),
         };
         let opcode = super::opcode_bits(layout);

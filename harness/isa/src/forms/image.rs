@@ -81,17 +81,16 @@ fn address(b: &Builder) -> ImageAddress {
         _ if has("bvh") => Some([&[1, 1, 3, 3, 3], &[1, 1, 3, 3]]),
         _ => None,
     };
-    if b.generation() < 10 {
-        return ImageAddress { has_coordinates: true, ..ImageAddress::default() };
-    }
+    // Without DIM, the size is not encoded, and the least that the opcode can take is printed.
+    let has_dim = b.field("dim").exists();
     ImageAddress {
         dim: b.field("dim"),
-        a16: b.field("a16"),
+        a16: if has_dim { b.field("a16") } else { Field::NONE },
         extras: ["o", "b", "c"].into_iter().filter(|part| has(part)).count() as u8,
         has_gradients: has("d") || has("cd"),
         has_packed_gradients: has("g16"),
-        has_coordinates: !has("resinfo"),
-        has_level: ["l", "cl", "mip", "resinfo"].into_iter().any(has),
+        has_coordinates: !has("resinfo") || !has_dim,
+        has_level: has_dim && ["l", "cl", "mip", "resinfo"].into_iter().any(has),
         ray,
     }
 }

@@ -95,8 +95,7 @@ fn buffer_form(mut b: Builder, to_lds: bool) -> Form {
     }
     let mut offset = b.setting("offset", Notation::Decimal);
     if b.form.encoding == Encoding::Vbuffer {
-        offset = offset.signed();
-        offset.range = 0..=*offset.range.end();
+        offset = offset.signed().non_negative();
     }
     b.modifier(offset);
     let lds_comes_first = b.row.spec("vaddr").is_none();
@@ -184,9 +183,7 @@ fn flat_form(mut b: Builder, mode: Addressing, returns: Option<bool>, to_lds: bo
         b.modifier(match encoding {
             Encoding::Flat if b.generation() == 9 => offset,
             // The field is shared with the other segments, but a flat offset has no sign.
-            Encoding::Flat if b.generation() < 12 => {
-                Setting { range: 0..=i64::from(offset.bits.max() / 2), ..offset }
-            }
+            Encoding::Flat if b.generation() < 12 => offset.signed().non_negative(),
             _ => offset.signed(),
         });
     }

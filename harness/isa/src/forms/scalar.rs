@@ -33,6 +33,7 @@ fn immediate(b: &Builder, spec: &Spec) -> Option<Setting> {
         "delay" => setting(Notation::Delay).any_sign(),
         "simm4" => Setting::new(spec.role, b.field(spec.role).low(4), Notation::GprIndex),
         "simm5" | "simm8" => setting(Notation::Small),
+        "simm24" if b.row.has("unsigned") => setting(Notation::Hex).signed().non_negative(),
         "simm24" => setting(Notation::Hex).signed(),
         _ if spec.role != "simm16" => return None,
         _ if b.row.has("unsigned") => setting(Notation::Hex),
@@ -87,7 +88,7 @@ fn push_offset(b: &mut Builder, spec: &Spec, offset: Offset) {
     if b.generation() >= 9 {
         immediate = immediate.signed();
         if b.name().contains("buffer") {
-            immediate.range = 0..=*immediate.range.end();
+            immediate = immediate.non_negative();
         }
     }
     b.fix(b.field("imm"), matches!(offset, Offset::Immediate | Offset::Both).into());

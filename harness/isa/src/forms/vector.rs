@@ -82,7 +82,10 @@ fn extend(mut b: Builder, extension: Extension, marker: u16) -> Builder {
 fn extension_modifiers(b: &mut Builder, extension: Extension, marker: u16) {
     match extension {
         Extension::Sdwa => {
-            b.modifier(b.setting("clamp", Notation::Flag));
+            b.modifier_if(
+                b.row.spec("vdst").map(|_| Standing::Listed),
+                b.setting("clamp", Notation::Flag),
+            );
             b.modifier_if(omod_standing(b.row), b.setting("omod", Notation::Omod));
             let select = |b: &Builder, name| b.setting(name, Notation::Names(SELECTS));
             if b.row.has("no-dst_sel") {

@@ -208,9 +208,10 @@ impl Setting {
                 Some(text.choice(names)?)
             }
             Notation::BitList | Notation::PaddedBitList => Some(self.parse_bit_list(text)?),
-            Notation::TiedBitList => {
-                text.list(1, 1..=4).map(|(bits, _)| Some(bits & 3 | bits >> 3 << 2))?
-            }
+            Notation::TiedBitList => match text.list(1, 1..=4)?.0 {
+                bits @ (0..4 | 12..) => Some(bits & 7),
+                _ => return Err(Rule::Conflict),
+            },
             Notation::Lanes => Some(text.list(3, 8..=8)?.0),
             // Before GFX11, `bound_ctrl:0` is a documented way to set the bit.
             Notation::BoundControl => Some(text.bounded(0..=1)? | u32::from(isa.generation() < 11)),

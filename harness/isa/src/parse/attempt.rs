@@ -135,6 +135,7 @@ impl<'a> Attempt<'a> {
         for (index, operand) in form.operands.iter().enumerate() {
             let is_implied = |value: &Value| matches!(value.coding, Coding::Implied(_));
             if self.omits_vcc && operand.value().is_some_and(is_implied) {
+                self.instruction.spelling.has_optional_part = true;
                 continue;
             }
             let offset = self.text.offset;
@@ -251,6 +252,7 @@ impl<'a> Attempt<'a> {
                 self.instruction.spelling.has_lit |= forces_literal;
                 let is_float = value.data_type.is_float() || form.tag("neg0").is_some();
                 if is_float && !value.neg.exists() {
+                    self.instruction.spelling.has_optional_part |= written.neg || written.abs;
                     number = fold_sign(number, value.format, &mut written);
                 }
                 (self.constant(operand, value, number, forces_literal, offset), 1, None)
@@ -290,7 +292,11 @@ impl<'a> Attempt<'a> {
     ) -> u16 {
         let conversion = value.format.convert(number, self.instruction.form.isa.generation() >= 8);
         match (conversion.inline, conversion.literal) {
-            (Some(inline), _) if !forces_literal => return inline,
+            (Some(inline), _) if !forces_literal => {
+                self.instruction.spelling.has_optional_part |=
+                    matches!(number, Number::Integer(bits) if !(-16..=64).contains(&bits));
+                return inline;
+            }
             _ if !value.class.has(selector::LITERAL) => {}
             (_, Ok(literal)) => self.store_literal(literal, offset),
             (_, Err(rule)) => self.defer(Refusal::new(rule, operand.role).of("literal"), offset),
@@ -359,7 +365,7 @@ impl<'a> Attempt<'a> {
             }
             (seen, rank) = (seen | 1 << index, modifier.rank);
             let is_negated = modifier.notation == Notation::Flag && word != modifier.name;
-            self.instruction.spelling.has_idle_modifier |=
+            self.instruction.spelling.has_optional_part |=
                 is_negated || modifier.standing == Standing::Optional;
             let value = if modifier.notation == Notation::Bare {
                 modifier.parse(form.isa, &mut self.text)
@@ -373,7 +379,11 @@ impl<'a> Attempt<'a> {
             } else {
                 0
             };
-            modifier.bits.set(&mut self.instruction.words, value.map_err(at)? | halves);
+            let value = value.map_err(at)?;
+            if value != 0 && halves & !value != 0 {
+                return Err(at(Rule::Conflict));
+            }
+            modifier.bits.set(&mut self.instruction.words, value | halves);
             self.instruction.spelling.omits_op_sel &= modifier.name != "op_sel";
             self.text.eat(b',');
         }

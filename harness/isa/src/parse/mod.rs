@@ -121,8 +121,9 @@ impl Isa {
         let mut closest = (0, no_form.of(suffix.name()));
         let is_implied = |form: &Form| {
             let mut values = form.operands.iter().filter_map(|operand| operand.value());
-            form.isa.generation() >= 10 && values.any(|v| matches!(v.coding, Coding::Implied(_)))
-                || form.encoding == Encoding::Vopc
+            // Before GFX10, a carry must be written out.
+            let has_carry = form.operand("sdst").is_some() && form.isa.generation() < 10;
+            values.any(|value| matches!(value.coding, Coding::Implied(_))) && !has_carry
         };
         for omits_vcc in [false, true] {
             for form in forms {

@@ -1,0 +1,53 @@
+//! The benchmarks behind the figures in `docs/benchmarks.md`. The justfile has a recipe for each.
+
+mod mutation;
+mod rediscovery;
+mod speed;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use wavediff_engine::campaign::{self, Plan, Summary};
+use wavediff_engine::{Detective, Lane, Oracle, Store};
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let seconds = |text: &str| text.parse().map(Duration::from_secs);
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["lanes", chip, time] => speed::lanes(chip, seconds(time)?),
+        ["translate", wavediff] => speed::translate(wavediff),
+        ["rediscovery", table, time] => rediscovery::run(table, seconds(time)?),
+        ["mutation", count] => mutation::run(count.parse()?),
+        _ => bail!(
+            "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | mutation COUNT"
+        ),
+    }
+}
+
+fn all_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn plan(oracle: Oracle, lanes: &[Lane], time: Duration, jobs: usize) -> Plan {
+    let detectives = vec![Detective::new(oracle)];
+    Plan {
+        detectives,
+        lanes: lanes.into(),
+        seed: 1,
+        time: Some(time),
+        cases: None,
+        jobs,
+        shard: (0, 1),
+        resumes: true,
+    }
+}
+
+/// A store that is deleted with the folder.
+fn scratch_store() -> Result<(Store, tempfile::TempDir)> {
+    let folder = tempfile::tempdir()?;
+    Ok((Store::create(&folder.path().join("findings.db"))?, folder))
+}
+
+fn run(plan: &mut Plan, store: &mut Store) -> Result<Summary> {
+    Ok(campaign::run(plan, store, &|_, _| {})?)
+}

@@ -1,0 +1,45 @@
+//! How many faults planted in our tables the lanes catch, and whether any is blamed on a law.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use wavediff_engine::mutation::{hunt, random_fault};
+use wavediff_engine::{Blame, Evidence, Lane, Oracle};
+use wavediff_llvm::Build;
+
+const LIMIT: Duration = Duration::from_secs(5);
+
+pub fn run(count: usize) -> Result<()> {
+    let oracle = Oracle::new(&Build::newest()?, "gfx1030", "")?;
+    let mut plan = crate::plan(oracle, &[Lane::Asm, Lane::Bytes], LIMIT, crate::all_cores());
+    let (mut store, _folder) = crate::scratch_store()?;
+    let known = crate::run(&mut plan, &mut store)?.findings;
+    let sound = &plan.detectives[0];
+    let mut rng = fastrand::Rng::with_seed(1);
+    let faults: Vec<String> = (0..count).map(|_| random_fault(sound, &mut rng)).collect();
+    let catches = wavediff_engine::in_parallel(&faults, crate::all_cores(), |fault| {
+        hunt(sound, fault.clone(), 1, LIMIT)
+    });
+    let (mut times, mut lawful) = (Vec::new(), 0);
+    for (fault, catch) in faults.iter().zip(catches) {
+        let fault = fault.lines().skip(1).collect::<Vec<_>>().join("; ");
+        let Some(catch) = catch?.filter(|catch| catch.after <= LIMIT) else {
+            println!("missed: {fault}");
+            continue;
+        };
+        times.push(catch.after);
+        let mut by_law =
+            catch.findings.iter().filter(|f| (f.blame, f.evidence) == (Blame::Llvm, Evidence::Law));
+        if let Some(finding) = by_law.find(|finding| !known.contains(&finding.signature)) {
+            println!("passed off as a law: {fault}: {} ({})", finding.signature, finding.input);
+            lawful += 1;
+        }
+    }
+    times.sort();
+    let median = times.get(times.len() / 2).copied().unwrap_or_default();
+    println!(
+        "{} of {count} caught within {LIMIT:?}, half within {median:.1?}; {lawful} passed off as a broken law.",
+        times.len()
+    );
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! How many known bugs `check` blames on LLVM, and how many a short run meets unaided.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use wavediff_engine::{Blame, Case, Detective, Finding, Lane, Oracle};
+use wavediff_llvm::Build;
+
+struct Bug<'a> {
+    id: &'a str,
+    chip: &'a str,
+    features: &'a str,
+    case: Case,
+    newest_bad: &'a str,
+    good: Vec<&'a str>,
+}
+
+/// The rows that are graded firm, on chips that we have tables for.
+fn scored(table: &str) -> Result<Vec<Bug<'_>>> {
+    let mut bugs = Vec::new();
+    for row in table.lines().skip(1) {
+        let [id, _, chip, features, mode, input, _, _, _, bad, good, _, note] =
+            row.split('\t').collect::<Vec<_>>()[..]
+        else {
+            bail!("not a row of 13 columns: {row}");
+        };
+        if note.starts_with("[firm]") && wavediff_isa::Chip::named(chip).is_some() {
+            bugs.push(Bug {
+                id,
+                chip,
+                features: if features == "-" { "" } else { features },
+                case: Case::parse(if mode == "asm" { Lane::Asm } else { Lane::Bytes }, input)
+                    .context("a bad input")?,
+                newest_bad: bad.rsplit(',').next().unwrap_or(bad),
+                good: good.split(',').filter(|release| *release != "-").collect(),
+            });
+        }
+    }
+    Ok(bugs)
+}
+
+fn oracle(bug: &Bug, release: &str) -> Result<Oracle> {
+    Ok(Oracle::new(&Build::find(release)?, bug.chip, bug.features)?)
+}
+
+fn check(bug: &Bug, release: &str) -> Result<Option<Finding>> {
+    let mut found = None;
+    Detective::new(oracle(bug, release)?).examine(
+        bug.case.lane(),
+        std::slice::from_ref(&bug.case),
+        &mut |finding| {
+            found = Some(finding);
+            Ok(())
+        },
+    )?;
+    Ok(found)
+}
+
+pub fn run(path: &str, time: Duration) -> Result<()> {
+    let table = std::fs::read_to_string(path).with_context(|| path.to_owned())?;
+    let bugs = scored(&table)?;
+    let mut runs: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+    let (mut blamed, mut met, mut signatures) = (0, 0, Vec::new());
+    println!(
+        "| Bug | Chip | LLVM | Blamed on LLVM | Met in {} s | Signature |\n|---|---|--:|---|---|---|",
+        time.as_secs()
+    );
+    for bug in &bugs {
+        let finding = check(bug, bug.newest_bad)?;
+        let signature = finding.as_ref().map_or(String::new(), |finding| finding.signature.clone());
+        let mut is_blamed = finding.is_some_and(|finding| finding.blame == Blame::Llvm);
+        for release in &bug.good {
+            is_blamed &= check(bug, release)?.is_none_or(|finding| finding.signature != signature);
+        }
+        let place = (bug.chip, bug.features, bug.newest_bad);
+        if !runs.contains_key(&place) {
+            let mut plan = crate::plan(
+                oracle(bug, bug.newest_bad)?,
+                &[Lane::Asm, Lane::Bytes],
+                time,
+                crate::all_cores(),
+            );
+            let (mut store, _folder) = crate::scratch_store()?;
+            runs.insert(place, crate::run(&mut plan, &mut store)?.findings);
+        }
+        let is_met = runs[&place].contains(&signature);
+        (blamed, met) = (blamed + usize::from(is_blamed), met + usize::from(is_met));
+        let word = |is_so| if is_so { "yes" } else { "**no**" };
+        println!(
+            "| {} | {} | {} | {} | {} | `{signature}` |",
+            bug.id,
+            bug.chip,
+            bug.newest_bad,
+            word(is_blamed),
+            word(is_met)
+        );
+        signatures.push(signature);
+    }
+    let distinct = signatures.iter().collect::<BTreeSet<_>>().len();
+    println!(
+        "\nOf {} bugs: {blamed} blamed on LLVM, {met} met unaided, {distinct} distinct signatures.",
+        bugs.len()
+    );
+    Ok(())
+}

@@ -1,0 +1,73 @@
+# `./bootstrap RECIPE` installs what a recipe needs, then runs it.
+
+set positional-arguments
+
+wavediff := "cargo run --quiet --release --locked --package wavediff --"
+bench := "cargo run --quiet --release --locked --package wavediff-bench --"
+
+# List the recipes
+default:
+    @just --list
+
+# Fuzz LLVM 22 for a minute and print the findings. Takes the options of `wavediff run`
+fuzz *options:
+    {{ wavediff }} run --llvm 22 "$@"
+
+# Run any wavediff command
+wavediff *arguments:
+    @{{ wavediff }} "$@"
+
+# Write every finding as a test in reports/tests
+emit:
+    {{ wavediff }} emit --out reports/tests
+
+# Show the LLVM builds that were found
+doctor:
+    {{ wavediff }} doctor
+
+# Run the tests
+test:
+    cargo test --locked
+
+# Check formatting and lints, on all code
+lint:
+    cargo fmt --all --check
+    cargo clippy --locked --workspace --all-targets -- -D warnings
+    cargo check --locked --workspace --all-targets
+
+# Run one cargo-fuzz target. What it finds is kept in fuzz/corpus, apart from the committed seeds
+cargo-fuzz target seconds="120":
+    mkdir -p "fuzz/corpus/$1"
+    cargo fuzz run --sanitizer none --codegen-units 16 "$1" "fuzz/corpus/$1" "corpus/fuzz/$1" -- -max_total_time="$2" -max_len=4096 -len_control=0
+
+# Compare us with llvm-mc on a folder of LLVM's tests
+conformance folder *options:
+    {{ wavediff }} conformance --llvm 22 "$@"
+
+# Time the lanes against llvm-mc
+bench chip="gfx1010" seconds="15":
+    {{ bench }} lanes "$1" "$2"
+
+# Time `asm` and `disasm` against llvm-mc
+bench-translate:
+    cargo build --quiet --release --locked --package wavediff
+    {{ bench }} translate "${CARGO_TARGET_DIR:-target}/release/wavediff"
+
+# Score the known bugs. Needs LLVM 13 to 16, 19 and 22
+bench-rediscovery seconds="20":
+    {{ bench }} rediscovery corpus/known-bugs/mc.tsv "$1"
+
+# Score faults planted in our tables
+bench-mutation count="200":
+    {{ bench }} mutation "$1"
+
+# Regenerate docs/llvm-22-findings.md
+findings-page:
+    rm -f reports/page.db
+    for chip in gfx803 gfx90a gfx1030 gfx1100 gfx1200; do {{ wavediff }} run --llvm 22 --target $chip --time 30s --seed 1 --db reports/page.db | tail -n 2; done
+    sed -i '/^| ID /,$d' docs/llvm-22-findings.md
+    {{ wavediff }} list --db reports/page.db --markdown >> docs/llvm-22-findings.md
+
+# Regenerate the tables from the unpacked XML of AMD's machine-readable ISA
+import folder:
+    cargo run --release --locked --package wavediff-import -- "$1" harness/isa/tables/amd
