@@ -41,7 +41,7 @@ rules! {
     TooWide "too-wide" "the value does not fit its field"
         "field widths in the Microcode Formats chapter of each ISA manual";
     Negative "negative" "the value must not be negative"
-        "RDNA2 ISA 7.1 and 8.1.2, RDNA4 ISA 9.1";
+        "RDNA2 ISA 7.1 and 8.1.2, RDNA4 ISA 8.1 and 9.1";
     FloatRange "float-range" "the number overflows or underflows the operand's type";
     FloatForInteger "float-token" "the operand takes an integer";
     ReservedValue "reserved" "the value is reserved"
@@ -53,14 +53,14 @@ rules! {
     Class "wrong-class" "the operand does not take this kind of register or constant";
     Size "wrong-size" "the operand takes another number of registers";
     Alignment "misaligned" "the register tuple is not aligned"
-        "RDNA2 ISA 3.6.3, CDNA2 ISA 3.6.4";
+        "RDNA2 ISA 3.6.3, 7.1 and 8.1.2, CDNA2 ISA 3.6.4";
     RegisterRange "out-of-range" "the registers run past the end of their file"
-        "RDNA2 ISA 3.6.1 and 3.6.2";
+        "RDNA2 ISA 3.6.1 and 3.6.2, RDNA3 ISA 3.3.1.4";
     RegisterHalf "half" "the operand is not written with the right register half";
     ConstantBus "constant-bus" "the instruction reads too many scalar values"
         "Vega ISA 6.2.1, RDNA2 ISA 6.2.1, RDNA3 ISA 7.2.2.3";
     SecondLiteral "second-literal" "an instruction has only one literal"
-        "Vega ISA 6.2.1, RDNA2 ISA 5.2 and 6.2.1, RDNA3 ISA 7.2.2.3";
+        "Vega ISA 6.2.1, RDNA2 ISA 6.2.1, RDNA3 ISA 7.2.2.3";
     DualParity "parity" "one destination must be even and the other odd"
         "RDNA3 ISA 7.6, RDNA4 ISA 7.8";
     DualBank "bank" "the two operations must read from different register banks"
@@ -69,7 +69,7 @@ rules! {
         "RDNA3 ISA 7.6, RDNA4 ISA 7.8";
     Overlap "overlap" "the destination must not overlap this source";
     ImageMask "illegal-mask" "the opcode does not take this dmask"
-        "RDNA2 ISA 8.2.5 and 12.16";
+        "RDNA2 ISA 8.2.1, 8.2.5 and 12.16, RDNA3 ISA 10.1";
     ImageDimension "illegal-dim" "the opcode does not take this dimension";
     AddressCount "address-count" "the opcode and dim need another number of addresses"
         "RDNA2 ISA 8.2.2 to 8.2.5";
