@@ -1,5 +1,6 @@
 //! How many known bugs `check` blames on LLVM, and how many a short run meets unaided.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -74,7 +75,7 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
             is_blamed &= check(bug, release)?.is_none_or(|finding| finding.signature != signature);
         }
         let place = (bug.chip, bug.features, bug.newest_bad);
-        if !runs.contains_key(&place) {
+        if let Entry::Vacant(entry) = runs.entry(place) {
             let mut plan = crate::plan(
                 oracle(bug, bug.newest_bad)?,
                 &[Lane::Asm, Lane::Bytes],
@@ -82,7 +83,7 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
                 crate::all_cores(),
             );
             let (mut store, _folder) = crate::scratch_store()?;
-            runs.insert(place, crate::run(&mut plan, &mut store)?.findings);
+            entry.insert(crate::run(&mut plan, &mut store)?.findings);
         }
         let is_met = runs[&place].contains(&signature);
         (blamed, met) = (blamed + usize::from(is_blamed), met + usize::from(is_met));

@@ -161,9 +161,7 @@ impl Disasm {
         } else {
             input::for_each_line(name, reader, |number, line| -> Result<()> {
                 // As in llvm-mc, an instruction may span lines, but not brackets.
-                for (index, part) in
-                    line.split(['#', ';']).next().unwrap_or("").split(['[', ']']).enumerate()
-                {
+                for (index, part) in input::without_comment(line).split(['[', ']']).enumerate() {
                     if index > 0 || stream.code.len() > CHUNK {
                         stream.drain(index > 0)?;
                     }

@@ -89,6 +89,9 @@ impl Symptom {
     }
 }
 
+/// A status source in a field that holds only registers, whatever that field is for.
+pub const STATUS_AS_REGISTER: &str = "register:unencodable";
+
 pub const OUT_OF_RANGE: &str = "bad-number";
 
 /// `subject:rule`, with one name for the several ways to ask for a form that does not exist.
@@ -104,6 +107,7 @@ pub fn rule_cause(refusal: &Refusal) -> String {
         (Rule::Inapplicable, "nt" | "nv" | "sc0" | "sc1" | "scc" | "th" | "scope", _) => {
             "cache-policy:inapplicable".into()
         }
+        (Rule::Unencodable, _, "status-source") => STATUS_AS_REGISTER.into(),
         (Rule::UnknownOpcode, ..) => "opcode:unknown".into(),
         (Rule::ReservedSelector, ..) => "selector:reserved".into(),
         (rule @ (Rule::Alignment | Rule::RegisterRange), _, class) => {

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use arbitrary::{Result, Unstructured};
 use rustc_hash::FxHashSet;
-use wavediff_isa::{Instruction, Isa, Target};
+use wavediff_isa::selector::LITERAL;
+use wavediff_isa::{Instruction, Isa, Rule, Target};
 use wavediff_llvm::Build;
 use wavediff_sim::Comparison;
 
@@ -61,11 +62,26 @@ pub fn encoding_round_trips(u: &mut Unstructured) -> Result<()> {
     Ok(())
 }
 
+/// Whether a 16-bit operand shares a wider literal. The syntax can write that only as two literals.
+pub fn has_no_text(instruction: &Instruction) -> bool {
+    let mut values = instruction.form.operands.iter().filter_map(|operand| operand.value());
+    instruction.canonical().literal() > 0xffff
+        && values.any(|v| v.format.bits() == 16 && instruction.source(v).selector == LITERAL)
+}
+
 pub fn assert_reads_back(instruction: &Instruction, text: &str) {
     let isa = instruction.form.isa;
-    let parsed =
-        isa.parse(text).unwrap_or_else(|refusal| panic!("{instruction:?} on {isa:?}: {refusal}"));
-    assert!(parsed.is_same_as(instruction), "{instruction:?} reads back as {parsed:?} on {isa:?}");
+    let parsed = match isa.parse(text) {
+        Ok(parsed) => parsed,
+        Err(refusal) if refusal.rule == Rule::SecondLiteral && has_no_text(instruction) => return,
+        Err(refusal) => panic!("{instruction:?} on {isa:?}: {refusal}"),
+    };
+    // A few long encodings print as their short twin does, such as `v_nop` in VOP3.
+    let is_twin = parsed.size() < instruction.size() && parsed.to_string() == text;
+    assert!(
+        parsed.is_same_as(instruction) || is_twin,
+        "{instruction:?} reads back as {parsed:?} on {isa:?}"
+    );
 }
 
 /// Text parses to the instruction that it was printed from, and damaged text without a panic.

@@ -75,10 +75,18 @@ pub fn code_sections<'a>(name: &str, file: &'a [u8]) -> Result<Vec<&'a [u8]>> {
     sections.map(|section| section.data().map_err(unreadable)).collect()
 }
 
+/// A line of bytes up to its comment. A `;` right after a digit is more likely a mistaken separator.
+pub fn without_comment(line: &str) -> &str {
+    let follows_digit = |at: usize| line[..at].ends_with(|c: char| c.is_ascii_hexdigit());
+    let mut marks = line.match_indices(['#', ';', '/']);
+    &line[..marks
+        .find(|&(at, mark)| mark != ";" || !follows_digit(at))
+        .map_or(line.len(), |(at, _)| at)]
+}
+
 /// Appends the bytes on one line of llvm-mc's byte syntax or of plain hex.
 pub fn read_byte_line(name: &str, number: usize, line: &str, bytes: &mut Vec<u8>) -> Result<()> {
-    let code = line.split(['#', ';', '/']).next().unwrap_or("");
-    hex::read(code, bytes).map_err(|error| {
+    hex::read(without_comment(line), bytes).map_err(|error| {
         Error::Input(format!("{name}:{number}:{}", error.offset + 1), error.to_string())
     })
 }

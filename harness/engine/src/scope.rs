@@ -13,7 +13,7 @@ use crate::Result;
 use crate::case::Case;
 use crate::catalog::family;
 use crate::draft::{Draft, Feature};
-use crate::fault::{Disagreement, Symptom, rule_cause};
+use crate::fault::{Disagreement, STATUS_AS_REGISTER, Symptom, rule_cause};
 use crate::judge::{Outcome, judge_stage};
 use crate::minimize::Minimal;
 use crate::oracle::Oracle;
@@ -164,6 +164,19 @@ fn needs_probing(minimal: &Minimal) -> bool {
         && !matches!(minimal.fault.disagreement, Disagreement::DecodesInvalid { .. })
 }
 
+/// Whether an operand is wrongly accepted for how it is written. An assembler reads operands before
+/// it knows the form, so the forms on which this shows are no separate causes.
+fn lies_in_operand(minimal: &Minimal) -> bool {
+    let features = minimal.features();
+    let has_class = |class| features.iter().any(|feature| feature.class == class);
+    let is_extended_constant =
+        minimal.symptom.detail == "sext:inapplicable" && has_class("inline-integer");
+    matches!(minimal.fault.disagreement, Disagreement::AcceptsInvalid { .. })
+        && (minimal.symptom.detail == STATUS_AS_REGISTER
+            || has_class("lit")
+            || is_extended_constant)
+}
+
 pub fn scopes(oracle: &Oracle, minimals: &[Minimal], tallies: &mut Tallies) -> Result<Vec<Scope>> {
     let key = |minimal: &Minimal, circle| (minimal.symptom.clone(), minimal.features(), circle);
     // The widest circle settles most causes, so the others wait for a second round.
@@ -228,7 +241,12 @@ pub fn scopes(oracle: &Oracle, minimals: &[Minimal], tallies: &mut Tallies) -> R
     }
     let scope = |minimal: &Minimal| match &minimal.draft {
         Some(draft) if needs_probing(minimal) => {
-            narrowest(oracle, draft, |circle| tallies.0.get(&key(minimal, circle)))
+            let scope = narrowest(oracle, draft, |circle| tallies.0.get(&key(minimal, circle)));
+            if lies_in_operand(minimal) {
+                Scope { name: String::new(), reach: None, ..scope }
+            } else {
+                scope
+            }
         }
         _ => unprobed(minimal),
     };

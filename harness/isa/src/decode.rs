@@ -30,7 +30,25 @@ pub enum DecodeError {
 struct Slot {
     opcode: &'static Opcode,
     /// Those with more identifying bits come first, as they are special cases of the others.
-    forms: OnceLock<Vec<&'static Form>>,
+    forms: OnceLock<Vec<Candidate>>,
+}
+
+/// A form with a copy of its identifying bits, so that trying it touches no other memory.
+struct Candidate {
+    mask: [u32; 3],
+    value: [u32; 3],
+    form: &'static Form,
+}
+
+impl Candidate {
+    fn new(form: &'static Form) -> Candidate {
+        let mask = std::array::from_fn(|i| form.identifying[i]);
+        Candidate { mask, value: std::array::from_fn(|i| form.template[i]), form }
+    }
+
+    fn fits(&self, words: &Words) -> bool {
+        (0..3).fold(0, |misfit, i| misfit | (words[i] ^ self.value[i]) & self.mask[i]) == 0
+    }
 }
 
 struct Space {
@@ -129,13 +147,10 @@ impl Isa {
                 forms.sort_by_key(|form| {
                     std::cmp::Reverse(form.identifying.iter().map(|w| w.count_ones()).sum::<u32>())
                 });
-                forms
+                forms.into_iter().map(Candidate::new).collect()
             });
-            let fits = |form: &&&Form| {
-                (0..3).all(|i| (words[i] ^ form.template[i]) & form.identifying[i] == 0)
-            };
-            match forms.iter().find(fits) {
-                Some(form) => return Ok(form),
+            match forms.iter().find(|candidate| candidate.fits(words)) {
+                Some(candidate) => return Ok(candidate.form),
                 None => error = DecodeError::UnknownForm(slot.opcode.name),
             }
         }

@@ -123,33 +123,36 @@ pub enum Half {
 
 /// An operand that holds a register or a constant.
 #[derive(Clone, Debug)]
+// The fields that every instruction reads come first, to share cache lines.
+#[repr(C)]
 pub struct Value {
     pub field: Field,
     pub coding: Coding,
-    pub class: Class,
-    /// The part of the class that a tool may take or refuse.
-    pub doubtful: Class,
-    pub is_written: bool,
-    pub data_type: DataType,
-    pub format: Format,
-    pub size: Size,
     pub half: Half,
+
     /// Set for an accumulation register.
     pub accumulator: Field,
     /// Whether a vector register is an accumulation register without any flag.
     pub is_always_accumulator: bool,
     /// Whether the opcode is exempt from the chip's alignment of vector registers.
     pub is_unaligned: bool,
+    pub is_written: bool,
+    pub format: Format,
     pub neg: Field,
     pub abs: Field,
     pub sext: Field,
+    pub size: Size,
+    pub class: Class,
+    pub data_type: DataType,
+    /// The part of the class that a tool may take or refuse.
+    pub doubtful: Class,
     /// The standing of `neg`, `abs` and `sext`.
     pub standing: Standing,
 }
 
 impl Value {
     /// The selector, and whether the high half is meant.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, words: &Words) -> (u16, bool) {
         let raw = self.field.get(words) as u16;
         let selector = match self.coding {
@@ -237,6 +240,8 @@ pub struct Setting {
 }
 
 #[derive(Clone, Debug)]
+// A tag of its own comes first, where a niche would lie in a cache line that is otherwise cold.
+#[repr(u8)]
 pub enum OperandKind {
     Value(Value),
     Immediate(Setting),
@@ -249,6 +254,7 @@ pub enum OperandKind {
 }
 
 #[derive(Clone, Debug)]
+#[repr(C, align(64))]
 pub struct Operand {
     /// The name of its field in the longest encoding: `vdst`, `src1`, `soffset`.
     pub role: &'static str,

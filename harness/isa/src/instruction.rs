@@ -33,6 +33,8 @@ pub(crate) struct Spelling {
     /// A part has a spelling that an assembler need not know: `noglc`, `neg(1.0)` without a NEG
     /// bit, or the bits of an inline constant.
     pub has_optional_part: bool,
+    /// `neg` or `abs` was folded into a packed constant, where either half may be meant.
+    pub is_ambiguous: bool,
     /// `null` stood for `off`.
     pub has_null: bool,
 }
@@ -53,7 +55,7 @@ impl Instruction {
         Instruction { form, words, spelling: Spelling::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn source(&self, value: &Value) -> Source {
         let (selector, is_high_half) = value.get(&self.words);
         let registers = match value.size {
@@ -199,6 +201,7 @@ impl Instruction {
         let has_unlisted_dim =
             || form.tag("maybe-msaa").is_some() && self.setting("dim") >= Some(6);
         form.is_optional
+            || self.spelling.is_ambiguous
             || form.modifiers.iter().any(is_optional_modifier)
             || form.operands.iter().filter_map(|operand| operand.value()).any(is_optional_value)
             || (form.encoding.is_image() && has_unlisted_dim())

@@ -31,6 +31,8 @@ pub enum SourceError {
     Refused(#[from] Refusal),
     #[error("the directive '{name}' is not supported")]
     Directive { name: String, offset: usize },
+    #[error("registers and modifiers must be in lower case")]
+    LetterCase { offset: usize },
 }
 
 impl SourceError {
@@ -38,7 +40,7 @@ impl SourceError {
     pub fn column(&self) -> usize {
         1 + match self {
             SourceError::Refused(refusal) => refusal.offset,
-            SourceError::Directive { offset, .. } => *offset,
+            SourceError::Directive { offset, .. } | SourceError::LetterCase { offset } => *offset,
         }
     }
 }
@@ -139,7 +141,12 @@ impl Assembler {
                         .map_err(|r| refusal(&text, r).into());
                 }
                 _ => {
-                    let (instruction, span) = self.isa.parse_with(start)?;
+                    let (instruction, span) = self.isa.parse_with(start).map_err(|refusal| {
+                        match self.isa.parse(&code[start.offset..].to_lowercase()) {
+                            Ok(_) => SourceError::LetterCase { offset: refusal.offset },
+                            Err(_) => refusal.into(),
+                        }
+                    })?;
                     let symbol = span.map(|(first, last)| &code[first..last]);
                     emit(Statement::Instruction { instruction, symbol });
                     break;
@@ -179,7 +186,7 @@ fn data(
     Ok(())
 }
 
-/// The column at which llvm-mc starts a comment.
+/// The column at which llvm-mc starts a comment. It does not count the tab before an instruction.
 const PADDING: &str = "                                        ";
 
 impl Statement<'_> {
@@ -201,7 +208,7 @@ fn print_with_encoding(out: &mut String, instruction: &Instruction, symbol: Opti
     out.push('\t');
     let start = out.len();
     instruction.print_with(out, symbol);
-    out.push_str(&PADDING[(8 + out.len() - start).min(PADDING.len() - 1)..]);
+    out.push_str(&PADDING[(out.len() - start).min(PADDING.len() - 1)..]);
     out.push_str("; encoding: [");
     let bytes = instruction.bytes();
     let Some(symbol) = symbol else {

@@ -115,6 +115,7 @@ impl Row {
             None => untagged,
             Some((tag, _)) if tag.starts_with("no-") => None,
             Some((tag, _)) if tag.starts_with("maybe-") => Some(Standing::Optional),
+            Some((_, source)) if source.starts_with("inferred") => Some(Standing::Listed),
             Some((_, source)) => Some(Standing::Documented(source)),
         }
     }

@@ -43,7 +43,7 @@ impl Instruction {
 }
 
 /// Whether an operand may hold this register or constant.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_source(isa: &Isa, value: &Value, source: Source) -> Result<(), Rule> {
     let Source { selector, kind, registers, .. } = source;
     if registers == 0 {

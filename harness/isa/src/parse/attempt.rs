@@ -250,9 +250,11 @@ impl<'a> Attempt<'a> {
             }
             Atom::Number { mut number, forces_literal } => {
                 self.instruction.spelling.has_lit |= forces_literal;
-                let is_float = value.data_type.is_float() || form.tag("neg0").is_some();
-                if is_float && !value.neg.exists() {
-                    self.instruction.spelling.has_optional_part |= written.neg || written.abs;
+                let is_float = || value.data_type.is_float() || form.tag("neg0").is_some();
+                if (written.neg || written.abs) && !value.neg.exists() && is_float() {
+                    self.instruction.spelling.has_optional_part = true;
+                    self.instruction.spelling.is_ambiguous |=
+                        matches!(value.format, Format::PackedHalf | Format::PackedBrain);
                     number = fold_sign(number, value.format, &mut written);
                 }
                 (self.constant(operand, value, number, forces_literal, offset), 1, None)
@@ -407,9 +409,9 @@ impl<'a> Attempt<'a> {
         }
         for (passed, pending) in self.pending.iter().enumerate() {
             let Pending { operand, value, source, offset, .. } = *pending;
-            let class = if source.registers == 0 { "off" } else { source.kind.name() };
+            let class = || if source.registers == 0 { "off" } else { source.kind.name() };
             let at =
-                |rule| (passed, Refusal { offset, ..Refusal::new(rule, operand.role).of(class) });
+                |rule| (passed, Refusal { offset, ..Refusal::new(rule, operand.role).of(class()) });
             check_source(form.isa, value, source).map_err(at)?;
             let is_resized = || self.instruction.source(value).registers != source.registers;
             if value.has_free_size()

@@ -66,7 +66,7 @@ pub fn written(isa: &Isa, text: &mut Cursor) -> Parsed<Written> {
 }
 
 fn atom(isa: &Isa, text: &mut Cursor, allows_operators: bool) -> Parsed<Atom> {
-    if !matches!(text.peek(), b'0'..=b'9') {
+    if !text.peek().is_ascii_digit() {
         if let Some(registers) = registers(isa, text)? {
             return Ok(Atom::Registers(registers));
         }
