@@ -1,0 +1,63 @@
+//! The known bugs that are graded firm are blamed on LLVM in each release that has them, and are
+//! not seen in one that does not.
+
+use std::path::Path;
+
+use wavediff_engine::{Blame, Finding, in_parallel};
+use wavediff_isa::Chip;
+
+use crate::{detective, examine};
+
+struct Bug<'a> {
+    id: &'a str,
+    chip: &'a str,
+    features: &'a str,
+    input: &'a str,
+    bad: Vec<&'a str>,
+    good: Vec<&'a str>,
+}
+
+impl<'a> Bug<'a> {
+    /// Nothing for a row that the rediscovery benchmark does not score, or that 19 and 22 lack.
+    fn read(row: &'a str) -> Option<Bug<'a>> {
+        let [id, _, chip, features, _, input, _, _, _, bad, good, _, note] =
+            row.split('\t').collect::<Vec<_>>()[..]
+        else {
+            panic!("not a row of 13 columns: {row}");
+        };
+        let releases = |list: &'a str| list.split(',').filter(|r| ["19", "22"].contains(r));
+        let (bad, good): (Vec<_>, _) = (releases(bad).collect(), releases(good).collect());
+        let features = if features == "-" { "" } else { features };
+        let is_scored = note.starts_with("[firm]") && Chip::named(chip).is_some();
+        (is_scored && !bad.is_empty()).then_some(Bug { id, chip, features, input, bad, good })
+    }
+
+    fn finding(&self, release: &str) -> Option<Finding> {
+        examine(&detective(release, self.chip, self.features), &[self.input]).0.pop()
+    }
+
+    fn mistakes(&self) -> Vec<String> {
+        let (id, mut mistakes, mut signatures) = (self.id, Vec::new(), Vec::new());
+        for release in &self.bad {
+            match self.finding(release) {
+                Some(finding) if finding.blame == Blame::Llvm => signatures.push(finding.signature),
+                other => mistakes.push(format!("{id} is not blamed on {release}: {other:?}")),
+            }
+        }
+        for release in &self.good {
+            if self.finding(release).is_some_and(|found| signatures.contains(&found.signature)) {
+                mistakes.push(format!("{id} is seen in {release}"));
+            }
+        }
+        mistakes
+    }
+}
+
+#[test]
+fn firm_bugs_are_blamed_on_the_releases_that_have_them() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus/known-bugs/mc.tsv");
+    let table = std::fs::read_to_string(path).unwrap();
+    let bugs: Vec<_> = table.lines().skip(1).filter_map(Bug::read).collect();
+    assert!(bugs.len() >= 16, "only {} rows were read", bugs.len());
+    assert_eq!(in_parallel(&bugs, 2, Bug::mistakes).concat(), [""; 0]);
+}

@@ -1,0 +1,56 @@
+//! The properties of the fuzz targets on fixed seeds, and the generator's own promises.
+
+use std::collections::HashSet;
+
+use arbitrary::{Result, Unstructured};
+use wavediff_engine::{Case, Lane, fuzzing, generate};
+
+/// An arbtest seed is a random state above the length of the input. A failure prints its seed.
+fn on_fixed_seeds(count: u64, property: fn(&mut Unstructured) -> Result<()>) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..count {
+        arbtest::arbtest(property).seed(u64::from(rng.u32(1..)) << 32 | 512).run();
+    }
+}
+
+#[test]
+fn encoding_round_trips() {
+    on_fixed_seeds(50_000, fuzzing::encoding_round_trips);
+}
+
+#[test]
+fn text_round_trips() {
+    on_fixed_seeds(50_000, fuzzing::text_round_trips);
+}
+
+#[test]
+fn simulation_is_deterministic() {
+    on_fixed_seeds(500, fuzzing::simulation_is_deterministic);
+}
+
+#[test]
+fn a_unit_depends_only_on_its_seed_and_number() {
+    let catalog = fuzzing::CATALOGS[0];
+    for lane in [Lane::Asm, Lane::Bytes] {
+        for number in [0, generate::SWEEP_UNITS] {
+            let unit = |seed, number, count| generate::unit(catalog, lane, seed, number, count);
+            let cases = unit(7, number, 500);
+            assert_eq!(cases.iter().collect::<HashSet<_>>().len(), 500);
+            assert_eq!(cases, unit(7, number, 800)[..500]);
+            assert_ne!(cases, unit(8, number, 500));
+            assert_ne!(cases, unit(7, number + 1, 500));
+        }
+    }
+}
+
+/// The store keeps a case as text, and llvm-mc must never be sent a directive.
+#[test]
+fn generated_cases_read_back_from_their_text() {
+    for catalog in fuzzing::CATALOGS.iter() {
+        for lane in [Lane::Asm, Lane::Bytes] {
+            for case in generate::unit(catalog, lane, 1, generate::SWEEP_UNITS, 2000) {
+                assert_eq!(Case::parse(lane, &case.to_string()), Some(case));
+            }
+        }
+    }
+}
