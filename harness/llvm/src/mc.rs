@@ -57,7 +57,8 @@ impl Mc {
             dialect: Dialect::default(),
             patience: PATIENCE,
         };
-        let probe = "s_nop 0\nv_mov_b16 v0.l, v1.h\ns_mov_b32 s0, lit(1)\n";
+        // Not `v_mov_b16`, for which LLVM 19 takes halves even where it refuses them elsewhere.
+        let probe = "s_nop 0\nv_add_f16 v0.l, v1.h, v2.l\ns_mov_b32 s0, lit(1)\n";
         let output = mc.call("-show-encoding", probe)?;
         let unknown = |what| Error::Unknown { version: build.version.clone(), what };
         if output.stderr.contains("not a recognized processor") {
