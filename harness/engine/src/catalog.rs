@@ -127,7 +127,7 @@ pub fn with_plain_operands(form: &'static Form, mut words: Words) -> Instruction
         *next = first + u16::from(registers);
         first
     };
-    for operand in &form.operands {
+    for operand in form.operands.iter() {
         match &operand.kind {
             OperandKind::Value(value) if !matches!(value.coding, Coding::Implied(_)) => {
                 let registers = value.size.registers(form, &words);

@@ -102,7 +102,7 @@ fn reachable(catalog: &Catalog, form: &'static Form) -> FxHashMap<usize, String>
         320,
         576,
     ];
-    for operand in &form.operands {
+    for operand in form.operands.iter() {
         let Some(value) = operand.value() else { continue };
         for selector in selectors.into_iter().filter(|&selector| value.class.has(selector)) {
             let mut changed = baseline;
@@ -112,7 +112,7 @@ fn reachable(catalog: &Catalog, form: &'static Form) -> FxHashMap<usize, String>
             });
         }
     }
-    for modifier in &form.modifiers {
+    for modifier in form.modifiers.iter() {
         let mut changed = baseline;
         modifier.bits.set(&mut changed.words, modifier.default ^ 1);
         try_change(changed, &|| modifier.name.into());

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use arbitrary::{Result, Unstructured};
 use rustc_hash::FxHashSet;
 use wavediff_isa::selector::LITERAL;
-use wavediff_isa::{Instruction, Isa, Rule, Target};
+use wavediff_isa::{Encoding, Instruction, Isa, Rule, Target};
 use wavediff_llvm::Build;
 use wavediff_sim::Comparison;
 
@@ -76,8 +76,10 @@ pub fn assert_reads_back(instruction: &Instruction, text: &str) {
         Err(refusal) if refusal.rule == Rule::SecondLiteral && has_no_text(instruction) => return,
         Err(refusal) => panic!("{instruction:?} on {isa:?}: {refusal}"),
     };
-    // A few long encodings print as their short twin does, such as `v_nop` in VOP3.
-    let is_twin = parsed.size() < instruction.size() && parsed.to_string() == text;
+    // GFX7 cannot spell a small scalar offset in a literal.
+    let is_twin = instruction.form.encoding == Encoding::Smrd
+        && parsed.size() < instruction.size()
+        && parsed.to_string() == text;
     assert!(
         parsed.is_same_as(instruction) || is_twin,
         "{instruction:?} reads back as {parsed:?} on {isa:?}"

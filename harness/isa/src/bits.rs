@@ -69,7 +69,7 @@ impl Field {
 }
 
 /// Fields read as one number, lowest bits first.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Bits(ArrayVec<Field, 4>);
 
 impl Bits {

@@ -118,7 +118,10 @@ impl Format {
             }
             (Number::Integer(value), bits) => {
                 let literal = truncate(value, bits);
-                Conversion { inline: literal.ok().and_then(|word| inline(word.into())), literal }
+                let inline = literal.ok().and_then(|word| inline(word.into()));
+                // The syntax gives a negative integer its sign in the unused half too.
+                let extended = |word| if self == Format::Integer16 { value as u32 } else { word };
+                Conversion { inline, literal: literal.map(extended) }
             }
             (Number::Float(value), 64) => Conversion {
                 inline: inline(value.to_bits()),

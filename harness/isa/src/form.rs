@@ -1,5 +1,6 @@
 //! A form: one way to encode an opcode, with the place of each operand and modifier.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -75,7 +76,7 @@ impl Extension {
 }
 
 /// How firmly AMD's documents back a modifier on an opcode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Standing {
     /// A manual says that it applies, at this place.
     Documented(&'static str),
@@ -85,7 +86,7 @@ pub enum Standing {
     Optional,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     Read,
     Write,
@@ -93,7 +94,7 @@ pub enum Access {
 }
 
 /// How a selector is stored in its field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Coding {
     Selector,
     /// The number of a vector register.
@@ -111,7 +112,7 @@ pub enum Coding {
 }
 
 /// How a 16-bit operand picks half of a vector register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Half {
     /// It does not, or only through the `op_sel` modifier.
     None,
@@ -122,7 +123,7 @@ pub enum Half {
 }
 
 /// An operand that holds a register or a constant.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 // The fields that every instruction reads come first, to share cache lines.
 #[repr(C)]
 pub struct Value {
@@ -222,7 +223,7 @@ impl Value {
 }
 
 /// A number in the instruction's bits: a modifier, or an immediate operand.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Setting {
     pub name: &'static str,
     pub bits: Bits,
@@ -239,7 +240,7 @@ pub struct Setting {
     pub standing: Standing,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 // A tag of its own comes first, where a niche would lie in a cache line that is otherwise cold.
 #[repr(u8)]
 pub enum OperandKind {
@@ -253,7 +254,7 @@ pub enum OperandKind {
     Addresses(Vec<Field>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[repr(C, align(64))]
 pub struct Operand {
     /// The name of its field in the longest encoding: `vdst`, `src1`, `soffset`.
@@ -285,8 +286,8 @@ pub struct Form {
     pub identifying: Words,
     /// The bits that mean something in this form.
     pub used: Words,
-    pub operands: Vec<Operand>,
-    pub modifiers: Vec<Setting>,
+    pub operands: Cow<'static, [Operand]>,
+    pub modifiers: Cow<'static, [Setting]>,
     /// Every named field of the encoding, used by this form or not.
     pub fields: Vec<(&'static str, Field)>,
     /// What `tables/legality.txt` says of the opcode, with the source.
@@ -312,7 +313,7 @@ impl Form {
             OperandKind::Immediate(setting) => Some(setting),
             _ => None,
         });
-        immediates.chain(&self.modifiers)
+        immediates.chain(self.modifiers.iter())
     }
 
     pub fn operand(&self, role: &str) -> Option<&Operand> {

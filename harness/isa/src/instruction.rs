@@ -110,7 +110,7 @@ impl Instruction {
         let form = self.form;
         let mut used = form.used;
         let mut literal_bits = 0;
-        for operand in &form.operands {
+        for operand in form.operands.iter() {
             match &operand.kind {
                 OperandKind::Value(value) => {
                     let source = self.source(value);

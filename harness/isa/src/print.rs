@@ -82,7 +82,7 @@ impl Instruction {
             }
             self.print_operand_with(out, index, symbol);
         }
-        for modifier in &form.modifiers {
+        for modifier in form.modifiers.iter() {
             let value = modifier.bits.get(&self.words);
             if (value != modifier.default && !self.hides(modifier)) || modifier.is_always_printed {
                 out.push(' ');
@@ -191,6 +191,14 @@ impl Instruction {
             }
             Kind::InlineFloat => out.push_str(constant::float_spelling(source.selector, format)),
             Kind::Literal if symbol.is_some() => out.extend(symbol),
+            // Hex would lose the high half, which compilers fill with the sign.
+            Kind::Literal
+                if format == Format::Integer16
+                    && !self.spelling.is_negative
+                    && (-0x8000..-16).contains(&(self.literal() as i32)) =>
+            {
+                push_decimal(out, (self.literal() as i32).into())
+            }
             Kind::Literal => {
                 let word = self.literal() & if format.bits() == 16 { 0xffff } else { !0 };
                 let written = constant::Number::Integer(word.into());

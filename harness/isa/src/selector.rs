@@ -182,7 +182,7 @@ impl Selectors {
 }
 
 /// The selectors that an operand allows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Class([u64; 12]);
 
 impl Class {

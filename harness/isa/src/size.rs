@@ -5,7 +5,7 @@ use arrayvec::ArrayVec;
 use crate::bits::{Field, Words};
 use crate::form::Form;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Size {
     Fixed(u8),
     /// `base` registers, and `each` more for every flag that is set. No registers is `off`.
@@ -19,7 +19,7 @@ pub enum Size {
     Matrix(Field),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ImageData {
     pub(crate) dmask: Field,
     /// A gather returns four texels, whatever the mask.

@@ -71,7 +71,7 @@ pub fn instruction_of(
     {
         *word = *word & !identifying | template & identifying;
     }
-    for operand in &form.operands {
+    for operand in form.operands.iter() {
         match &operand.kind {
             OperandKind::Value(value) if !matches!(value.coding, Coding::Implied(_)) => {
                 set_value(&mut instruction, value, u)?;

@@ -112,7 +112,7 @@ fn thorough(draft: &Draft) -> Vec<Vec<Edit>> {
         single.extend(operand_edits(&frame, index, lane, depth));
         single.extend(Flag::ALL.map(|flag| Edit::Flag(index, flag)));
     }
-    for setting in &form.modifiers {
+    for setting in form.modifiers.iter() {
         single.extend(
             modifier_edits(&frame, setting, lane, Depth::Boundaries)
                 .into_iter()

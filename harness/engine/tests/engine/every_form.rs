@@ -27,20 +27,6 @@ fn targets() -> Vec<Target> {
     targets
 }
 
-/// The opcodes whose long forms print without a suffix, and so read back as the short form.
-const UNSUFFIXED: [&str; 10] = [
-    "v_accvgpr_mov_b32",
-    "v_clrexcp",
-    "v_dot2c_f32_f16",
-    "v_dot4c_i32_i8",
-    "v_nop",
-    "v_pipeflush",
-    "v_readfirstlane_b32",
-    "v_readlane_b32",
-    "v_swap_b32",
-    "v_writelane_b32",
-];
-
 fn round_trip(instruction: &Instruction) -> Result<(), String> {
     let (form, code) = (instruction.form, instruction.bytes());
     let decoded = form.isa.decode(&code).map_err(|error| format!("does not decode: {error}"))?;
@@ -52,7 +38,7 @@ fn round_trip(instruction: &Instruction) -> Result<(), String> {
     }
     let text = decoded.to_string();
     // GFX7 cannot spell a small offset in a literal.
-    let may_shrink = UNSUFFIXED.contains(&form.opcode.name) || form.encoding == Encoding::Smrd;
+    let may_shrink = form.encoding == Encoding::Smrd;
     match form.isa.parse(&text) {
         Ok(parsed) if parsed.is_same_as(instruction) => Ok(()),
         Ok(parsed) if may_shrink && parsed.size() < code.len() && parsed.to_string() == text => {

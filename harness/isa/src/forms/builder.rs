@@ -1,6 +1,9 @@
 //! Puts a form together, operand by operand.
 
+use std::borrow::Cow;
+
 use super::Shortcuts;
+use super::pool::Pool;
 use super::row::{Row, Spec};
 use crate::bits::{Bits, Field};
 use crate::constant::Format;
@@ -10,6 +13,9 @@ use crate::form::{
 use crate::notation::Notation;
 use crate::selector::{self, Class, Kind};
 use crate::size::Size;
+
+static OPERANDS: Pool<Operand> = Pool::new();
+static MODIFIERS: Pool<Setting> = Pool::new();
 
 pub struct Builder<'a> {
     pub row: &'a Row,
@@ -74,8 +80,8 @@ impl<'a> Builder<'a> {
             template: [identifier, 0, 0, 0, 0],
             identifying: [mask, 0, 0, 0, 0],
             used: [0; 5],
-            operands: Vec::new(),
-            modifiers: Vec::new(),
+            operands: Cow::default(),
+            modifiers: Cow::default(),
             fields: layout.fields.clone(),
             tags: row.tags.clone(),
             is_optional: row.has("optional") || (row.has("true16-only") && !row.isa.target.true16),
@@ -141,7 +147,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn push(&mut self, spec: &Spec, kind: OperandKind) {
-        self.form.operands.push(Operand { role: spec.role, access: spec.access, kind });
+        self.form.operands.to_mut().push(Operand { role: spec.role, access: spec.access, kind });
     }
 
     pub fn push_value(&mut self, spec: &Spec, value: Value) {
@@ -155,7 +161,7 @@ impl<'a> Builder<'a> {
 
     pub fn push_immediate(&mut self, setting: Setting) {
         let (role, kind) = (setting.name, OperandKind::Immediate(setting));
-        self.form.operands.push(Operand { role, access: Access::Read, kind });
+        self.form.operands.to_mut().push(Operand { role, access: Access::Read, kind });
     }
 
     pub fn push_literal(&mut self, spec: &Spec) {
@@ -171,7 +177,7 @@ impl<'a> Builder<'a> {
         {
             let rank = self.form.modifiers.last().map_or(0, |last| last.rank + 1);
             let reserved_bits = self.row.reserved_bits(setting.name);
-            self.form.modifiers.push(Setting { standing, rank, reserved_bits, ..setting });
+            self.form.modifiers.to_mut().push(Setting { standing, rank, reserved_bits, ..setting });
         }
     }
 
@@ -203,7 +209,7 @@ impl<'a> Builder<'a> {
 
     /// Lets the modifiers from index `first` on be written in any order.
     pub fn unorder_from(&mut self, first: usize) {
-        if let Some((leader, rest)) = self.form.modifiers[first..].split_first_mut() {
+        if let Some((leader, rest)) = self.form.modifiers.to_mut()[first..].split_first_mut() {
             rest.iter_mut().for_each(|modifier| modifier.rank = leader.rank);
         }
     }
@@ -217,7 +223,7 @@ impl<'a> Builder<'a> {
         }
         form.shortcuts.reads_hidden_vcc |= row.reads_hidden_vcc;
         let mut scalar_sources = u8::from(form.shortcuts.reads_hidden_vcc);
-        for operand in &form.operands {
+        for operand in form.operands.iter() {
             match &operand.kind {
                 OperandKind::Value(value) => {
                     value.fields().iter().for_each(|field| field.set(&mut used, !0));
@@ -247,6 +253,8 @@ impl<'a> Builder<'a> {
         let restricted_modifiers = (0..form.modifiers.len()).filter(restricted).collect();
         form.shortcuts.restricted_modifiers = restricted_modifiers;
         (form.template, form.used) = (template, used);
+        form.operands = OPERANDS.share(form.operands);
+        form.modifiers = MODIFIERS.share(form.modifiers);
         form
     }
 }

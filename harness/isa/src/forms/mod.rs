@@ -6,6 +6,7 @@ mod graphics;
 mod image;
 mod memory;
 mod packed;
+mod pool;
 mod row;
 mod scalar;
 mod vector;

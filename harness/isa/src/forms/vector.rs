@@ -18,9 +18,11 @@ pub fn forms<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
     let build = |mut b: Builder<'a>| {
         let is_wide = b.form.encoding == Encoding::Vop3;
         let has_twin = b.row.opcode.numbers().count() > 1;
-        if b.row.specs.is_empty() {
+        // LLVM leaves the suffix off these even in VOP3, where the text then stands for the short form.
+        let is_bare = b.row.specs.is_empty() || b.row.has("no-suffix");
+        if b.row.specs.is_empty() && b.form.extension.is_some() {
             b.form.mnemonic = b.name().into();
-        } else if b.form.extension.is_none() && has_twin && !b.row.has("no-suffix") {
+        } else if b.form.extension.is_none() && has_twin && (is_wide || !is_bare) {
             b.form.mnemonic += if is_wide { "_e64" } else { "_e32" };
         }
         for spec in &b.row.specs {

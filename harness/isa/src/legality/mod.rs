@@ -12,7 +12,7 @@ impl Instruction {
     /// The first rule that the instruction breaks, if any.
     pub fn check(&self) -> Result<(), Refusal> {
         let check_operands = || {
-            for operand in &self.form.operands {
+            for operand in self.form.operands.iter() {
                 if let OperandKind::Value(value) = &operand.kind {
                     let source = self.source(value);
                     check_source(self.form.isa, value, source)

@@ -16,7 +16,7 @@ pub(crate) use buffer_format::join as join_buffer_format;
 pub(crate) use lanes::is_dpp_name;
 pub use names::Hint;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Notation {
     /// The name alone, or `no` and the name.
     Flag,

@@ -19,7 +19,7 @@ pub fn parse_dimension(text: &mut Cursor) -> Parsed<u32> {
 }
 
 /// The kind of access, which decides what a temporal hint means (RDNA4 ISA 4.1.1).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Hint {
     Load,
     Store,

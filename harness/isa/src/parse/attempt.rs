@@ -250,6 +250,8 @@ impl<'a> Attempt<'a> {
             }
             Atom::Number { mut number, forces_literal } => {
                 self.instruction.spelling.has_lit |= forces_literal;
+                self.instruction.spelling.is_negative |=
+                    value.format == Format::Integer16 && matches!(number, Number::Integer(..0));
                 let is_float = || value.data_type.is_float() || form.tag("neg0").is_some();
                 if (written.neg || written.abs) && !value.neg.exists() && is_float() {
                     self.instruction.spelling.has_optional_part = true;
@@ -424,7 +426,9 @@ impl<'a> Attempt<'a> {
         }
         let passed = self.pending.len();
         if let Some(refusal) = self.deferred {
-            return Err((0, refusal));
+            // No other form could hold such a number either, so this is the most telling refusal.
+            let is_final = matches!(refusal.rule, Rule::TooWide | Rule::FloatRange);
+            return Err((if is_final { passed + 1 } else { 0 }, refusal));
         }
         let at_start = |refusal| (passed + 1, Refusal { offset: start, ..refusal });
         if (0..3).any(|i| (words[i] ^ form.template[i]) & form.identifying[i] != 0) {

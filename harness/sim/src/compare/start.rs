@@ -69,7 +69,7 @@ impl Footprint {
         let (mut constants, mut has_memory) = (Vec::new(), false);
         for instruction in instructions {
             let form = instruction.form;
-            for operand in &form.operands {
+            for operand in form.operands.iter() {
                 if let Ok(Place::Uniform(Uniform::Constant(value))) =
                     Place::of(instruction, operand)
                 {

@@ -1,0 +1,38 @@
+//! The `wavediff` command as users call it, against real LLVM 19 and 22.
+
+mod bad_input;
+mod campaign;
+mod check;
+mod translate;
+
+use std::path::Path;
+
+use assert_cmd::Command;
+use serde_json::Value;
+
+/// The words of `line` are arguments, and so is each of `rest`, spaces and all.
+fn wavediff(folder: &Path, line: &str, rest: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wavediff"));
+    command.current_dir(folder).args(line.split(' ')).args(rest);
+    command
+}
+
+/// Standard output and standard error, once the exit status has been checked.
+#[track_caller]
+fn outputs(command: &mut Command, status: i32) -> (String, String) {
+    let output = command.assert().code(status).get_output().clone();
+    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[track_caller]
+fn objects(command: &mut Command, status: i32) -> Vec<Value> {
+    outputs(command, status).0.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn folder() -> tempfile::TempDir {
+    tempfile::tempdir().unwrap()
+}
+
+fn llvm_bin(release: &str) -> std::path::PathBuf {
+    wavediff_llvm::Build::find(release).unwrap().llvm_mc.parent().unwrap().to_owned()
+}
