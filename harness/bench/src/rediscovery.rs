@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use wavediff_engine::{Blame, Case, Detective, Finding, Lane, Oracle};
+use wavediff_engine::{Blame, Case, Detective, Error, Finding, Lane, Oracle};
 use wavediff_llvm::Build;
 
 struct Bug<'a> {
@@ -72,7 +72,18 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
         let signature = finding.as_ref().map_or(String::new(), |finding| finding.signature.clone());
         let mut is_blamed = finding.is_some_and(|finding| finding.blame == Blame::Llvm);
         for release in &bug.good {
-            is_blamed &= check(bug, release)?.is_none_or(|finding| finding.signature != signature);
+            is_blamed &= match check(bug, release) {
+                // A release from before the chip or feature cannot report anything.
+                Err(error)
+                    if matches!(
+                        error.downcast_ref(),
+                        Some(Error::Llvm(wavediff_llvm::Error::Unknown { .. }))
+                    ) =>
+                {
+                    true
+                }
+                found => found?.is_none_or(|finding| finding.signature != signature),
+            };
         }
         let place = (bug.chip, bug.features, bug.newest_bad);
         if let Entry::Vacant(entry) = runs.entry(place) {

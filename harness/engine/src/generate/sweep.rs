@@ -144,6 +144,10 @@ fn thorough(draft: &Draft) -> Vec<Vec<Edit>> {
 /// Modifiers in pairs, and each with the registers that it sizes at the top of their file.
 fn modifier_pairs(draft: &Draft, edits: &mut Vec<Vec<Edit>>) {
     let modifiers = one_of_each_modifier(draft);
+    let required = draft.form.modifiers.iter().filter(|m| m.is_required && draft.lane == Lane::Asm);
+    for omission in required.map(|setting| Edit::Modifier(setting.name, String::new())) {
+        edits.extend(modifiers.iter().map(|other| vec![other.clone(), omission.clone()]));
+    }
     for (position, modifier) in modifiers.iter().enumerate() {
         edits.extend(
             modifiers[..position].iter().map(|earlier| vec![earlier.clone(), modifier.clone()]),
