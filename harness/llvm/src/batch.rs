@@ -64,12 +64,26 @@ impl<P: Protocol> Batch<'_, P> {
         }
         let survivors: Vec<usize> =
             (0..tried).filter(|&i| matches!(replies[i], Reply::Untried)).collect();
-        let answers = self.answer(&survivors.iter().map(|&i| cases[i]).collect::<Vec<_>>())?;
         let answers =
-            answers.ok_or_else(|| self.broken("it dies on a batch, but on no case of it"))?;
-        for (index, answer) in survivors.into_iter().zip(answers) {
-            replies[index] = Reply::Answer(answer);
+            self.run_survivors(&survivors.iter().map(|&i| cases[i]).collect::<Vec<_>>())?;
+        for (index, reply) in survivors.into_iter().zip(answers) {
+            replies[index] = reply;
         }
+        Ok(replies)
+    }
+
+    /// A crash that depends on the state of memory can still come, and then smaller batches help.
+    fn run_survivors(&self, cases: &[P::Case<'_>]) -> Result<Vec<Reply<P::Answer>>> {
+        if let Some(answers) = self.answer(cases)? {
+            return Ok(answers.into_iter().map(Reply::Answer).collect());
+        }
+        let (front, back) = cases.split_at(cases.len() / 2);
+        if front.is_empty() {
+            let death = self.send(back, None)?.death;
+            return Ok(vec![death.map_or(Reply::Untried, Reply::Died)]);
+        }
+        let mut replies = self.run_survivors(front)?;
+        replies.extend(self.run_survivors(back)?);
         Ok(replies)
     }
 
@@ -135,10 +149,7 @@ impl<P: Protocol> Batch<'_, P> {
         match suspects {
             [] => Err(self.broken("it dies after the last case")),
             [_] => Ok(Some((start, death))),
-            _ => match self.first_death(suspects)? {
-                Some((index, death)) => Ok(Some((start + index, death))),
-                None => Err(self.broken("it dies on a batch, but on no case of it")),
-            },
+            _ => Ok(self.first_death(suspects)?.map(|(index, death)| (start + index, death))),
         }
     }
 }

@@ -49,7 +49,8 @@ fn a_run_finds_real_bugs_and_their_tests_tell_releases_apart() {
     });
     let (shown, _) = outputs(&mut call("show", &[ids[2]]), 0);
     assert!(
-        shown.contains("wavediff check --target gfx1030") && shown.contains("offset"),
+        shown.contains("| llvm-mc -triple=amdgcn -mcpu=gfx1030")
+            && shown.contains("offset above 4095"),
         "{shown}"
     );
     assert!(outputs(&mut call("coverage", &[]), 0).0.contains("gfx1030"));

@@ -52,7 +52,8 @@ fn conformance_reads_run_lines_and_executes_none() {
     let test = "// RUN: touch ran; llvm-mc -triple=amdgcn -mcpu=gfx900 %s\ns_nop 1\nv_mov_b32 v1, v2\nv_mov_b32 s1, v2\n";
     fs::write(folder.path().join("a.s"), test).unwrap();
     let rows = objects(&mut wavediff(folder.path(), "conformance --llvm 22 --json .", &[]), 0);
-    let counts = ["accepted", "same", "refused", "also_refused"].map(|key| rows[0][key].as_u64());
+    let counts = ["accepted", "same", "refused", "also_refused"]
+        .map(|key| rows[0]["families"]["gfx9"][key].as_u64());
     assert_eq!(counts, [2, 2, 1, 1].map(Some));
     assert!(!folder.path().join("ran").exists());
 }

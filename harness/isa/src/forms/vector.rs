@@ -20,7 +20,7 @@ pub fn forms<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
         let has_twin = b.row.opcode.numbers().count() > 1;
         // LLVM leaves the suffix off these even in VOP3, where the text then stands for the short form.
         let is_bare = b.row.specs.is_empty() || b.row.has("no-suffix");
-        if b.row.specs.is_empty() && b.form.extension.is_some() {
+        if b.row.specs.is_empty() && b.form.extension.is_some_and(|e| e != Extension::Sdwa) {
             b.form.mnemonic = b.name().into();
         } else if b.form.extension.is_none() && has_twin && (is_wide || !is_bare) {
             b.form.mnemonic += if is_wide { "_e64" } else { "_e32" };

@@ -36,6 +36,13 @@ fn a_fatal_error_is_a_crash_and_keeps_its_message() {
 }
 
 #[test]
+fn a_crash_that_no_line_repeats_alone_loses_no_answer() {
+    let replies = assemble("mock_crowd").unwrap();
+    assert_eq!([&replies[0], &replies[2]], [&encoded(&numbered(1).1), &encoded(&numbered(2).1)]);
+    assert!(matches!(replies[1], Reply::Answer(Assembled::Refused { .. })), "{replies:?}");
+}
+
+#[test]
 fn a_garbled_reply_is_a_broken_tool_and_is_quoted() {
     let replies = assemble("mock_garble");
     let is_quoted = matches!(&replies, Err(Error::Broken(_, why)) if why.contains("said garbled"));
