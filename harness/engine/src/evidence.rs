@@ -174,7 +174,13 @@ fn by_law(oracle: &Oracle, minimal: &Minimal, testimony: &Testimony) -> Option<V
             })?
         }
         Disagreement::AcceptsInvalid { ours, theirs } => {
-            concerns_a_value(ours).then(|| merged(theirs)).flatten().or_else(undecodable)
+            // Bits that our table cannot explain may be the very modifier that it lacks.
+            let is_explained = ours.rule != Rule::Inapplicable
+                || oracle.read(theirs).is_ok_and(|read| read.canonical().bytes() == read.bytes());
+            (concerns_a_value(ours) && is_explained)
+                .then(|| merged(theirs))
+                .flatten()
+                .or_else(undecodable)
         }
         Disagreement::WrongEncoding { ours, theirs } => merged(theirs)
             .filter(|v| {

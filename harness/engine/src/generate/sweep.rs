@@ -98,7 +98,7 @@ fn brief(draft: &Draft) -> Vec<Vec<Edit>> {
     }
     match lane {
         Lane::Asm if is_base => edits.extend(foreign_modifiers(form).take(3)),
-        Lane::Bytes if is_base => edits.extend(unused_field_edits(form).step_by(2)),
+        Lane::Bytes if is_base => edits.extend(unused_field_edits(form)),
         _ => {}
     }
     edits.into_iter().map(|edit| vec![edit]).collect()

@@ -19,6 +19,7 @@ fn each_kind_of_planted_fault_is_caught() {
         "6+ | field | SOP2 | ssrc0:8.8 ssrc1:0.8",
         "6+ | number | SOP2=16 | s_and_b32\n6+ | number | SOP2=14 | s_or_b32",
         "6+ | tag | no-gds | ds_add_u32",
+        "6+ | tag | no-src1_sel | v_lshlrev_b32",
     ] {
         let catch = hunt(&sound, format!("source a planted fault\n{fault}\n"), 1, NO_LIMIT);
         let findings = catch.unwrap().unwrap_or_else(|| panic!("missed: {fault}")).findings;
