@@ -4,11 +4,12 @@ mod mutation;
 mod rediscovery;
 mod speed;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use wavediff_engine::campaign::{self, Plan, Summary};
-use wavediff_engine::{Detective, Lane, Oracle, Store};
+use wavediff_engine::{Detective, McLane, Store};
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -28,11 +29,9 @@ fn all_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-fn plan(oracle: Oracle, lanes: &[Lane], time: Duration, jobs: usize) -> Plan {
-    let detectives = vec![Detective::new(oracle)];
+fn plan(detective: &Arc<Detective>, lanes: &[McLane], time: Duration, jobs: usize) -> Plan {
     Plan {
-        detectives,
-        lanes: lanes.into(),
+        examiners: detective.examiners(lanes),
         seed: 1,
         time: Some(time),
         cases: None,
@@ -48,6 +47,6 @@ fn scratch_store() -> Result<(Store, tempfile::TempDir)> {
     Ok((Store::create(&folder.path().join("findings.db"))?, folder))
 }
 
-fn run(plan: &mut Plan, store: &mut Store) -> Result<Summary> {
+fn run(plan: &Plan, store: &mut Store) -> Result<Summary> {
     Ok(campaign::run(plan, store, &|_, _| {})?)
 }

@@ -1,20 +1,22 @@
 //! How many faults planted in our tables the lanes catch, and whether any is blamed on a law.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use wavediff_engine::mutation::{hunt, random_fault};
-use wavediff_engine::{Blame, Evidence, Lane, Oracle};
+use wavediff_engine::{Blame, Detective, Evidence, McLane, Oracle};
 use wavediff_llvm::Build;
 
 const LIMIT: Duration = Duration::from_secs(5);
 
 pub fn run(count: usize) -> Result<()> {
     let oracle = Oracle::new(&Build::newest()?, "gfx1030", "")?;
-    let mut plan = crate::plan(oracle, &[Lane::Asm, Lane::Bytes], LIMIT, crate::all_cores());
+    let sound = &Arc::new(Detective::new(oracle));
+    let plan = crate::plan(sound, &[McLane::Asm, McLane::Bytes], LIMIT, crate::all_cores());
     let (mut store, _folder) = crate::scratch_store()?;
-    let known = crate::run(&mut plan, &mut store)?.findings;
-    let sound = &plan.detectives[0];
+    let known = crate::run(&plan, &mut store)?.findings;
+
     let mut rng = fastrand::Rng::with_seed(1);
     let faults: Vec<String> = (0..count).map(|_| random_fault(sound, &mut rng)).collect();
     let catches = wavediff_engine::in_parallel(&faults, crate::all_cores(), |fault| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use wavediff_engine::{Blame, Case, Detective, Error, Finding, Lane, Oracle};
+use wavediff_engine::{Blame, Case, Detective, Error, Finding, McLane, Oracle};
 use wavediff_llvm::Build;
 
 struct Bug<'a> {
@@ -31,7 +31,7 @@ fn scored(table: &str) -> Result<Vec<Bug<'_>>> {
                 id,
                 chip,
                 features: if features == "-" { "" } else { features },
-                case: Case::parse(if mode == "asm" { Lane::Asm } else { Lane::Bytes }, input)
+                case: Case::parse(if mode == "asm" { McLane::Asm } else { McLane::Bytes }, input)
                     .context("a bad input")?,
                 newest_bad: bad.rsplit(',').next().unwrap_or(bad),
                 good: good.split(',').filter(|release| *release != "-").collect(),
@@ -87,14 +87,14 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
         }
         let place = (bug.chip, bug.features, bug.newest_bad);
         if let Entry::Vacant(entry) = runs.entry(place) {
-            let mut plan = crate::plan(
-                oracle(bug, bug.newest_bad)?,
-                &[Lane::Asm, Lane::Bytes],
+            let plan = crate::plan(
+                &Detective::new(oracle(bug, bug.newest_bad)?).into(),
+                &[McLane::Asm, McLane::Bytes],
                 time,
                 crate::all_cores(),
             );
             let (mut store, _folder) = crate::scratch_store()?;
-            entry.insert(crate::run(&mut plan, &mut store)?.findings);
+            entry.insert(crate::run(&plan, &mut store)?.findings);
         }
         let is_met = runs[&place].contains(&signature);
         (blamed, met) = (blamed + usize::from(is_blamed), met + usize::from(is_met));

@@ -8,7 +8,7 @@ use arbitrary::Unstructured;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use wavediff_engine::generate::random;
-use wavediff_engine::{Catalog, Lane, Oracle};
+use wavediff_engine::{Catalog, Detective, McLane, Oracle};
 use wavediff_isa::{Instruction, Isa, Target, hex};
 use wavediff_llvm::{Build, Mc};
 
@@ -68,10 +68,11 @@ pub fn lanes(chip: &str, duration: Duration) -> Result<()> {
     let peer = COUNT as f64 / time_llvm(chip, "-show-encoding", file.path())?;
     println!("llvm-mc assembles {:.0}k mixed {chip} instructions a second.\n", peer / 1e3);
     println!(
-        "| Lane | Phase | Checked a second | Ratio to llvm-mc | Our share of CPU |\n|---|---|--:|--:|--:|"
+        "| McLane | Phase | Checked a second | Ratio to llvm-mc | Our share of CPU |\n|---|---|--:|--:|--:|"
     );
-    for lane in [Lane::Asm, Lane::Bytes] {
-        let mut plan = crate::plan(Oracle::new(&Build::newest()?, chip, "")?, &[lane], duration, 1);
+    for lane in [McLane::Asm, McLane::Bytes] {
+        let detective = Detective::new(Oracle::new(&Build::newest()?, chip, "")?);
+        let mut plan = crate::plan(&detective.into(), &[lane], duration, 1);
         let (mut store, _folder) = crate::scratch_store()?;
         for (phase, jobs) in [
             ("first, with the sweep and every finding minimized", 1),
@@ -81,7 +82,7 @@ pub fn lanes(chip: &str, duration: Duration) -> Result<()> {
             plan.jobs = jobs;
             let (start, before) = (Instant::now(), cpu()?);
             let rate =
-                crate::run(&mut plan, &mut store)?.checked as f64 / start.elapsed().as_secs_f64();
+                crate::run(&plan, &mut store)?.checked as f64 / start.elapsed().as_secs_f64();
             let after = cpu()?;
             let (ours, theirs) = (after[0] - before[0], after[1] - before[1]);
             println!(

@@ -1,15 +1,16 @@
 //! `wavediff check`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Args};
-use wavediff_engine::generate::UNIT_SIZE;
-use wavediff_engine::{Case, Detective, Finding, Oracle, Store, input, survey};
+use strum::VariantArray;
+use wavediff_engine::survey::survey;
+use wavediff_engine::{Document, Examiner, Finding, Lane, Mode, Place, Store, input, lanes};
 
-use crate::options::{Features, Format, Llvm, all_cores};
+use crate::options::{Features, Format, Llvm, Steering, all_cores};
 use crate::{Out, Status, findings, print_json};
 
 #[derive(Args)]
@@ -22,13 +23,15 @@ pub struct Check {
     features: Features,
     #[command(flatten)]
     llvm: Llvm,
+    #[command(flatten)]
+    steering: Steering,
     /// Assembly, one instruction a line
     #[arg(long, value_name = "TEXT")]
     asm: Option<String>,
     /// Bytes, as 0x7e,0x03 or 7e03
     #[arg(long, value_name = "HEX")]
     bytes: Option<String>,
-    /// Assembly, .txt files of bytes, or code objects
+    /// Assembly, .txt files of bytes, code objects, .ll or .mir files
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Store the findings in this database
@@ -46,52 +49,48 @@ struct Located {
     place: String,
 }
 
+/// The name, the mode where no file tells it, and the contents.
+type Input = (String, Option<Mode>, Vec<u8>);
+
+/// No more of the cases that cannot be judged are named one by one.
+const NAMED_UNSUPPORTED: usize = 20;
+
 impl Check {
     pub fn run(self, out: Out) -> Result<Status> {
-        let builds = self.llvm.or_newest()?;
-        let oracle = |build| Oracle::new(build, &self.target, &self.features.mattr);
-        let detectives = builds
+        let (builds, options) = (self.llvm.or_newest()?, self.steering.options());
+        let inputs = self.inputs()?;
+        let documents: Vec<Document> = inputs
             .iter()
-            .map(|build| oracle(build).map(Detective::new))
-            .collect::<Result<Vec<_>, _>>()?;
-        let (places, cases): (Vec<_>, Vec<_>) =
-            self.cases(&detectives[0].oracle)?.into_iter().unzip();
+            .map(|(name, mode, contents)| match mode {
+                &Some(mode) => Document { name, mode, contents },
+                None => Document::of_file(name, contents),
+            })
+            .collect();
+        let mut lanes = Lane::VARIANTS.to_vec();
+        lanes.retain(|lane| documents.iter().any(|document| lane.reads(document.mode)));
+        let set_up = |build| {
+            lanes::examiners(
+                &Place::new(build, &self.target, &self.features.mattr),
+                &lanes,
+                &options,
+            )
+        };
+        let examiners = builds.iter().map(set_up).collect::<Result<Vec<_>, _>>()?;
+        let reads =
+            |document: &&Document| examiners[0].iter().any(|e| e.lane().reads(document.mode));
+        if let Some(Document { name, mode, .. }) = documents.iter().find(|d| !reads(d)) {
+            bail!("{name}: no lane reads {mode} for the target '{}'", self.target);
+        }
         let mut store = self.db.as_deref().map(Store::create).transpose()?;
         store.iter_mut().try_for_each(|store| store.begin_run(None))?;
-        let (mut found, mut checked) = (Vec::new(), 0);
-        for detective in &detectives {
-            let mut own: BTreeMap<String, Located> = BTreeMap::new();
-            for (places, cases) in places.chunks(UNIT_SIZE).zip(cases.chunks(UNIT_SIZE)) {
-                let mut report = detective.examine(cases[0].lane(), cases, &mut |finding| {
-                    store
-                        .iter_mut()
-                        .try_for_each(|store| store.save(&detective.oracle, &finding).map(drop))?;
-                    own.insert(
-                        finding.signature.clone(),
-                        Located { finding, place: String::new() },
-                    );
-                    Ok(())
-                })?;
-                store
-                    .iter_mut()
-                    .try_for_each(|store| store.record(&detective.oracle, &report, None))?;
-                checked += report.checked + report.held_back;
-                report.hits.sort();
-                for (index, signature) in report.hits {
-                    let located = own.get_mut(&*signature).expect("a hit comes after its finding");
-                    located.finding.hits += 1;
-                    if located.place.is_empty() {
-                        located.place.clone_from(&places[index]);
-                    }
-                }
-            }
-            found.extend(own.into_values());
+        let (mut found, mut unsupported) = (Vec::new(), Vec::new());
+        for examiners in &examiners {
+            found.extend(examine(examiners, &documents, store.as_mut(), &mut unsupported)?);
         }
         found.sort_by_cached_key(|located| located.finding.rank());
         if let Some(store) = &mut store {
             let findings: Vec<_> = found.iter().map(|located| located.finding.clone()).collect();
-            let homes: Vec<_> = detectives.iter().map(|detective| &detective.oracle).collect();
-            survey(&findings, &homes, &builds, all_cores(), store)?;
+            survey(&findings, &builds, &options, all_cores(), store)?;
             store.finish_run()?;
         }
         for located in &found {
@@ -103,39 +102,69 @@ impl Check {
                 writeln!(out)?;
             }
         }
-        let skipped = (cases.len() * detectives.len()) as u64 - checked;
-        if skipped > 0 {
-            eprintln!(
-                "wavediff: {skipped} of the cases could not be compared, as when they name a label"
-            );
+        let mut seen = HashSet::new();
+        unsupported.retain(|note| seen.insert(note.clone()));
+        unsupported.iter().take(NAMED_UNSUPPORTED).for_each(|note| eprintln!("wavediff: {note}"));
+        if unsupported.len() > NAMED_UNSUPPORTED {
+            eprintln!("wavediff: {} more were not judged", unsupported.len() - NAMED_UNSUPPORTED);
         }
         Ok(Status::objection_if(!found.is_empty()))
     }
 
-    fn cases(&self, oracle: &Oracle) -> Result<Vec<(String, Case)>> {
-        let mut cases = Vec::new();
+    fn inputs(&self) -> Result<Vec<Input>> {
+        let mut inputs = Vec::new();
         if let Some(text) = &self.asm {
-            cases = input::cases_of_file(oracle, "--asm", text.as_bytes())?;
+            inputs.push(("--asm".into(), Some(Mode::Asm), text.clone().into()));
         } else if let Some(text) = &self.bytes {
-            let mut code = Vec::new();
-            text.lines().zip(1..).try_for_each(|(line, number)| {
-                input::read_byte_line("--bytes", number, line, &mut code)
-            })?;
-            cases.extend(
-                input::cases_of_code(oracle, &code)
-                    .into_iter()
-                    .map(|case| ("--bytes".into(), case)),
-            );
+            let one_line = text.lines().map(input::without_comment).collect::<Vec<_>>().join(" ");
+            inputs.push(("--bytes".into(), Some(Mode::Bytes), one_line.into()));
         }
         for path in &self.files {
-            let name = path.to_string_lossy();
+            let name = path.to_string_lossy().into_owned();
             let contents =
-                input::read_whole(&name, File::open(path).with_context(|| name.to_string())?)?;
-            cases.extend(input::cases_of_file(oracle, &name, &contents)?);
+                input::read_whole(&name, File::open(path).with_context(|| name.clone())?)?;
+            inputs.push((name, None, contents));
         }
-        if cases.is_empty() {
-            bail!("the input holds no instruction");
-        }
-        Ok(cases)
+        Ok(inputs)
     }
+}
+
+/// The findings under one build.
+fn examine(
+    examiners: &[Box<dyn Examiner>],
+    documents: &[Document],
+    mut store: Option<&mut Store>,
+    unsupported: &mut Vec<String>,
+) -> Result<Vec<Located>> {
+    let (mut found, mut cases) = (BTreeMap::<String, Located>::new(), 0);
+    for (&document, examiner) in
+        documents.iter().flat_map(|d| examiners.iter().map(move |e| (d, e)))
+    {
+        let (places, mut report) = examiner.check(document, &mut |finding| {
+            store
+                .iter_mut()
+                .try_for_each(|store| store.save(examiner.place(), &finding).map(drop))?;
+            found
+                .entry(finding.signature.clone())
+                .or_insert(Located { finding, place: String::new() });
+            Ok(())
+        })?;
+        store.iter_mut().try_for_each(|store| store.record(examiner.place(), &report, None))?;
+        cases += places.len();
+        report.hits.sort();
+        for (index, signature) in report.hits {
+            let located = found.get_mut(&*signature).expect("a hit comes after its finding");
+            located.finding.hits += 1;
+            if located.place.is_empty() {
+                located.place.clone_from(&places[index]);
+            }
+        }
+        report.unsupported.sort();
+        let note = |(index, why): (usize, String)| format!("{}: not judged: {why}", places[index]);
+        unsupported.extend(report.unsupported.into_iter().map(note));
+    }
+    if cases == 0 {
+        bail!("the input holds no instruction or function");
+    }
+    Ok(found.into_values().collect())
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use clap::Args;
-use wavediff_engine::{DEFAULT_TARGETS, Store};
+use wavediff_engine::lanes::DEFAULT_TARGETS;
+use wavediff_engine::{Lane, Store};
 use wavediff_llvm::{Error, Mc};
 
 use crate::options::{Database, Format, Llvm};
@@ -25,12 +26,12 @@ impl Doctor {
             return Err(Error::NoneFound.into());
         }
         for build in builds.iter().rev() {
-            let missing: Vec<_> = ["FileCheck", "not", "lit"]
+            let missing: Vec<_> = ["llc", "FileCheck", "not", "lit"]
                 .into_iter()
                 .filter(|tool| build.tool(tool).is_err())
                 .collect();
             let mut unknown = Vec::new();
-            for chip in DEFAULT_TARGETS {
+            for chip in DEFAULT_TARGETS.into_iter().filter(|chip| Lane::Asm.fits(chip)) {
                 match Mc::new(build, chip, "") {
                     Err(Error::Unknown { .. }) => unknown.push(chip),
                     other => drop(other?),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use wavediff_engine::{Finding, Lane, Sighting, State, Store, emit};
+use wavediff_engine::{Finding, Mode, Sighting, State, Store, emit};
 use wavediff_isa::Chip;
 use wavediff_llvm::Mc;
 
@@ -128,22 +128,25 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// A shell line that shows the fault with llvm-mc alone.
+/// A shell line that shows the fault with LLVM's tools alone.
 fn reproducer(finding: &Finding) -> String {
     let is_plain =
         |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "+-=,_".contains(c));
-    let arguments = Mc::target_arguments(&finding.target, &finding.mattr);
-    let arguments: Vec<_> =
-        arguments.iter().map(|a| if is_plain(a) { a.clone() } else { quoted(a) }).collect();
-    let tool = format!("llvm-mc {}", arguments.join(" "));
+    let join = |words: &[String]| {
+        let words =
+            words.iter().map(|word| if is_plain(word) { word.clone() } else { quoted(word) });
+        words.collect::<Vec<_>>().join(" ")
+    };
+    let tool = format!("llvm-mc {}", join(&Mc::target_arguments(&finding.target, &finding.mattr)));
     let steps = match finding.mode {
-        Lane::Asm => format!("{tool} -show-encoding"),
-        Lane::Bytes if finding.details.theirs.starts_with("prints") => {
+        _ if !finding.details.command.is_empty() => join(&finding.details.command),
+        Mode::Bytes if finding.details.theirs.starts_with("prints") => {
             format!("{tool} -disassemble | {tool} -show-encoding")
         }
-        Lane::Bytes => format!("{tool} -disassemble"),
+        Mode::Bytes => format!("{tool} -disassemble"),
+        _ => format!("{tool} -show-encoding"),
     };
-    format!("printf '%s\\n' {} | {steps}", quoted(&finding.input))
+    format!("printf '%s\\n' {} | {steps}", quoted(finding.input.trim_end()))
 }
 
 pub fn print_details(out: Out, finding: &Finding) -> io::Result<()> {
@@ -151,7 +154,8 @@ pub fn print_details(out: Out, finding: &Finding) -> io::Result<()> {
         finding;
     writeln!(out, "{id}  {signature}")?;
     let mut row = |label: &str, text: &str| {
-        if text.is_empty() { Ok(()) } else { writeln!(out, "  {label:12} {text}") }
+        let labels = [label].into_iter().chain(std::iter::repeat(""));
+        labels.zip(text.lines()).try_for_each(|(label, line)| writeln!(out, "  {label:12} {line}"))
     };
     row("Finding", &format!("{kind}, {severity} severity, {state}, {hits} hits"))?;
     row("Input", &finding.input)?;
@@ -159,10 +163,14 @@ pub fn print_details(out: Out, finding: &Finding) -> io::Result<()> {
     row("wavediff", &details.ours)?;
     row(&format!("LLVM {}", finding.llvm), &details.theirs)?;
     details.differing_fields.iter().try_for_each(|field| row("Differs in", field))?;
+    row("Code", details.listing.as_deref().unwrap_or(""))?;
+    row("Pass", details.pass.as_deref().unwrap_or(""))?;
+    details.counterexample.iter().try_for_each(|example| row("Example", &example.to_string()))?;
     row("Simulator", details.behaviour.as_deref().unwrap_or(""))?;
     row("Blame", &format!("{blame}, by {evidence}. {}", details.reason))?;
     row("Affects", &details.extent)?;
-    row("Reproduce", &reproducer(finding))
+    // Indenting the lines of a quoted program would change what is pasted.
+    writeln!(out, "  {:12} {}", "Reproduce", reproducer(finding))
 }
 
 fn print_sightings(out: Out, sightings: &[Sighting]) -> io::Result<()> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use wavediff_engine::Options;
 use wavediff_llvm::Build;
 
 #[derive(Args)]
@@ -60,6 +61,19 @@ impl Llvm {
 
     pub fn or_all(&self) -> Result<Vec<Build>> {
         if self.names.is_empty() { Ok(Build::all()) } else { self.named() }
+    }
+}
+
+#[derive(Args)]
+pub struct Steering {
+    /// The passes for the mir lane [default: six that optimize machine SSA]
+    #[arg(long = "pass", value_name = "NAME", value_delimiter = ',')]
+    passes: Vec<String>,
+}
+
+impl Steering {
+    pub fn options(&self) -> Options {
+        Options { passes: self.passes.clone(), ..Options::default() }
     }
 }
 

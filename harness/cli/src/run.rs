@@ -1,15 +1,20 @@
 //! `wavediff run`.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
 use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use strum::VariantArray;
 use wavediff_engine::campaign::{self, Plan, Summary};
-use wavediff_engine::{DEFAULT_TARGETS, Detective, Error, Finding, Lane, Oracle, Store, survey};
+use wavediff_engine::lanes::{self, DEFAULT_TARGETS};
+use wavediff_engine::survey::survey;
+use wavediff_engine::{Error, Examiner, Finding, Lane, Options, Place, Store, in_parallel};
+use wavediff_isa::Target;
 use wavediff_llvm::Build;
 
-use crate::options::{Database, Features, Format, Jobs, Llvm};
+use crate::options::{Database, Features, Format, Jobs, Llvm, Steering};
 use crate::{Out, Status, findings, print_json};
 
 #[derive(Args)]
@@ -21,9 +26,14 @@ pub struct Run {
     features: Features,
     #[command(flatten)]
     llvm: Llvm,
-    /// The lanes to run
-    #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = "asm,bytes", value_parser = lane)]
+    /// asm, bytes, exec, codegen, mir or ptx [default: all that fit]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = lane)]
     lane: Vec<Lane>,
+    #[command(flatten)]
+    steering: Steering,
+    /// Also mutate the cases that `mine` put in this folder
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
     /// How long to go on, such as 30s or 2h [default: 60s, unless --cases is given]
     #[arg(long, value_parser = duration)]
     time: Option<Duration>,
@@ -51,7 +61,7 @@ pub struct Run {
 }
 
 fn lane(name: &str) -> Result<Lane> {
-    name.trim().parse().or_else(|_| bail!("the lanes are asm and bytes"))
+    name.trim().parse().or_else(|_| bail!("the lanes are asm, bytes, exec, codegen, mir and ptx"))
 }
 
 /// A bare number is in seconds.
@@ -74,9 +84,9 @@ impl Run {
         self.lane.dedup();
         let builds = self.llvm.or_newest()?;
         let clock = SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u32;
-        let mut plan = Plan {
-            detectives: self.oracles(&builds)?.into_iter().map(Detective::new).collect(),
-            lanes: self.lane.clone(),
+        let options = Options { corpus: self.corpus.clone(), ..self.steering.options() };
+        let plan = Plan {
+            examiners: self.examiners(&builds, &options)?,
             seed: self.seed.unwrap_or(clock.into()),
             time: self.time.or(self.cases.is_none().then_some(Duration::from_secs(60))),
             cases: self.cases,
@@ -88,7 +98,7 @@ impl Run {
         let bar = ProgressBar::new_spinner()
             .with_style(ProgressStyle::with_template("{spinner} {elapsed:>3} {msg}")?);
         bar.enable_steady_tick(Duration::from_millis(200));
-        let summary = campaign::run(&mut plan, &mut store, &|summary, new| {
+        let summary = campaign::run(&plan, &mut store, &|summary, new| {
             bar.set_message(tally(summary, start.elapsed().as_secs_f64()));
             new.inspect(|finding| {
                 bar.println(format!("new {}  {}", finding.id, finding.signature))
@@ -100,9 +110,7 @@ impl Run {
         bar.set_message("trying the new findings on other chips");
         let new: Vec<Finding> =
             findings.iter().filter(|f| summary.new.contains(&f.signature)).cloned().collect();
-        let homes: Vec<&Oracle> =
-            plan.detectives.iter().map(|detective| &detective.oracle).collect();
-        match survey(&new, &homes, &builds, plan.jobs, &mut store) {
+        match survey(&new, &builds, &options, plan.jobs, &mut store) {
             Err(Error::Llvm(wavediff_llvm::Error::Interrupted)) => {}
             other => other?,
         }
@@ -117,11 +125,14 @@ impl Run {
                     "findings": summary.findings.len(),
                     "new": summary.new.len(),
                     "held_back": summary.held_back,
+                    "unsupported": summary.unsupported,
+                    "counts": summary.counts,
                     "seed": plan.seed,
                     "interrupted": summary.was_interrupted,
                 }),
             )?;
         } else {
+            print_counts(out, &summary)?;
             let ending = if summary.was_interrupted { "Interrupted" } else { "Done" };
             writeln!(
                 out,
@@ -139,40 +150,69 @@ impl Run {
     }
 
     /// A default chip that a build does not know is left out. A named one must be known to some build.
-    fn oracles(&self, builds: &[Build]) -> Result<Vec<Oracle>> {
-        let mut chips: Vec<&str> = self.target.iter().map(|chip| chip.trim()).collect();
+    fn examiners(&self, builds: &[Build], options: &Options) -> Result<Vec<Box<dyn Examiner>>> {
+        let features = &self.features.mattr;
+        let lanes = if self.lane.is_empty() { Lane::VARIANTS } else { &self.lane };
+        let fits = |chip: &str| lanes.iter().any(|lane| lane.fits(chip));
+        let mut chips: Vec<String> = self.target.iter().map(|t| t.trim().to_lowercase()).collect();
         let is_named = !chips.is_empty();
         if !is_named {
-            chips.extend(
-                DEFAULT_TARGETS
-                    .iter()
-                    .filter(|chip| wavediff_isa::Target::new(chip, &self.features.mattr).is_ok()),
-            );
+            let has_features =
+                |chip: &&str| features.is_empty() || Target::new(chip, features).is_ok();
+            chips.extend(DEFAULT_TARGETS.into_iter().filter(has_features).map(String::from));
+            if chips.is_empty() {
+                Target::new(DEFAULT_TARGETS[0], features)?;
+            }
+            chips.retain(|chip| fits(chip));
         }
-        if chips.is_empty() {
-            wavediff_isa::Target::new(DEFAULT_TARGETS[0], &self.features.mattr)?;
-        }
-        let mut oracles = Vec::new();
-        for chip in chips {
-            let (before, mut unknown) = (oracles.len(), Vec::new());
-            for build in builds {
-                match Oracle::new(build, chip, &self.features.mattr) {
+        let places: Vec<Place> = chips
+            .iter()
+            .flat_map(|chip| builds.iter().map(move |build| Place::new(build, chip, features)))
+            .collect();
+        let set_up = |place: &Place| lanes::examiners(place, lanes, options);
+        let mut results = in_parallel(&places, self.jobs.get(), set_up).into_iter();
+        let mut examiners = Vec::new();
+        for chip in &chips {
+            if !fits(chip) {
+                bail!(
+                    "none of these lanes is for '{chip}'; ptx is for sm_NN, asm and bytes for any gfx chip, and the others for those that we have tables for"
+                );
+            }
+            let (before, mut unknown) = (examiners.len(), Vec::new());
+            for result in results.by_ref().take(builds.len()) {
+                match result {
                     Err(error @ Error::Llvm(wavediff_llvm::Error::Unknown { .. })) => {
                         unknown.push(error)
                     }
-                    oracle => oracles.push(oracle?),
+                    result => examiners.extend(result?),
                 }
             }
-            if is_named && oracles.len() == before {
-                return Err(unknown.pop().expect("there is a build").into());
+            if is_named
+                && examiners.len() == before
+                && let Some(error) = unknown.pop()
+            {
+                return Err(error.into());
             }
             unknown.iter().for_each(|error| eprintln!("wavediff: {error}; leaving that out"));
         }
-        if oracles.is_empty() {
+        if examiners.is_empty() {
             bail!("nothing is left to run");
         }
-        Ok(oracles)
+        examiners.sort_by_key(|examiner| examiner.lane());
+        Ok(examiners)
     }
+}
+
+fn print_counts(out: Out, summary: &Summary) -> std::io::Result<()> {
+    let mut reasons: Vec<_> = summary.unsupported.iter().collect();
+    reasons.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+    for (reason, count) in reasons.iter().take(5) {
+        eprintln!("wavediff: {count} cases were not judged: {reason}");
+    }
+    if !summary.counts.is_empty() {
+        writeln!(out)?;
+    }
+    summary.counts.iter().try_for_each(|(label, count)| writeln!(out, "{count:10}  {label}"))
 }
 
 fn tally(summary: &Summary, seconds: f64) -> String {

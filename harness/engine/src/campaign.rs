@@ -1,21 +1,23 @@
 //! Shares numbered units of work out among jobs, until time or cases run out.
+//!
+//! What an examiner knows decides whether it takes a fault for a repeat, so its findings depend on
+//! the order of its units. A run of a given number of cases must not depend on jobs or shards.
+//! There, the opening units of a stream are examined in order, and each later unit starts from what
+//! they taught and learns for itself.
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use crate::case::Lane;
-use crate::detective::Detective;
+use crate::examiner::{Examiner, Signature, Unit};
 use crate::finding::Finding;
-use crate::generate::{self, UNIT_SIZE};
-use crate::store::{Store, Unit};
+use crate::store::Store;
 use crate::{Error, Result};
 
 pub struct Plan {
-    /// One for each chip and build.
-    pub detectives: Vec<Detective>,
-    pub lanes: Vec<Lane>,
+    /// Each is a stream of units. The streams take turns.
+    pub examiners: Vec<Box<dyn Examiner>>,
     pub seed: u64,
     /// No unit starts after this long.
     pub time: Option<Duration>,
@@ -31,8 +33,12 @@ pub struct Plan {
 #[derive(Default)]
 pub struct Summary {
     pub checked: u64,
-    /// Cases that were counted as a known crash and not sent to llvm-mc.
+    /// Cases that were counted as a known crash and not sent to the tool.
     pub held_back: u64,
+    /// How many cases could not be judged, for each reason.
+    pub unsupported: BTreeMap<String, u64>,
+    /// What else the lanes count.
+    pub counts: BTreeMap<String, u64>,
     /// The signatures met.
     pub findings: BTreeSet<String>,
     /// Those that the store did not have.
@@ -43,24 +49,45 @@ pub struct Summary {
 /// Called after each unit, and with each finding that is new to the store.
 pub type Progress<'a> = &'a (dyn Fn(&Summary, Option<&Finding>) + Sync);
 
+struct Stream<'a> {
+    index: u64,
+    examiner: &'a dyn Examiner,
+    quota: u64,
+    /// For a repeatable run: the examiner after its opening units.
+    taught: Mutex<Option<Box<dyn Examiner>>>,
+    /// The findings of opening units that are not ours to store, until a unit of ours meets them.
+    overheard: Mutex<BTreeMap<Signature, Finding>>,
+}
+
 struct Campaign<'a> {
     plan: &'a Plan,
+    deadline: Option<Instant>,
     state: Mutex<(&'a mut Store, Summary)>,
     progress: Progress<'a>,
 }
 
-pub fn run(plan: &mut Plan, store: &mut Store, progress: Progress) -> Result<Summary> {
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no job panicked")
+}
+
+pub fn run(plan: &Plan, store: &mut Store, progress: Progress) -> Result<Summary> {
     let deadline = plan.time.and_then(|time| Instant::now().checked_add(time));
-    plan.detectives.iter_mut().for_each(|detective| detective.deadline = deadline);
-    let plan = &*plan;
     store.begin_run(Some(plan.seed))?;
-    let campaign = Campaign { plan, state: Mutex::new((store, Summary::default())), progress };
+    let state = Mutex::new((store, Summary::default()));
+    let campaign = Campaign { plan, deadline, state, progress };
+    let streams = plan.streams();
+    let rounds = streams.iter().map(Stream::units).max().unwrap_or(0);
     let (next, has_failed) = (AtomicU64::new(0), AtomicBool::new(false));
     let results = crate::in_parallel(&vec![(); plan.jobs], plan.jobs, |()| {
-        while deadline.is_none_or(|deadline| Instant::now() < deadline) && !has_failed.load(Relaxed)
-        {
-            let Some((detective, unit)) = plan.unit(next.fetch_add(1, Relaxed)) else { break };
-            campaign.work(detective, unit).inspect_err(|_| has_failed.store(true, Relaxed))?;
+        while campaign.has_time() && !has_failed.load(Relaxed) && rounds > 0 {
+            let turn = next.fetch_add(1, Relaxed);
+            let (number, stream) = (turn / streams.len() as u64, turn as usize % streams.len());
+            if number >= rounds {
+                break;
+            }
+            campaign
+                .turn(&streams[stream], number)
+                .inspect_err(|_| has_failed.store(true, Relaxed))?;
         }
         Ok(())
     });
@@ -76,52 +103,124 @@ pub fn run(plan: &mut Plan, store: &mut Store, progress: Progress) -> Result<Sum
 }
 
 impl Plan {
-    /// The streams of cases, one for each detective and lane, take turns. A unit of another shard
-    /// comes with no cases.
-    fn unit(&self, turn: u64) -> Option<(&Detective, Unit)> {
-        let streams = (self.detectives.len() * self.lanes.len()) as u64;
-        let (number, stream) = (turn / streams, turn % streams);
-        let quota = self
-            .cases
-            .map_or(u64::MAX, |total| total / streams + u64::from(stream < total % streams));
-        let left = quota.saturating_sub(number * UNIT_SIZE as u64);
-        // The first stream has the largest quota.
-        if left == 0 && (stream == 0 || number > 0) {
-            return None;
-        }
-        let is_ours = (number + stream) % self.shard.1 == self.shard.0;
-        let cases = if is_ours { left.min(UNIT_SIZE as u64) as usize } else { 0 };
-        let (detective, lane) =
-            (stream as usize / self.lanes.len(), stream as usize % self.lanes.len());
-        Some((
-            &self.detectives[detective],
-            Unit { seed: self.seed, lane: self.lanes[lane], number, cases },
-        ))
+    /// The cases are shared out by the size of the units, so that each stream takes as long.
+    fn streams(&self) -> Vec<Stream<'_>> {
+        let sizes = self.examiners.iter().map(|examiner| examiner.unit_size() as u128);
+        let round: u128 = sizes.clone().sum();
+        let mut before = 0;
+        let streams = self.examiners.iter().zip(sizes).zip(0..).map(|((examiner, size), index)| {
+            let share = |total: u64| {
+                let up_to = |part: u128| (u128::from(total) * part).div_ceil(round) as u64;
+                up_to(before + size) - up_to(before)
+            };
+            let quota = self.cases.map_or(u64::MAX, share);
+            before += size;
+            let (taught, overheard) = Default::default();
+            Stream { index, examiner: &**examiner, quota, taught, overheard }
+        });
+        streams.collect()
+    }
+}
+
+impl Stream<'_> {
+    fn units(&self) -> u64 {
+        self.quota.div_ceil(self.examiner.unit_size() as u64)
+    }
+
+    fn unit(&self, seed: u64, number: u64) -> Unit {
+        let size = self.examiner.unit_size() as u64;
+        let cases = self.quota.saturating_sub(number * size).min(size) as usize;
+        Unit { seed, lane: self.examiner.lane(), number, cases }
     }
 }
 
 impl Campaign<'_> {
-    fn work(&self, detective: &Detective, unit: Unit) -> Result<()> {
-        let oracle = &detective.oracle;
-        let lock = || self.state.lock().expect("no job panicked");
-        if unit.cases == 0 || (self.plan.resumes && lock().0.is_done(oracle, unit)?) {
+    fn has_time(&self) -> bool {
+        self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+    }
+
+    /// Whether the unit is this shard's, and still to do.
+    fn is_due(&self, stream: &Stream, unit: Unit) -> Result<bool> {
+        let (shard, shards) = self.plan.shard;
+        let place = stream.examiner.place();
+        Ok(unit.cases > 0
+            && (unit.number + stream.index) % shards == shard
+            && !(self.plan.resumes && lock(&self.state).0.is_done(place, unit)?))
+    }
+
+    fn turn(&self, stream: &Stream, number: u64) -> Result<()> {
+        let unit = stream.unit(self.plan.seed, number);
+        if self.plan.cases.is_none() {
+            return self.work_if_due(stream, stream.examiner, unit).map(drop);
+        }
+        let opening = stream.examiner.opening_units();
+        // The first turn of a stream stands for all its opening units.
+        if (1..opening).contains(&number) || (number > 0 && !self.is_due(stream, unit)?) {
             return Ok(());
         }
-        let cases = generate::unit(oracle.catalog, unit.lane, unit.seed, unit.number, unit.cases);
-        let report = detective.examine(unit.lane, &cases, &mut |finding| {
-            let (store, summary) = &mut *lock();
+        let mut taught = lock(&stream.taught);
+        if taught.is_none() {
+            *taught = Some(self.open(stream)?);
+        }
+        let examiner = taught.as_ref().expect("it was just taught").fork();
+        drop(taught);
+        if number > 0 && self.has_time() {
+            self.work_if_due(stream, &*examiner, unit)?;
+        }
+        Ok(())
+    }
+
+    /// Examines the opening units in order, as far as a unit that is due depends on them.
+    fn open(&self, stream: &Stream) -> Result<Box<dyn Examiner>> {
+        let examiner = stream.examiner.fork();
+        let unit = |number| stream.unit(self.plan.seed, number);
+        for number in 0..examiner.opening_units().min(stream.units()) {
+            if !self.has_time() || self.work_if_due(stream, &*examiner, unit(number))? {
+                continue;
+            }
+            let mut later = (number + 1..stream.units()).map(|n| self.is_due(stream, unit(n)));
+            if later.find(|is_due| !matches!(is_due, Ok(false))).transpose()?.is_none() {
+                break;
+            }
+            examiner.fuzz(unit(number), self.deadline, &mut |finding| {
+                lock(&stream.overheard).entry(finding.signature.as_str().into()).or_insert(finding);
+                Ok(())
+            })?;
+        }
+        Ok(examiner)
+    }
+
+    /// Says whether it was due.
+    fn work_if_due(&self, stream: &Stream, examiner: &dyn Examiner, unit: Unit) -> Result<bool> {
+        if !self.is_due(stream, unit)? {
+            return Ok(false);
+        }
+        let place = examiner.place();
+        let mut save = |finding: Finding| {
+            let (store, summary) = &mut *lock(&self.state);
             summary.findings.insert(finding.signature.clone());
-            if store.save(oracle, &finding)? {
+            if store.save(place, &finding)? {
                 summary.new.insert(finding.signature.clone());
                 (self.progress)(summary, Some(&finding));
             }
             Ok(())
-        })?;
-        let (store, summary) = &mut *lock();
-        store.record(oracle, &report, Some(unit).filter(|_| report.is_complete))?;
+        };
+        let report = examiner.fuzz(unit, self.deadline, &mut save)?;
+        let mut overheard = lock(&stream.overheard);
+        for (_, signature) in &report.hits {
+            overheard.remove(signature).map_or(Ok(()), &mut save)?;
+        }
+        let (store, summary) = &mut *lock(&self.state);
+        store.record(place, &report, Some(unit).filter(|_| report.is_complete))?;
         summary.checked += report.checked;
         summary.held_back += report.held_back;
+        for (_, reason) in report.unsupported {
+            *summary.unsupported.entry(reason).or_default() += 1;
+        }
+        for (label, count) in report.counts {
+            *summary.counts.entry(label).or_default() += count;
+        }
         (self.progress)(summary, None);
-        Ok(())
+        Ok(true)
     }
 }

@@ -8,10 +8,10 @@ use serde::Serialize;
 use wavediff_isa::Target;
 use wavediff_llvm::{Assembled, Build, Disassembled, Reply};
 
-use crate::case::{Case, Lane};
-use crate::detective::Detective;
 use crate::finding::{Blame, Finding};
-use crate::oracle::Oracle;
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::detective::Detective;
+use crate::lanes::mc::oracle::Oracle;
 use crate::{Error, Result, input};
 
 /// Lines, counted once for each chip and feature set.
@@ -112,8 +112,11 @@ fn compare(oracle: Oracle, paths: &[std::path::PathBuf]) -> Result<Conformance> 
     let mut distinct = BTreeSet::new();
     for path in paths {
         // Some tests are about malformed files.
-        let cases = input::cases_of_file(&oracle, &path.to_string_lossy(), &read(path)?)
-            .unwrap_or_default();
+        let cases = input::cases_of(
+            &oracle,
+            crate::Document::of_file(&path.to_string_lossy(), &read(path)?),
+        )
+        .unwrap_or_default();
         distinct.extend(cases.into_iter().map(|(_, case)| case));
     }
     let cases: Vec<Case> = distinct.into_iter().collect();
@@ -139,7 +142,7 @@ fn compare(oracle: Oracle, paths: &[std::path::PathBuf]) -> Result<Conformance> 
     });
     let cases: Vec<Case> =
         differing.iter().map(|(case, ..)| case.clone()).chain(our_bytes).collect();
-    let report = detective.examine(Lane::Asm, &cases, &mut |finding| {
+    let report = detective.examine(McLane::Asm, &cases, &mut |finding| {
         found.insert(finding.signature.clone(), finding);
         Ok(())
     })?;

@@ -1,19 +1,30 @@
 //! One root cause: what is wrong, who is to blame, and how to see it.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-use crate::case::{Case, Lane};
+use crate::examiner::Document;
+use crate::lanes::mc::case::{Case, McLane};
 
 /// Raised whenever the same fault would get another signature.
 pub const SIGNATURE_VERSION: u32 = 1;
 
 crate::keyword_enum! {
-    pub enum Kind { Crash, Hang, WrongEncoding, WrongText, AcceptsInvalid, RejectsValid, Undecoded, Roundtrip }
+    pub enum Lane { Asm, Bytes, Exec, Codegen, Mir, Ptx }
 
-    pub enum Blame { Llvm, Wavediff, Unknown }
+    /// How an input is written.
+    pub enum Mode { Asm, Bytes, Ll, Mir }
+
+    pub enum Kind {
+        Crash, Hang, WrongResult, Misaligned, WrongEncoding, WrongText, CompileFailure,
+        AcceptsInvalid, RejectsValid, Undecoded, Roundtrip,
+    }
+
+    pub enum Blame { Llvm, Subject, Wavediff, Unknown }
 
     /// The strongest first.
-    pub enum Evidence { Law, Manual, OtherRelease, TableOnly }
+    pub enum Evidence { Law, Simulator, Manual, OtherRelease, TableOnly }
 
     /// The worst first.
     pub enum Severity { High, Medium, Low }
@@ -21,8 +32,29 @@ crate::keyword_enum! {
     pub enum State { New, Confirmed, Reported, Ignored, Fixed, Regressed }
 }
 
+impl Mode {
+    /// The extension of a test file.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Mode::Asm => "s",
+            Mode::Bytes => "txt",
+            Mode::Ll => "ll",
+            Mode::Mir => "mir",
+        }
+    }
+
+    /// What starts a comment there.
+    pub fn comment(self) -> &'static str {
+        match self {
+            Mode::Asm => "//",
+            Mode::Bytes | Mode::Mir => "#",
+            Mode::Ll => ";",
+        }
+    }
+}
+
 /// The right answer to a finding's input, which its test asks for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Expectation {
     /// Assembly gives these bytes. Bytes give text that assembles to these.
@@ -30,12 +62,35 @@ pub enum Expectation {
     /// The input is refused.
     Refusal,
     /// We do not know the answer, but the laws hold: nothing dies, and printed text assembles.
+    #[default]
     Lawful,
+    /// The program compiles, to code that computes what it means.
+    Meaning,
 }
 
+/// An input on which a program goes wrong.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counterexample {
+    /// Such as `%a = 0x8000, %b = 1`.
+    pub input: String,
+    pub expected: String,
+    pub actual: String,
+}
+
+impl fmt::Display for Counterexample {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "With {}, the result must be {} and is {}",
+            self.input, self.expected, self.actual
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Details {
     pub ours: String,
+    /// What LLVM does, as the end of a sentence that starts with its name.
     pub theirs: String,
     /// The evidence, in words.
     pub reason: String,
@@ -46,6 +101,17 @@ pub struct Details {
     /// What the simulator says of the two encodings.
     pub behaviour: Option<String>,
     pub expectation: Expectation,
+    /// For a program: the tool and arguments that show the fault, given it on standard input.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counterexample: Option<Counterexample>,
+    /// The code that LLVM makes of a program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listing: Option<String>,
+    /// The first pass that breaks the program, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -61,7 +127,7 @@ pub struct Finding {
     pub target: String,
     pub mattr: String,
     pub llvm: String,
-    pub mode: Lane,
+    pub mode: Mode,
     pub input: String,
     pub hits: u64,
     #[serde(flatten)]
@@ -73,8 +139,14 @@ impl Finding {
         blake3::hash(signature.as_bytes()).to_hex()[..8].into()
     }
 
+    /// The input, if it is one instruction.
     pub fn case(&self) -> Option<Case> {
-        Case::parse(self.mode, &self.input)
+        let lane = if self.mode == Mode::Asm { McLane::Asm } else { McLane::Bytes };
+        Case::parse(lane, &self.input).filter(|_| matches!(self.lane, Lane::Asm | Lane::Bytes))
+    }
+
+    pub fn document(&self) -> Document<'_> {
+        Document { name: &self.id, mode: self.mode, contents: self.input.as_bytes() }
     }
 
     /// Worst first, and the same on every run.

@@ -11,12 +11,12 @@ use wavediff_isa::{Encoding, Instruction, Isa, Rule, Target};
 use wavediff_llvm::Build;
 use wavediff_sim::Comparison;
 
-use crate::case::{Case, Lane};
-use crate::catalog::Catalog;
-use crate::coverage::Points;
-use crate::detective::Detective;
-use crate::generate::{UNIT_SIZE, random};
-use crate::oracle::Oracle;
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::catalog::Catalog;
+use crate::lanes::mc::coverage::Points;
+use crate::lanes::mc::detective::Detective;
+use crate::lanes::mc::generate::{UNIT_SIZE, random};
+use crate::lanes::mc::oracle::Oracle;
 use crate::store::Store;
 
 /// A chip of every table, and the features that change its forms.
@@ -141,7 +141,7 @@ impl Queue {
     pub fn push(&mut self, data: &[u8], counters: &mut [u8]) {
         let (mut u, oracle) = (Unstructured::new(data), &self.detective.oracle);
         while let Ok(&[choice]) = u.bytes(1) {
-            let lane = [Lane::Asm, Lane::Bytes][usize::from(choice & 1)];
+            let lane = [McLane::Asm, McLane::Bytes][usize::from(choice & 1)];
             let Ok(case) = random::case(oracle.catalog, lane, &mut u) else { break };
             let instruction = match &case {
                 Case::Text(text) => oracle.isa().parse(text).ok(),
@@ -164,12 +164,12 @@ impl Queue {
 
     pub fn flush(&mut self) -> crate::Result<()> {
         let Queue { detective, store, .. } = self;
-        for lane in [Lane::Asm, Lane::Bytes] {
+        for lane in [McLane::Asm, McLane::Bytes] {
             let cases: Vec<Case> = self.cases[lane as usize].drain().collect();
             let report = detective.examine(lane, &cases, &mut |finding| {
-                store.save(&detective.oracle, &finding).map(drop)
+                store.save(&detective.oracle.place, &finding).map(drop)
             })?;
-            store.record(&detective.oracle, &report, None)?;
+            store.record(&detective.oracle.place, &report, None)?;
             self.checked += report.checked;
         }
         self.last_flush = Instant::now();

@@ -3,11 +3,14 @@
 use std::io::{self, Read};
 
 use object::{Object, ObjectSection, SectionKind};
+use strum::VariantArray;
 use wavediff_isa::program::{Assembler, Comments, Statement};
 use wavediff_isa::{Isa, Rule, hex};
 
-use crate::case::Case;
-use crate::oracle::Oracle;
+use crate::examiner::Document;
+use crate::finding::Mode;
+use crate::lanes::mc::case::Case;
+use crate::lanes::mc::oracle::Oracle;
 use crate::{Error, Result};
 
 /// In bytes. A line of `.byte` values for a whole kernel stays far below it.
@@ -161,10 +164,35 @@ impl Statements {
     }
 }
 
-/// The cases of a code object, a `.txt` file of bytes or an assembly file, each with its place.
-pub fn cases_of_file(oracle: &Oracle, name: &str, contents: &[u8]) -> Result<Vec<(String, Case)>> {
-    let mut cases = Vec::new();
-    let is_bytes = name.to_lowercase().ends_with(".txt");
+impl<'a> Document<'a> {
+    /// A file is assembly unless it is a code object or its extension says otherwise.
+    pub fn of_file(name: &'a str, contents: &'a [u8]) -> Document<'a> {
+        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let named =
+            Mode::VARIANTS.iter().find(|mode| extension.eq_ignore_ascii_case(mode.extension()));
+        let mode = if contents.starts_with(ELF_MAGIC) {
+            Mode::Bytes
+        } else {
+            *named.unwrap_or(&Mode::Asm)
+        };
+        Document { name, mode, contents }
+    }
+
+    /// The contents with plain line ends, and without a byte order mark.
+    pub fn text(&self) -> Result<String> {
+        let mut text = String::with_capacity(self.contents.len() + 1);
+        for_each_line(self.name, self.contents, |_, line| -> Result<()> {
+            text.extend([line, "\n"]);
+            Ok(())
+        })?;
+        Ok(text)
+    }
+}
+
+/// The instructions of a code object, of lines of bytes or of assembly, each with its place.
+pub fn cases_of(oracle: &Oracle, document: Document) -> Result<Vec<(String, Case)>> {
+    let Document { name, mode, contents } = document;
+    let (mut cases, is_bytes) = (Vec::new(), mode == Mode::Bytes);
     if contents.starts_with(ELF_MAGIC) {
         for section in code_sections(name, contents)? {
             let mut offset = 0;
@@ -176,11 +204,6 @@ pub fn cases_of_file(oracle: &Oracle, name: &str, contents: &[u8]) -> Result<Vec
             }
         }
         return Ok(cases);
-    } else if [".ll", ".mir"].iter().any(|extension| name.ends_with(extension)) {
-        return Err(Error::Input(
-            name.into(),
-            "IR is not supported; give assembly, bytes or a code object".into(),
-        ));
     }
     let mut statements = Statements::new(oracle.isa());
     for_each_line(name, contents, |number, line| -> Result<()> {

@@ -1,7 +1,7 @@
 //! The loop of wavediff: generate, judge in batches, minimize, store, emit.
 //!
-//! A [`campaign`] hands units of cases to one [`Detective`] for each chip and LLVM build. The
-//! detective has them judged, investigates the faults that it has not met, and reports each root
+//! A [`campaign`] hands units of cases to one [`Examiner`] for each lane, chip and LLVM build.
+//! It has them judged, investigates the faults that it has not met, and reports each root
 //! cause as a [`Finding`], which goes to the [`Store`] and from there to [`emit`].
 
 /// Enums that are stored and printed as kebab-case words.
@@ -18,38 +18,32 @@ macro_rules! keyword_enum {
 pub(crate) use keyword_enum;
 
 pub mod campaign;
-mod case;
-mod catalog;
 pub mod conformance;
-pub mod coverage;
-mod describe;
-mod detective;
-mod draft;
 pub mod emit;
-mod evidence;
-mod fault;
+mod examiner;
 mod finding;
 pub mod fuzzing;
-pub mod generate;
+pub mod hunter;
 pub mod input;
-mod judge;
-mod minimize;
-pub mod mutation;
-mod oracle;
-mod scope;
+pub mod lanes;
+mod shrink;
 mod store;
-mod survey;
+pub mod survey;
 
 use std::hash::{BuildHasher, Hash};
 use std::path::PathBuf;
 
-pub use case::{Case, Lane};
-pub use catalog::Catalog;
-pub use detective::{Detective, Report};
-pub use finding::{Blame, Evidence, Expectation, Finding, Kind, Severity, Sighting, State};
-pub use oracle::{DEFAULT_TARGETS, Oracle};
+pub use examiner::{Document, Examiner, Found, Options, Place, Report, Signature, Unit};
+pub use finding::{
+    Blame, Counterexample, Details, Evidence, Expectation, Finding, Kind, Lane, Mode, Severity,
+    Sighting, State,
+};
+pub use lanes::mc::case::{Case, McLane};
+pub use lanes::mc::catalog::Catalog;
+pub use lanes::mc::detective::Detective;
+pub use lanes::mc::oracle::Oracle;
+pub use lanes::mc::{coverage, generate, mutation};
 pub use store::Store;
-pub use survey::survey;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -70,6 +70,18 @@ impl Build {
         self.order().first().copied().unwrap_or(0)
     }
 
+    /// A tool only warns of a chip or feature that it does not know, and goes on without it.
+    pub(crate) fn check_knows(&self, chip: &str, features: &str, stderr: &str) -> Result<()> {
+        let what = if stderr.contains("not a recognized processor") {
+            format!("the chip '{chip}'")
+        } else if stderr.contains("not a recognized feature") {
+            format!("every feature of '{features}'")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Unknown { version: self.version.clone(), what })
+    }
+
     /// Another tool of the same build. conda-forge keeps the test tools in `libexec/llvm`.
     pub fn tool(&self, name: &str) -> Result<PathBuf> {
         let bin = self.bin();

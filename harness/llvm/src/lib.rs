@@ -2,6 +2,7 @@
 
 mod batch;
 mod build;
+mod llc;
 mod mc;
 mod pipeline;
 mod process;
@@ -11,9 +12,10 @@ use std::path::PathBuf;
 
 pub use batch::Reply;
 pub use build::Build;
+pub use llc::{Failure, Llc, Output, Piece};
 pub use mc::{Dialect, Mc, is_safe_statement};
 pub use pipeline::{Pipeline, Step, Verdict};
-pub use process::{Death, interrupt};
+pub use process::{Death, Finished, interrupt};
 pub use replies::{Assembled, Code, Disassembled};
 
 #[derive(Debug, thiserror::Error)]
@@ -22,11 +24,11 @@ pub enum Error {
     NotFound(String),
     #[error("no llvm-mc found; install LLVM (`./bootstrap doctor` does) or name one with --llvm")]
     NoneFound,
-    #[error("{0} is missing; it comes with LLVM's test tools (Debian: llvm-N-tools)")]
+    #[error("{0} is missing; it comes with LLVM or its test tools (Debian: llvm-N, llvm-N-tools)")]
     MissingTool(PathBuf),
     #[error("cannot run {0}: {1}")]
     Io(PathBuf, std::io::Error),
-    #[error("{0} does not work as llvm-mc: {1}")]
+    #[error("{0} does not work: {1}")]
     Broken(PathBuf, String),
     #[error("LLVM {version} does not know {what}")]
     Unknown { version: String, what: String },

@@ -60,12 +60,8 @@ impl Mc {
         // Not `v_mov_b16`, for which LLVM 19 takes halves even where it refuses them elsewhere.
         let probe = "s_nop 0\nv_add_f16 v0.l, v1.h, v2.l\ns_mov_b32 s0, lit(1)\n";
         let output = mc.call("-show-encoding", probe)?;
-        let unknown = |what| Error::Unknown { version: build.version.clone(), what };
-        if output.stderr.contains("not a recognized processor") {
-            return Err(unknown(format!("the chip '{chip}'")));
-        } else if output.stderr.contains("not a recognized feature") {
-            return Err(unknown(format!("every feature of '{features}'")));
-        } else if !output.stdout.contains("[0x00,0x00,0x80,0xbf]") {
+        build.check_knows(chip, features, &output.stderr)?;
+        if !output.stdout.contains("[0x00,0x00,0x80,0xbf]") {
             let said = output.stderr.lines().next().unwrap_or("nothing");
             let why = format!("it does not assemble `s_nop 0` for {chip}; it said {said:.200}");
             return Err(Error::Broken(build.llvm_mc.clone(), why));
@@ -89,6 +85,13 @@ impl Mc {
         let mut arguments = Mc::target_arguments(&self.chip, &self.features);
         arguments.push(flag.into());
         process::run(&self.build.llvm_mc, &arguments, input, self.patience)
+    }
+
+    /// Assembles a whole program to an object file. It must hold no directive of a user's.
+    pub fn object(&self, program: &str) -> Result<Finished<Vec<u8>>> {
+        let mut arguments = Mc::target_arguments(&self.chip, &self.features);
+        arguments.push("-filetype=obj".into());
+        process::run_raw(&self.build.llvm_mc, &arguments, program.as_bytes(), self.patience)
     }
 
     /// Assembles each line. It stops trying after `max_deaths` of them have killed llvm-mc.

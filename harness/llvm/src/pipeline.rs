@@ -7,9 +7,11 @@ use crate::Result;
 use crate::build::Build;
 use crate::process::{self, PATIENCE};
 
-/// One call of llvm-mc.
+/// One call of a tool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
+    /// `llvm-mc`, or another tool of the same build.
+    pub tool: &'static str,
     /// `%s` stands for the test file.
     pub arguments: Vec<String>,
     /// Whether it must exit with an error, and not crash.
@@ -17,7 +19,7 @@ pub struct Step {
     pub passes_on_stderr: bool,
 }
 
-/// Calls of llvm-mc, each feeding the next, and FileCheck last.
+/// Calls of tools, each feeding the next, and FileCheck last.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pipeline {
     pub steps: Vec<Step>,
@@ -33,24 +35,26 @@ pub enum Verdict {
 impl Pipeline {
     /// Runs it as lit would: a step that fails makes the test fail.
     pub fn run(&self, build: &Build, filecheck: &Path, file: &Path) -> Result<Verdict> {
-        let mut stream = String::new();
+        let mut stream = Vec::new();
         for step in &self.steps {
-            let output = process::run(
-                &build.llvm_mc,
-                &substitute(&step.arguments, file),
-                &stream,
-                PATIENCE,
-            )?;
+            let tool = if step.tool == "llvm-mc" {
+                build.llvm_mc.clone()
+            } else {
+                build.tool(step.tool)?
+            };
+            let output =
+                process::run_raw(&tool, &substitute(&step.arguments, file), &stream, PATIENCE)?;
             if let Some(death) = output.death {
-                return Ok(Verdict::Fails(format!("llvm-mc {death}")));
+                return Ok(Verdict::Fails(format!("{} {death}", step.tool)));
             } else if output.succeeded == step.must_fail {
                 let error = output.stderr.lines().find(|line| line.contains("error: "));
-                return Ok(Verdict::Fails(error.unwrap_or("llvm-mc reports no error").into()));
+                let no_error = || format!("{} reports no error", step.tool);
+                return Ok(Verdict::Fails(error.map_or_else(no_error, str::to_owned)));
             }
-            stream =
-                if step.passes_on_stderr { output.stderr + &output.stdout } else { output.stdout };
+            stream = if step.passes_on_stderr { output.stderr.into_bytes() } else { Vec::new() };
+            stream.extend(output.stdout);
         }
-        self.check(filecheck, file, &stream)
+        self.check(filecheck, file, &String::from_utf8_lossy(&stream))
     }
 
     /// Runs FileCheck alone, on the output that the steps would give.
@@ -75,7 +79,7 @@ impl fmt::Display for Pipeline {
         for step in &self.steps {
             let not = if step.must_fail { "not " } else { "" };
             let merge = if step.passes_on_stderr { " 2>&1" } else { "" };
-            write!(f, "{not}llvm-mc {}{merge} | ", step.arguments.join(" "))?;
+            write!(f, "{not}{} {}{merge} | ", step.tool, step.arguments.join(" "))?;
         }
         write!(f, "FileCheck {}", self.filecheck_arguments.join(" "))
     }

@@ -52,8 +52,8 @@ impl fmt::Display for Death {
     }
 }
 
-pub struct Finished {
-    pub stdout: String,
+pub struct Finished<Stdout = String> {
+    pub stdout: Stdout,
     pub stderr: String,
     pub succeeded: bool,
     pub death: Option<Death>,
@@ -65,6 +65,17 @@ pub fn run<A: AsRef<OsStr>>(
     input: &str,
     patience: Duration,
 ) -> Result<Finished> {
+    let Finished { stdout, stderr, succeeded, death } =
+        run_raw(tool, args, input.as_bytes(), patience)?;
+    Ok(Finished { stdout: text(stdout), stderr, succeeded, death })
+}
+
+pub fn run_raw<A: AsRef<OsStr>>(
+    tool: &Path,
+    args: &[A],
+    input: &[u8],
+    patience: Duration,
+) -> Result<Finished<Vec<u8>>> {
     let finished = attempt(tool, args, input, patience).map_err(|e| Error::Io(tool.into(), e))?;
     match finished.death {
         _ if is_interrupted() => Err(Error::Interrupted),
@@ -79,12 +90,12 @@ pub fn run<A: AsRef<OsStr>>(
 fn attempt<A: AsRef<OsStr>>(
     tool: &Path,
     args: &[A],
-    input: &str,
+    input: &[u8],
     patience: Duration,
-) -> io::Result<Finished> {
+) -> io::Result<Finished<Vec<u8>>> {
     let [mut stdin, stdout, stderr] =
         [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
-    stdin.write_all(input.as_bytes())?;
+    stdin.write_all(input)?;
     stdin.rewind()?;
     let handle = duct::cmd(tool, args.iter().map(AsRef::as_ref))
         .env("LLVM_DISABLE_SYMBOLIZATION", "1")
@@ -109,7 +120,7 @@ fn attempt<A: AsRef<OsStr>>(
             break None;
         }
     };
-    let (stdout, stderr) = (read(stdout, output_limit)?, read(stderr, output_limit)?);
+    let (stdout, stderr) = (read(stdout, output_limit)?, text(read(stderr, output_limit)?));
     let crash = |signal| Death::Crash { signal, message: last_words(&stderr) };
     let death = match status {
         None => Some(Death::Hang),
@@ -120,11 +131,15 @@ fn attempt<A: AsRef<OsStr>>(
     Ok(Finished { stdout, stderr, succeeded: status.is_some_and(|s| s.success()), death })
 }
 
-fn read(mut file: File, limit: u64) -> io::Result<String> {
+fn read(mut file: File, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize + 1);
     file.rewind()?;
     file.take(limit).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8(bytes).unwrap_or_else(|e| String::from_utf8_lossy(e.as_bytes()).into()))
+    Ok(bytes)
+}
+
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|e| String::from_utf8_lossy(e.as_bytes()).into())
 }
 
 /// The assertion, fatal error or unreachable message, without the source path before it.

@@ -3,6 +3,7 @@
 //! Each test is first run with real llvm-mc and FileCheck: it must fail on the release that has
 //! the bug, and pass on one that does not.
 
+mod program;
 mod test;
 
 use std::collections::BTreeMap;
@@ -12,18 +13,21 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use wavediff_llvm::{Assembled, Build, Reply, Verdict};
 
-use crate::case::{Case, Lane};
-use crate::finding::Finding;
-use crate::judge::{Outcome, judge};
-use crate::oracle::Oracle;
+use crate::examiner::Options;
+use crate::finding::{Finding, Lane};
+use crate::lanes::mc::case::Case;
+use crate::lanes::mc::judge::{Outcome, judge};
+use crate::lanes::mc::oracle::Oracle;
+use crate::survey::{Chips, try_out};
 use crate::{Error, Result};
+pub use program::ProgramTest;
 use test::{GoodAnswer, Test};
 
 const LIT_CONFIG: &str = r#"import lit.formats
 
 config.name = "wavediff"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [".s", ".txt"]
+config.suffixes = [".s", ".txt", ".ll", ".mir"]
 "#;
 
 /// The hashes of the files as they were written, by which an edited one is known.
@@ -56,7 +60,15 @@ pub fn emit(
     let good = good_releases(findings, builds, jobs)?;
     let work: Vec<_> = findings.iter().zip(&good).collect();
     let texts = crate::in_parallel(&work, jobs, |(finding, good)| {
-        write_up(finding, builds, good.as_ref(), &filecheck)
+        if matches!(finding.lane, Lane::Asm | Lane::Bytes) {
+            return write_up(finding, builds, good.as_ref(), &filecheck);
+        }
+        let trials =
+            try_out(std::slice::from_ref(*finding), builds, Chips::Own, &Options::default(), 1)?;
+        let newest = |shows| {
+            trials.iter().rfind(|trial| trial.shows == Some(shows)).map(|trial| &trial.place.build)
+        };
+        program::write_up(finding, newest(true), newest(false), &filecheck)
     });
     let mut output = Folder::open(folder)?;
     output.write("lit.cfg.py", LIT_CONFIG)?;
@@ -79,12 +91,7 @@ fn file_name(finding: &Finding) -> String {
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|w| !w.is_empty())
         .collect();
-    format!(
-        "{:.100}-{}.{}",
-        words.join("-"),
-        finding.id,
-        if finding.mode == Lane::Asm { "s" } else { "txt" }
-    )
+    format!("{:.100}-{}.{}", words.join("-"), finding.id, finding.mode.extension())
 }
 
 /// For each finding, the newest release on which its input is judged right, and its answer.
@@ -176,24 +183,29 @@ fn write_up(
             if passes != Verdict::Passes {
                 continue;
             }
-            let fails = match bad
-                .map(|build| test.pipeline.run(build, filecheck, file.path()))
-                .transpose()?
-            {
+            match bad.map(|build| test.pipeline.run(build, filecheck, file.path())).transpose()? {
                 // A looser test would pass as well, and the opposite one would be wrong.
                 Some(Verdict::Passes) if good.is_none() => break,
                 Some(Verdict::Passes) => continue,
-                Some(Verdict::Fails(_)) => format!("Fails on LLVM {}.", finding.llvm),
-                None => format!("LLVM {} was not at hand to see it fail.", finding.llvm),
-            };
-            let passes = good.map_or("It has not been seen to pass.".into(), |(build, _)| {
-                format!("Passes on LLVM {}.", build.version)
-            });
-            let status = format!("{fails} {passes}");
+                _ => {}
+            }
+            let status = status(finding, bad, good.map(|(build, _)| *build));
             return Ok(Ok((test.render(finding, &status), status)));
         }
     }
     Ok(Err(format!("No test of it fails on LLVM {}.", finding.llvm)))
+}
+
+/// Where a test was seen to fail and to pass.
+fn status(finding: &Finding, bad: Option<&Build>, good: Option<&Build>) -> String {
+    let fails = match bad {
+        Some(build) => format!("Fails on LLVM {}.", build.version),
+        None => format!("LLVM {} was not at hand to see it fail.", finding.llvm),
+    };
+    match good {
+        Some(build) => format!("{fails} Passes on LLVM {}.", build.version),
+        None => format!("{fails} It has not been seen to pass."),
+    }
 }
 
 /// An output folder in which no edited file is overwritten.

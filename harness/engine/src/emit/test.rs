@@ -2,8 +2,7 @@
 
 use wavediff_llvm::{Mc, Pipeline, Step};
 
-use crate::case::Lane;
-use crate::finding::{Expectation, Finding};
+use crate::finding::{Expectation, Finding, Mode};
 
 /// One way to state a finding's right answer.
 pub struct Test {
@@ -34,6 +33,7 @@ impl Test {
     /// with its answer.
     pub fn candidates(finding: &Finding, good: &GoodAnswer) -> Vec<Test> {
         let step = |flags: &[&str]| Step {
+            tool: "llvm-mc",
             arguments: Mc::target_arguments(&finding.target, &finding.mattr)
                 .into_iter()
                 .chain(flags.iter().map(|f| f.to_string()))
@@ -48,8 +48,8 @@ impl Test {
         };
         let encodes = |text: &str, pattern: &str, bytes: &str| {
             let steps = match finding.mode {
-                Lane::Asm => vec![step(&["-show-encoding", "%s"])],
-                Lane::Bytes => vec![step(&["-disassemble", "%s"]), step(&["-show-encoding"])],
+                Mode::Asm => vec![step(&["-show-encoding", "%s"])],
+                _ => vec![step(&["-disassemble", "%s"]), step(&["-show-encoding"])],
             };
             test(
                 steps,
@@ -59,7 +59,7 @@ impl Test {
             )
         };
         let refuses = |error: Option<&(usize, String)>| match finding.mode {
-            Lane::Asm => {
+            Mode::Asm => {
                 let steps = vec![Step {
                     must_fail: true,
                     passes_on_stderr: true,
@@ -80,7 +80,7 @@ impl Test {
                     output,
                 )
             }
-            Lane::Bytes => {
+            _ => {
                 const WARNING: &str = "1: warning: invalid instruction encoding";
                 let steps = vec![Step { passes_on_stderr: true, ..step(&["-disassemble", "%s"]) }];
                 test(
@@ -92,8 +92,8 @@ impl Test {
             }
         };
         let lawful = || match finding.mode {
-            Lane::Asm => encodes("", "", "0x00"),
-            Lane::Bytes => encodes(
+            Mode::Asm => encodes("", "", "0x00"),
+            _ => encodes(
                 "",
                 &(vec!["{{0x..}}"; finding.input.split(',').count()].join(",") + "]"),
                 &finding.input,
@@ -110,13 +110,15 @@ impl Test {
                     .collect()
             }
             Expectation::Refusal => vec![refuses(good.error.as_ref()), lawful()],
-            Expectation::Lawful => vec![lawful(), refuses(good.error.as_ref())],
+            Expectation::Lawful | Expectation::Meaning => {
+                vec![lawful(), refuses(good.error.as_ref())]
+            }
         }
     }
 
     /// `status` says on which releases it was seen to fail and to pass.
     pub fn render(&self, finding: &Finding, status: &str) -> String {
-        let comment = if finding.mode == Lane::Asm { "//" } else { "#" };
+        let comment = finding.mode.comment();
         let Finding { signature, input, llvm, details, .. } = finding;
         let notes = [
             signature.clone(),
@@ -137,7 +139,7 @@ pub fn has_keyword(text: &str) -> bool {
 }
 
 /// Puts a space between an upper-case word and the colon or full stop after it.
-fn defuse(text: &str) -> String {
+pub fn defuse(text: &str) -> String {
     let mut defused = String::new();
     for character in text.chars().map(|c| if c.is_control() { ' ' } else { c }) {
         let word = defused

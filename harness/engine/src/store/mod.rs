@@ -10,11 +10,10 @@ use rusqlite_migration::{M, Migrations};
 use rustc_hash::FxHashMap;
 use wavediff_llvm::Build;
 
-use crate::case::Lane;
-use crate::coverage::{Coverage, Points, form_key};
-use crate::detective::Report;
+use crate::examiner::{Place, Report, Unit};
 use crate::finding::{Finding, SIGNATURE_VERSION, Sighting};
-use crate::oracle::Oracle;
+use crate::lanes::mc::coverage::{Coverage, Points, form_key};
+use crate::survey::Trial;
 use crate::{Error, Result};
 
 /// A released migration is never edited. A change of format adds one.
@@ -26,15 +25,6 @@ const FINDINGS: &str =
         llvm, mode, input, details,
         (SELECT total(hits) FROM sightings WHERE signature = findings.signature)
     FROM findings";
-
-/// One unit of work of a seed.
-#[derive(Clone, Copy)]
-pub struct Unit {
-    pub seed: u64,
-    pub lane: Lane,
-    pub number: u64,
-    pub cases: usize,
-}
 
 pub struct Store {
     connection: Connection,
@@ -112,8 +102,8 @@ impl Store {
 
     /// Says whether the finding is new. A known one keeps its state, and its reproducer unless this
     /// one has stronger evidence or is shorter.
-    pub fn save(&mut self, oracle: &Oracle, finding: &Finding) -> Result<bool> {
-        let build = self.build_key(&oracle.mc.build)?;
+    pub fn save(&mut self, place: &Place, finding: &Finding) -> Result<bool> {
+        let build = self.build_key(&place.build)?;
         self.write(|db| {
             let known = db.query_one(&format!("{FINDINGS} WHERE signature = ?"), [&finding.signature], read_finding).optional()?;
             let merit = |f: &Finding| (f.evidence, f.severity, f.input.len(), f.input.clone(), f.target.clone());
@@ -127,31 +117,33 @@ impl Store {
                      mattr = ?10, llvm = ?11, mode = ?12, input = ?13, details = ?14, last_run = ?15",
                 params![f.signature, SIGNATURE_VERSION, lane, kind, blame, evidence, severity, state, f.target, f.mattr, f.llvm, mode, f.input, details, self.run],
             )?;
-            sight(db, oracle, &build, &finding.signature, true, 0)?;
+            sight(db, place, &build, &finding.signature, true, 0)?;
             Ok(known.is_none())
         })
     }
 
     /// Counts a batch's hits and coverage, and marks its unit as done, all or nothing.
-    pub fn record(&mut self, oracle: &Oracle, report: &Report, unit: Option<Unit>) -> Result<()> {
-        let build = self.build_key(&oracle.mc.build)?;
+    pub fn record(&mut self, place: &Place, report: &Report, unit: Option<Unit>) -> Result<()> {
+        let build = self.build_key(&place.build)?;
         let mut hits: FxHashMap<&str, i64> = FxHashMap::default();
         report.hits.iter().for_each(|(_, signature)| *hits.entry(signature).or_default() += 1);
         let mut newly_covered = Vec::new();
-        for (&form, &points) in report.coverage.0.iter().filter(|_| oracle.has_table) {
+        for (&form, &points) in
+            report.coverage.0.iter().filter(|_| wavediff_isa::Chip::named(&place.chip).is_some())
+        {
             let before = self.covered.0.get(form).copied();
             let after = self.covered.0.entry(form).or_default();
             after.add(points);
             newly_covered.extend((before != Some(*after)).then_some((form, points)));
         }
         self.write(|db| {
-            hits.iter().try_for_each(|(signature, hits)| sight(db, oracle, &build, signature, true, *hits))?;
+            hits.iter().try_for_each(|(signature, hits)| sight(db, place, &build, signature, true, *hits))?;
             db.execute("UPDATE runs SET checked = checked + ? WHERE id = ?", params![report.checked as i64, self.run])?;
             if let Some(unit) = unit {
                 let (seed, number, cases) = (unit.seed.cast_signed(), unit.number as i64, unit.cases as i64);
                 db.execute(
                     "INSERT INTO units VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET cases = max(cases, excluded.cases)",
-                    params![seed, oracle.mc.chip, oracle.mc.features, build, unit.lane.to_string(), number, cases],
+                    params![seed, place.chip, place.features, build, unit.lane.to_string(), number, cases],
                 )?;
             }
             let mut cover = db.prepare_cached(
@@ -166,22 +158,26 @@ impl Store {
         })
     }
 
-    pub fn is_done(&mut self, oracle: &Oracle, unit: Unit) -> Result<bool> {
-        let build = self.build_key(&oracle.mc.build)?;
+    pub fn is_done(&mut self, place: &Place, unit: Unit) -> Result<bool> {
+        let build = self.build_key(&place.build)?;
         self.checked(self.connection.query_one(
             "SELECT count(*) FROM units WHERE (seed, target, mattr, build, lane, number) = (?, ?, ?, ?, ?, ?) AND cases >= ?",
-            params![unit.seed.cast_signed(), oracle.mc.chip, oracle.mc.features, build, unit.lane.to_string(), unit.number as i64, unit.cases as i64],
+            params![unit.seed.cast_signed(), place.chip, place.features, build, unit.lane.to_string(), unit.number as i64, unit.cases as i64],
             |row| row.get(0),
         ))
     }
 
     /// Notes where findings were tried, and whether each showed.
-    pub fn record_probes(&mut self, oracle: &Oracle, probes: &[(&str, bool)]) -> Result<()> {
-        let build = self.build_key(&oracle.mc.build)?;
+    pub fn record_trials(&mut self, trials: &[Trial]) -> Result<()> {
+        let builds: Vec<String> =
+            trials.iter().map(|trial| self.build_key(&trial.place.build)).collect::<Result<_>>()?;
         self.write(|db| {
-            probes
-                .iter()
-                .try_for_each(|(signature, shows)| sight(db, oracle, &build, signature, *shows, 0))
+            for (Trial { finding, place, shows }, build) in trials.iter().zip(&builds) {
+                shows.map_or(Ok(()), |shows| {
+                    sight(db, place, build, &finding.signature, shows, 0)
+                })?;
+            }
+            Ok(())
         })
     }
 
@@ -269,7 +265,7 @@ fn connect(path: &Path) -> std::result::Result<Connection, Box<dyn std::error::E
 
 fn sight(
     db: &Connection,
-    oracle: &Oracle,
+    place: &Place,
     build: &str,
     signature: &str,
     shows: bool,
@@ -279,9 +275,7 @@ fn sight(
         "INSERT INTO sightings VALUES (?1, ?2, ?3, ?4, ?5, ?6)
          ON CONFLICT DO UPDATE SET is_affected = is_affected | ?5, hits = hits + ?6",
     )?;
-    upsert
-        .execute(params![signature, oracle.mc.chip, oracle.mc.features, build, shows, hits])
-        .map(drop)
+    upsert.execute(params![signature, place.chip, place.features, build, shows, hits]).map(drop)
 }
 
 fn read_finding(row: &Row) -> rusqlite::Result<Finding> {

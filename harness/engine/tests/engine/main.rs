@@ -7,7 +7,7 @@ mod planted_faults;
 mod properties;
 mod store;
 
-use wavediff_engine::{Case, Detective, Finding, Lane, Oracle, Report};
+use wavediff_engine::{Case, Detective, Finding, McLane, Oracle, Report};
 use wavediff_llvm::Build;
 
 fn detective(release: &str, chip: &str, features: &str) -> Detective {
@@ -16,7 +16,7 @@ fn detective(release: &str, chip: &str, features: &str) -> Detective {
 
 /// Bytes if it starts with `0x`, and otherwise assembly.
 fn case(input: &str) -> Case {
-    Case::parse(if input.starts_with("0x") { Lane::Bytes } else { Lane::Asm }, input).unwrap()
+    Case::parse(if input.starts_with("0x") { McLane::Bytes } else { McLane::Asm }, input).unwrap()
 }
 
 /// The findings that are new to the detective. The inputs are of one lane.

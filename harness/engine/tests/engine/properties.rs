@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use arbitrary::{Result, Unstructured};
-use wavediff_engine::{Case, Lane, fuzzing, generate};
+use wavediff_engine::{Case, McLane, fuzzing, generate};
 
 /// An arbtest seed is a random state above the length of the input. A failure prints its seed.
 fn on_fixed_seeds(count: u64, property: fn(&mut Unstructured) -> Result<()>) {
@@ -31,7 +31,7 @@ fn simulation_is_deterministic() {
 #[test]
 fn a_unit_depends_only_on_its_seed_and_number() {
     let catalog = fuzzing::CATALOGS[0];
-    for lane in [Lane::Asm, Lane::Bytes] {
+    for lane in [McLane::Asm, McLane::Bytes] {
         for number in [0, generate::SWEEP_UNITS] {
             let unit = |seed, number, count| generate::unit(catalog, lane, seed, number, count);
             let cases = unit(7, number, 500);
@@ -47,7 +47,7 @@ fn a_unit_depends_only_on_its_seed_and_number() {
 #[test]
 fn generated_cases_read_back_from_their_text() {
     for catalog in fuzzing::CATALOGS.iter() {
-        for lane in [Lane::Asm, Lane::Bytes] {
+        for lane in [McLane::Asm, McLane::Bytes] {
             for case in generate::unit(catalog, lane, 1, generate::SWEEP_UNITS, 2000) {
                 assert_eq!(Case::parse(lane, &case.to_string()), Some(case));
             }

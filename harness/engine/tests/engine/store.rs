@@ -41,8 +41,8 @@ fn a_finding_survives_reopening_with_its_hits_and_sightings() {
     let ((_folder, path), (detective, finding)) = (database(), real_finding());
     let (_, report) = examine(&detective, &[WRAPPED_OFFSET, "s_nop 0", WRAPPED_OFFSET]);
     let mut store = running(&path);
-    store.save(&detective.oracle, &finding).unwrap();
-    store.record(&detective.oracle, &report, None).unwrap();
+    store.save(&detective.oracle.place, &finding).unwrap();
+    store.record(&detective.oracle.place, &report, None).unwrap();
     drop(store);
 
     let store = Store::open(&path).unwrap();
@@ -60,7 +60,7 @@ fn a_signature_is_stored_once_with_its_shortest_input() {
         [(&long, true, &long), (&short, false, &short), (&long, false, &short)]
     {
         let mut store = running(&path);
-        assert_eq!(store.save(&detective.oracle, saved).unwrap(), is_new);
+        assert_eq!(store.save(&detective.oracle.place, saved).unwrap(), is_new);
         assert_eq!(store.findings().unwrap(), [Finding { hits: 0, ..kept.clone() }]);
     }
 }

@@ -3,9 +3,9 @@
 use wavediff_isa::{DecodeError, Instruction, Refusal, Rule};
 use wavediff_llvm::{Code, Death};
 
-use crate::case::{Case, Lane};
-use crate::draft::part_name;
 use crate::finding::Kind;
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::draft::part_name;
 
 /// What became of the disassembler's text when the same release assembled it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ pub struct Fault {
 /// What must stay the same while a case is minimized or probed, lest it slide to another bug.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Symptom {
-    pub lane: Lane,
+    pub lane: McLane,
     pub kind: Kind,
     /// The broken rule, or the failed assertion.
     pub detail: String,
@@ -83,8 +83,8 @@ pub struct Symptom {
 impl Symptom {
     pub fn stage(&self) -> &'static str {
         match self.lane {
-            Lane::Asm => "assembler",
-            Lane::Bytes => "disassembler",
+            McLane::Asm => "assembler",
+            McLane::Bytes => "disassembler",
         }
     }
 }

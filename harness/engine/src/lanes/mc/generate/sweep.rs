@@ -10,12 +10,12 @@ use wavediff_isa::{Access, CHIPS, Field, Form, Instruction, Isa, Target};
 use super::choices::{
     Depth, foreign_modifiers, literal_edits, modifier_edits, operand_edits, unused_field_edits,
 };
-use crate::case::{Case, Lane};
-use crate::catalog::{Catalog, PLAIN_LITERAL, last_fit, legal_baseline, shape};
-use crate::draft::{Draft, Edit, Flag, spell_registers};
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::catalog::{Catalog, PLAIN_LITERAL, last_fit, legal_baseline, shape};
+use crate::lanes::mc::draft::{Draft, Edit, Flag, spell_registers};
 
 /// The cases of one of `parts` even shares of the sweep.
-pub fn share(catalog: &'static Catalog, lane: Lane, part: usize, parts: usize) -> Vec<Case> {
+pub fn share(catalog: &'static Catalog, lane: McLane, part: usize, parts: usize) -> Vec<Case> {
     let mut cases = Vec::new();
     let mut shapes = FxHashSet::default();
     let (mut leaders, mut followers) = (0, 0);
@@ -33,23 +33,23 @@ pub fn share(catalog: &'static Catalog, lane: Lane, part: usize, parts: usize) -
         }
     }
     let strangers = match lane {
-        Lane::Asm => foreign_opcodes(catalog.isa),
-        Lane::Bytes => opcode_numbers(catalog),
+        McLane::Asm => foreign_opcodes(catalog.isa),
+        McLane::Bytes => opcode_numbers(catalog),
     };
     cases.extend(strangers.into_iter().skip(part).step_by(parts));
     cases
 }
 
-fn register(frame: &Instruction, lane: Lane, index: usize, selector: u16) -> Option<Edit> {
+fn register(frame: &Instruction, lane: McLane, index: usize, selector: u16) -> Option<Edit> {
     let value = frame.form.operands[index].value()?;
     let registers = frame.source(value).registers;
     Some(match lane {
-        Lane::Bytes => Edit::Selector(index, selector, false),
-        Lane::Asm if selector == selector::LITERAL => {
+        McLane::Bytes => Edit::Selector(index, selector, false),
+        McLane::Asm if selector == selector::LITERAL => {
             Edit::Token(index, format!("{PLAIN_LITERAL:#x}"))
         }
-        Lane::Asm if selector == selector::FIRST_FLOAT => Edit::Token(index, "0.5".into()),
-        Lane::Asm => Edit::Token(
+        McLane::Asm if selector == selector::FIRST_FLOAT => Edit::Token(index, "0.5".into()),
+        McLane::Asm => Edit::Token(
             index,
             spell_registers(frame.form.isa, value.half, selector, registers, false),
         ),
@@ -92,13 +92,13 @@ fn brief(draft: &Draft) -> Vec<Vec<Edit>> {
                 .filter(|&s| is_base && value.class.has(s))
                 .filter_map(|s| register(&frame, lane, index, s)),
         );
-        if is_base && lane == Lane::Asm && value.class.has(selector::LITERAL) {
+        if is_base && lane == McLane::Asm && value.class.has(selector::LITERAL) {
             edits.extend(["2.5", "0x3f800000"].map(|token| Edit::Token(index, token.into())));
         }
     }
     match lane {
-        Lane::Asm if is_base => edits.extend(foreign_modifiers(form).take(3)),
-        Lane::Bytes if is_base => edits.extend(unused_field_edits(form)),
+        McLane::Asm if is_base => edits.extend(foreign_modifiers(form).take(3)),
+        McLane::Bytes if is_base => edits.extend(unused_field_edits(form)),
         _ => {}
     }
     edits.into_iter().map(|edit| vec![edit]).collect()
@@ -120,7 +120,7 @@ fn thorough(draft: &Draft) -> Vec<Vec<Edit>> {
         );
     }
     match lane {
-        Lane::Asm => {
+        McLane::Asm => {
             single.extend(foreign_modifiers(form));
             single.extend(
                 form.modifiers.iter().map(|setting| Edit::Modifier(setting.name, String::new())),
@@ -128,7 +128,7 @@ fn thorough(draft: &Draft) -> Vec<Vec<Edit>> {
             single.extend((0..form.operands.len()).map(|index| Edit::Token(index, String::new())));
             single.push(Edit::Mnemonic(form.opcode.name.into()));
         }
-        Lane::Bytes => {
+        McLane::Bytes => {
             single.extend(unused_field_edits(form));
             single.extend(unnamed_bits(form));
             single.extend((1..frame.size()).map(Edit::Cut));
@@ -144,7 +144,8 @@ fn thorough(draft: &Draft) -> Vec<Vec<Edit>> {
 /// Modifiers in pairs, and each with the registers that it sizes at the top of their file.
 fn modifier_pairs(draft: &Draft, edits: &mut Vec<Vec<Edit>>) {
     let modifiers = one_of_each_modifier(draft);
-    let required = draft.form.modifiers.iter().filter(|m| m.is_required && draft.lane == Lane::Asm);
+    let required =
+        draft.form.modifiers.iter().filter(|m| m.is_required && draft.lane == McLane::Asm);
     for omission in required.map(|setting| Edit::Modifier(setting.name, String::new())) {
         edits.extend(modifiers.iter().map(|other| vec![other.clone(), omission.clone()]));
     }
@@ -194,7 +195,7 @@ fn source_pairs(draft: &Draft, depth: Depth, edits: &mut Vec<Vec<Edit>>) {
             edits.extend(
                 pairs.iter().filter_map(|&(a, b)| Some(vec![set(first, a)?, set(second, b)?])),
             );
-            if lane == Lane::Asm {
+            if lane == McLane::Asm {
                 edits.extend(
                     set(first, selector::LITERAL)
                         .map(|a| vec![a, Edit::Token(second, "0x4321".into())]),
@@ -207,7 +208,7 @@ fn source_pairs(draft: &Draft, depth: Depth, edits: &mut Vec<Vec<Edit>>) {
             let flags = [Flag::Neg, Flag::Abs].map(|flag| Edit::Flag(second, flag));
             edits.extend(flags.map(|flag| vec![constant.clone(), flag]));
         }
-        if lane == Lane::Bytes {
+        if lane == McLane::Bytes {
             let with_literal = |edit| vec![Edit::Selector(second, selector::LITERAL, false), edit];
             edits
                 .extend(literal_edits(depth).chain([Edit::Cut(4), Edit::Cut(1)]).map(with_literal));
@@ -260,7 +261,7 @@ fn foreign_opcodes(isa: &'static Isa) -> Vec<Case> {
             takes_both_masks: false,
         });
         for opcode in other.opcodes().iter().filter(|opcode| isa.opcode(opcode.name).is_none()) {
-            let is_new = patterns.insert(crate::scope::name_pattern(opcode.name));
+            let is_new = patterns.insert(crate::lanes::mc::scope::name_pattern(opcode.name));
             let Some(baseline) =
                 is_new.then(|| other.forms_of(opcode).iter().find_map(legal_baseline)).flatten()
             else {

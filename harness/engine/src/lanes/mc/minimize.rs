@@ -1,16 +1,16 @@
-//! Shrinks many faults at once: each round tries the candidates of all of them in one batch.
+//! Shrinks the faults of single instructions.
 //!
 //! A candidate has fewer edits, or one edit replaced by a simpler one of its kind. A replacement
 //! must show the same symptom with the same message, lest it slide to another bug. A subset of the
 //! edits is part of the case already, so any fault of legal input that it shows explains the case.
 
 use crate::Result;
-use crate::case::Case;
-use crate::draft::{Draft, Edit, Feature};
-use crate::fault::{Fault, Symptom};
-use crate::generate::choices::{self, Depth};
-use crate::judge::judge_stage;
-use crate::oracle::Oracle;
+use crate::lanes::mc::case::Case;
+use crate::lanes::mc::draft::{Draft, Edit, Feature};
+use crate::lanes::mc::fault::{Fault, Symptom};
+use crate::lanes::mc::generate::choices::{self, Depth};
+use crate::lanes::mc::judge::judge_stage;
+use crate::lanes::mc::oracle::Oracle;
 
 pub struct Minimal {
     pub fault: Fault,
@@ -29,9 +29,6 @@ struct Candidate {
     is_subset: bool,
 }
 
-/// Every step makes a case smaller or simpler. This only bounds a fault that flickers.
-const MAX_ROUNDS: usize = 32;
-
 pub fn minimize(oracle: &Oracle, faults: Vec<Fault>) -> Result<Vec<Minimal>> {
     let start = |fault: Fault| {
         let draft = Draft::of(oracle.catalog, &fault.case);
@@ -45,24 +42,16 @@ pub fn minimize(oracle: &Oracle, faults: Vec<Fault>) -> Result<Vec<Minimal>> {
         }
     };
     let mut all: Vec<Minimal> = faults.into_iter().map(start).collect();
-    for _ in 0..MAX_ROUNDS {
-        let candidates: Vec<_> = all.iter().map(Minimal::candidates).collect();
-        let cases: Vec<Case> =
-            candidates.iter().flatten().map(|candidate| candidate.case.clone()).collect();
-        if cases.is_empty() {
-            break;
-        }
-        let mut outcomes = judge_stage(oracle, &cases)?.into_iter();
-        for (minimal, candidates) in all.iter_mut().zip(candidates) {
-            let tried: Vec<_> = candidates.into_iter().zip(outcomes.by_ref()).collect();
-            let kept = tried.into_iter().find_map(|(candidate, outcome)| {
-                let fault =
-                    outcome.fault().filter(|fault| minimal.is_kept_by(&candidate, fault))?;
-                Some((fault.clone(), candidate))
-            });
-            minimal.advance(oracle, kept);
-        }
-    }
+    let judge = |candidates: &[Candidate]| {
+        judge_stage(oracle, &candidates.iter().map(|c| c.case.clone()).collect::<Vec<_>>())
+    };
+    crate::shrink::in_rounds(&mut all, Minimal::candidates, judge, |minimal, tried| {
+        let kept = tried.into_iter().find_map(|(candidate, outcome)| {
+            let fault = outcome.fault().filter(|fault| minimal.is_kept_by(&candidate, fault))?;
+            Some((fault.clone(), candidate))
+        });
+        minimal.advance(oracle, kept);
+    })?;
     Ok(all)
 }
 

@@ -6,9 +6,9 @@ use wavediff_isa::{Coding, Field, Form, Half, Instruction, Notation, OperandKind
 use wavediff_llvm::Code;
 
 use super::choices::{self, Depth, INTEGERS};
-use crate::case::{Case, Lane};
-use crate::catalog::{Catalog, last_fit};
-use crate::draft::{Draft, Edit, Flag};
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::catalog::{Catalog, last_fit};
+use crate::lanes::mc::draft::{Draft, Edit, Flag};
 
 /// Out of 256, from one byte, so that exhausted input gives the plainest case.
 fn chance(u: &mut Unstructured, in_256: u8) -> Result<bool> {
@@ -143,18 +143,18 @@ fn set_value(instruction: &mut Instruction, value: &Value, u: &mut Unstructured)
 }
 
 /// A case of the lane. About one in forty is broken or respelled.
-pub fn case(catalog: &'static Catalog, lane: Lane, u: &mut Unstructured) -> Result<Case> {
+pub fn case(catalog: &'static Catalog, lane: McLane, u: &mut Unstructured) -> Result<Case> {
     let instruction = instruction(catalog, u)?;
     let is_broken = chance(u, 6)?;
     Ok(match lane {
-        Lane::Asm => {
+        McLane::Asm => {
             let mut text = String::with_capacity(96);
             instruction.print(&mut text);
             let plain = Case::Text(text);
             if is_broken { edit_text(catalog, plain, u)? } else { plain }
         }
-        Lane::Bytes if is_broken => Case::Bytes(damage(instruction, u)?),
-        Lane::Bytes => Case::of_bytes(&instruction.bytes()),
+        McLane::Bytes if is_broken => Case::Bytes(damage(instruction, u)?),
+        McLane::Bytes => Case::of_bytes(&instruction.bytes()),
     })
 }
 
@@ -164,13 +164,14 @@ fn edit_text(catalog: &'static Catalog, case: Case, u: &mut Unstructured) -> Res
     let index = below(u, form.operands.len())?;
     let edits: Vec<Edit> = match u.arbitrary::<u8>()? % 8 {
         _ if form.operands.is_empty() => Vec::new(),
-        0..4 => choices::operand_edits(&frame, index, Lane::Asm, Depth::Boundaries),
+        0..4 => choices::operand_edits(&frame, index, McLane::Asm, Depth::Boundaries),
         4 => Flag::ALL.map(|flag| Edit::Flag(index, flag)).to_vec(),
         5 => choices::foreign_modifiers(form)
             .chain([Edit::Mnemonic(form.opcode.name.into())])
             .collect(),
-        _ => pick(u, &form.modifiers)?
-            .map_or(Vec::new(), |m| choices::modifier_edits(&frame, m, Lane::Asm, Depth::Classes)),
+        _ => pick(u, &form.modifiers)?.map_or(Vec::new(), |m| {
+            choices::modifier_edits(&frame, m, McLane::Asm, Depth::Classes)
+        }),
     };
     // Where two edits concern one part, the first wins.
     draft.edits.splice(..0, pick(u, &edits)?.cloned());

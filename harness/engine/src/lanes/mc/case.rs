@@ -5,6 +5,8 @@ use std::fmt;
 use wavediff_isa::hex;
 use wavediff_llvm::Code;
 
+use crate::finding::{Lane, Mode};
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Case {
     Text(String),
@@ -17,19 +19,21 @@ impl Case {
         Case::Bytes(bytes.try_into().expect("a case is one instruction"))
     }
 
-    pub fn lane(&self) -> Lane {
+    pub fn lane(&self) -> McLane {
         match self {
-            Case::Text(_) => Lane::Asm,
-            Case::Bytes(_) => Lane::Bytes,
+            Case::Text(_) => McLane::Asm,
+            Case::Bytes(_) => McLane::Bytes,
         }
     }
 
     /// Reads what [`Case::to_string`] wrote.
-    pub fn parse(mode: Lane, input: &str) -> Option<Case> {
+    pub fn parse(mode: McLane, input: &str) -> Option<Case> {
         let mut bytes = Vec::new();
         match mode {
-            Lane::Asm => wavediff_llvm::is_safe_statement(input).then(|| Case::Text(input.into())),
-            Lane::Bytes => {
+            McLane::Asm => {
+                wavediff_llvm::is_safe_statement(input).then(|| Case::Text(input.into()))
+            }
+            McLane::Bytes => {
                 hex::read(input, &mut bytes).ok()?;
                 Code::try_from(bytes.as_slice())
                     .ok()
@@ -50,12 +54,30 @@ impl fmt::Display for Case {
 }
 
 crate::keyword_enum! {
-    pub enum Lane {
+    pub enum McLane {
         /// Valid and nearly valid assembly. It proves that llvm-mc takes and encodes what we do,
         /// and can read its own bytes back. It cannot see a fault that both sides share.
         Asm,
         /// Valid encodings with fields changed or cut short. It proves that llvm-mc decodes what
         /// we do, into text that means the same. It says nothing of bits that the hardware ignores.
         Bytes,
+    }
+}
+
+impl From<McLane> for Lane {
+    fn from(lane: McLane) -> Lane {
+        match lane {
+            McLane::Asm => Lane::Asm,
+            McLane::Bytes => Lane::Bytes,
+        }
+    }
+}
+
+impl From<McLane> for Mode {
+    fn from(lane: McLane) -> Mode {
+        match lane {
+            McLane::Asm => Mode::Asm,
+            McLane::Bytes => Mode::Bytes,
+        }
     }
 }

@@ -4,16 +4,15 @@ use wavediff_isa::{Isa, Target, TargetError};
 use wavediff_llvm::{Build, Mc};
 
 use crate::Result;
-use crate::catalog::Catalog;
-
-/// One chip of each generation, and of each kind of CDNA syntax.
-pub const DEFAULT_TARGETS: [&str; 9] =
-    ["gfx600", "gfx700", "gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200"];
+use crate::examiner::Place;
+use crate::lanes::mc::catalog::Catalog;
 
 /// Its instructions are the best guess at those of a chip that we have no table for.
 const NEWEST_CHIP: &str = "gfx1200";
 
+#[derive(Clone)]
 pub struct Oracle {
+    pub place: Place,
     pub mc: Mc,
     pub catalog: &'static Catalog,
     /// Without a table, the catalog only suggests cases, and only the laws judge them.
@@ -32,12 +31,17 @@ impl Oracle {
         };
         let mc = Mc::new(build, chip, features)?;
         let isa = Isa::of(Target { true16: mc.dialect.has_register_halves, ..target });
-        Ok(Oracle { mc, catalog: Catalog::of(isa), has_table })
+        Ok(Oracle {
+            place: Place::new(build, chip, features),
+            mc,
+            catalog: Catalog::of(isa),
+            has_table,
+        })
     }
 
     /// The same llvm-mc against other tables.
     pub fn with_isa(&self, isa: &'static Isa) -> Oracle {
-        Oracle { mc: self.mc.clone(), catalog: Catalog::of(isa), has_table: true }
+        Oracle { catalog: Catalog::of(isa), has_table: true, ..self.clone() }
     }
 
     pub fn isa(&self) -> &'static Isa {

@@ -11,8 +11,8 @@ use wavediff_isa::constant::Format;
 use wavediff_isa::selector::Kind;
 use wavediff_isa::{Access, Field, Form, Instruction, Value};
 
-use crate::case::{Case, Lane};
-use crate::catalog::{Catalog, last_fit, with_plain_operands};
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::catalog::{Catalog, last_fit, with_plain_operands};
 pub use feature::{Feature, part_name};
 pub use text::spell_registers;
 
@@ -72,7 +72,7 @@ pub fn holds(value: &Value, words: &wavediff_isa::Words, selector: u16) -> bool 
 pub struct Draft {
     pub catalog: &'static Catalog,
     pub form: &'static Form,
-    pub lane: Lane,
+    pub lane: McLane,
     pub edits: Vec<Edit>,
 }
 
@@ -92,8 +92,8 @@ impl Draft {
 
     pub fn case(&self) -> Case {
         match self.lane {
-            Lane::Asm => Case::Text(text::render(self)),
-            Lane::Bytes => Case::Bytes(bytes::render(self)),
+            McLane::Asm => Case::Text(text::render(self)),
+            McLane::Bytes => Case::Bytes(bytes::render(self)),
         }
     }
 
@@ -189,7 +189,7 @@ impl Draft {
         Some(match edit {
             Edit::Flag(_, flag) => {
                 let exists = flag.field(form.operands[index].value()?).exists();
-                (exists || self.lane == Lane::Asm).then_some(Edit::Flag(index, *flag))?
+                (exists || self.lane == McLane::Asm).then_some(Edit::Flag(index, *flag))?
             }
             Edit::Token(from, token) => {
                 Edit::Token(index, text::move_token(self, *from, token, onto, index))

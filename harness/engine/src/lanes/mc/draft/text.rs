@@ -6,8 +6,8 @@ use wavediff_isa::{
 };
 
 use super::{Draft, Edit, Flag};
-use crate::case::Lane;
-use crate::catalog::Catalog;
+use crate::lanes::mc::case::McLane;
+use crate::lanes::mc::catalog::Catalog;
 
 /// Whether the modifier, not a suffix, is what asks for an extension word.
 fn picks_extension(name: &str) -> bool {
@@ -123,7 +123,7 @@ pub fn dissect(catalog: &'static Catalog, line: &str) -> Option<(&'static Form, 
     };
     let count = pieces.iter().enumerate().take_while(is_operand).count();
     let mut tokens: Vec<String> = pieces[..count].iter().map(|piece| piece.to_string()).collect();
-    let mut draft = Draft { catalog, form, lane: Lane::Asm, edits: Vec::new() };
+    let mut draft = Draft { catalog, form, lane: McLane::Asm, edits: Vec::new() };
     let baseline = catalog.baseline(form);
     for piece in &pieces[count..] {
         let bare = form.modifiers.iter().find(|setting| setting.notation == Notation::Bare);

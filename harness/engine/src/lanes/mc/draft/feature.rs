@@ -7,7 +7,7 @@ use wavediff_isa::selector::{self, Kind};
 use wavediff_isa::{Access, Atom, Form, Instruction, OperandKind, Value};
 
 use super::{Draft, Edit};
-use crate::catalog::last_fit;
+use crate::lanes::mc::catalog::last_fit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Feature {

@@ -8,9 +8,9 @@ use wavediff_isa::{Instruction, Refusal, Rule};
 use wavediff_llvm::{Assembled, Code, Disassembled, Reply, is_safe_statement};
 
 use crate::Result;
-use crate::case::Case;
-use crate::fault::{Disagreement, Fault, Illegal, Reassembly};
-use crate::oracle::Oracle;
+use crate::lanes::mc::case::Case;
+use crate::lanes::mc::fault::{Disagreement, Fault, Illegal, Reassembly};
+use crate::lanes::mc::oracle::Oracle;
 
 pub enum Outcome {
     /// With the instruction, if both sides take it.

@@ -5,12 +5,12 @@ use wavediff_isa::{Instruction, Refusal, Rule, Standing};
 use wavediff_llvm::{Assembled, Code, Disassembled, Reply};
 
 use crate::Result;
-use crate::draft::{Draft, Edit};
-use crate::fault::{Disagreement, Illegal, Reassembly};
 use crate::finding::{Blame, Evidence};
-use crate::judge::{Outcome, judge};
-use crate::minimize::Minimal;
-use crate::oracle::Oracle;
+use crate::lanes::mc::draft::{Draft, Edit};
+use crate::lanes::mc::fault::{Disagreement, Illegal, Reassembly};
+use crate::lanes::mc::judge::{Outcome, judge};
+use crate::lanes::mc::minimize::Minimal;
+use crate::lanes::mc::oracle::Oracle;
 
 pub struct Verdict {
     pub blame: Blame,
@@ -256,7 +256,7 @@ fn permission(draft: &Draft, edit: &Edit) -> Option<&'static str> {
             let is_ordinary =
                 ["sgpr", "vgpr", "inline-integer", "inline-float", "literal", "m0", "exec", "vcc"]
                     .contains(&feature.class);
-            let source = match crate::catalog::family(form.encoding) {
+            let source = match crate::lanes::mc::catalog::family(form.encoding) {
                 "valu" => "Vega ISA 6.2.1, RDNA2 ISA 6.2.1, RDNA3 ISA 7.2.2",
                 "salu" => "Vega ISA 5.2, RDNA2 ISA 5.2",
                 _ => return None,

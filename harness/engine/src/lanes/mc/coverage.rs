@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use wavediff_isa::{Form, Instruction, selector};
 
-use crate::catalog::Catalog;
+use crate::lanes::mc::catalog::Catalog;
 
 const KINDS: usize = 16;
 

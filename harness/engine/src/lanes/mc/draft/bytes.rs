@@ -5,8 +5,8 @@ use wavediff_isa::{Field, Form, Half, Instruction, OperandKind};
 use wavediff_llvm::Code;
 
 use super::{Draft, Edit, Flag};
-use crate::case::Lane;
-use crate::catalog::{Catalog, PLAIN_LITERAL};
+use crate::lanes::mc::case::McLane;
+use crate::lanes::mc::catalog::{Catalog, PLAIN_LITERAL};
 
 /// The name of bits that belong to no field.
 const UNNAMED: &str = "reserved-bit";
@@ -73,7 +73,7 @@ pub fn dissect(catalog: &'static Catalog, code: &[u8]) -> Option<(&'static Form,
     let changed = form.settings().map(|setting| (setting, setting.bits.get(&actual.words)));
     let changed = changed.filter(|(setting, value)| *value != setting.bits.get(&baseline.words));
     let edits = changed.map(|(setting, value)| Edit::Setting(setting.name, value)).collect();
-    let mut draft = Draft { catalog, form, lane: Lane::Bytes, edits };
+    let mut draft = Draft { catalog, form, lane: McLane::Bytes, edits };
     let frame = draft.frame();
     for (index, operand) in form.operands.iter().enumerate() {
         match &operand.kind {

@@ -5,9 +5,9 @@ use wavediff_isa::constant::Format;
 use wavediff_isa::selector::{self, Kind};
 use wavediff_isa::{Coding, Field, Form, Half, Instruction, Notation, OperandKind, Setting, Value};
 
-use crate::case::Lane;
-use crate::catalog::{PLAIN_LITERAL, last_fit};
-use crate::draft::{Edit, holds, spell_registers};
+use crate::lanes::mc::case::McLane;
+use crate::lanes::mc::catalog::{PLAIN_LITERAL, last_fit};
+use crate::lanes::mc::draft::{Edit, holds, spell_registers};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -298,20 +298,20 @@ pub fn literal_edits(depth: Depth) -> impl Iterator<Item = Edit> {
 }
 
 /// Other values for one operand of the frame.
-pub fn operand_edits(frame: &Instruction, index: usize, lane: Lane, depth: Depth) -> Vec<Edit> {
+pub fn operand_edits(frame: &Instruction, index: usize, lane: McLane, depth: Depth) -> Vec<Edit> {
     let tokens = match (&frame.form.operands[index].kind, lane) {
-        (OperandKind::Value(value), Lane::Asm) => value_tokens(frame, value, depth),
-        (OperandKind::Immediate(setting), Lane::Asm) => {
+        (OperandKind::Value(value), McLane::Asm) => value_tokens(frame, value, depth),
+        (OperandKind::Immediate(setting), McLane::Asm) => {
             setting_tokens(frame, setting, false, depth)
         }
-        (OperandKind::Literal(format), Lane::Asm) => {
+        (OperandKind::Literal(format), McLane::Asm) => {
             let mut tokens =
                 vec!["1".into(), if *format == Format::Word { "1.0" } else { "0.5" }.into()];
             tokens.extend(number_tokens(depth));
             tokens
         }
-        (OperandKind::Off, Lane::Asm) => ["null", "v64", "s40"].map(String::from).to_vec(),
-        (OperandKind::Addresses(_), Lane::Asm) => {
+        (OperandKind::Off, McLane::Asm) => ["null", "v64", "s40"].map(String::from).to_vec(),
+        (OperandKind::Addresses(_), McLane::Asm) => {
             let mut plain = String::new();
             frame.print_operand(&mut plain, index);
             let inner =
@@ -326,7 +326,9 @@ pub fn operand_edits(frame: &Instruction, index: usize, lane: Lane, depth: Depth
             .map(|list| format!("[{list}]"))
             .to_vec()
         }
-        (OperandKind::Value(value), Lane::Bytes) if !matches!(value.coding, Coding::Implied(_)) => {
+        (OperandKind::Value(value), McLane::Bytes)
+            if !matches!(value.coding, Coding::Implied(_)) =>
+        {
             let mut selectors = selectors(frame, value, depth);
 
             selectors.retain(|(selector, _)| holds(value, &frame.words, *selector));
@@ -335,15 +337,15 @@ pub fn operand_edits(frame: &Instruction, index: usize, lane: Lane, depth: Depth
                 .map(|(selector, is_high)| Edit::Selector(index, selector, is_high))
                 .collect();
         }
-        (OperandKind::Addresses(_), Lane::Bytes) => {
+        (OperandKind::Addresses(_), McLane::Bytes) => {
             return [64, 0, 255]
                 .map(|number| Edit::Selector(index, selector::VGPR + number, false))
                 .to_vec();
         }
-        (OperandKind::Immediate(setting), Lane::Bytes) => {
+        (OperandKind::Immediate(setting), McLane::Bytes) => {
             return modifier_edits(frame, setting, lane, depth);
         }
-        (_, Lane::Bytes) => Vec::new(),
+        (_, McLane::Bytes) => Vec::new(),
     };
     tokens.into_iter().map(|token| Edit::Token(index, token)).collect()
 }
@@ -351,15 +353,15 @@ pub fn operand_edits(frame: &Instruction, index: usize, lane: Lane, depth: Depth
 pub fn modifier_edits(
     frame: &Instruction,
     setting: &Setting,
-    lane: Lane,
+    lane: McLane,
     depth: Depth,
 ) -> Vec<Edit> {
     match lane {
-        Lane::Asm => setting_tokens(frame, setting, true, depth)
+        McLane::Asm => setting_tokens(frame, setting, true, depth)
             .into_iter()
             .map(|t| Edit::Modifier(setting.name, t))
             .collect(),
-        Lane::Bytes => setting_values(setting, depth)
+        McLane::Bytes => setting_values(setting, depth)
             .into_iter()
             .map(|v| Edit::Setting(setting.name, v))
             .collect(),
@@ -370,7 +372,7 @@ pub fn modifier_edits(
 pub fn foreign_modifiers(form: &Form) -> impl Iterator<Item = Edit> {
     const CACHE: [&str; 10] =
         ["glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th:TH_LOAD_NT", "scope:SCOPE_SE"];
-    let family = crate::catalog::family(form.encoding);
+    let family = crate::lanes::mc::catalog::family(form.encoding);
     let own: &[&str] = match family {
         "valu" if form.words == 1 => &["row_shl:1", "dpp8:[1,0,0,0,0,0,0,0]", "src0_sel:WORD_1"],
         "valu" if form.extension.is_some() => &["clamp", "mul:2", "op_sel:[1,0,0]"],

@@ -3,13 +3,13 @@
 use wavediff_isa::{Field, Instruction, Rule, hex};
 use wavediff_sim::Comparison;
 
-use crate::case::{Case, Lane};
-use crate::evidence::Verdict;
-use crate::fault::{Disagreement, Illegal, OUT_OF_RANGE, Reassembly};
 use crate::finding::{Details, Expectation, Finding, Severity, State};
-use crate::minimize::Minimal;
-use crate::oracle::Oracle;
-use crate::scope::Scope;
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::evidence::Verdict;
+use crate::lanes::mc::fault::{Disagreement, Illegal, OUT_OF_RANGE, Reassembly};
+use crate::lanes::mc::minimize::Minimal;
+use crate::lanes::mc::oracle::Oracle;
+use crate::lanes::mc::scope::Scope;
 
 /// `stage/kind/cause`, and `@scope` where probing found other opcodes unaffected.
 pub fn signature(minimal: &Minimal, scope: &Scope) -> String {
@@ -35,7 +35,7 @@ pub fn signature(minimal: &Minimal, scope: &Scope) -> String {
 
 pub fn finding(
     oracle: &Oracle,
-    lane: Lane,
+    lane: McLane,
     minimal: &Minimal,
     scope: &Scope,
     verdict: Verdict,
@@ -70,11 +70,12 @@ pub fn finding(
             Err(_) => Expectation::Refusal,
         },
         reason: verdict.reason.clone(),
+        ..Details::default()
     };
     Finding {
         id: Finding::id_of(&signature),
         signature,
-        lane,
+        lane: lane.into(),
         kind: fault.kind(),
         blame: verdict.blame,
         evidence: verdict.evidence,
@@ -83,7 +84,7 @@ pub fn finding(
         target: oracle.mc.chip.clone(),
         mattr: oracle.mc.features.clone(),
         llvm: oracle.mc.build.version.clone(),
-        mode: fault.case.lane(),
+        mode: fault.case.lane().into(),
         input: fault.case.to_string(),
         hits: 0,
         details,
@@ -91,7 +92,7 @@ pub fn finding(
 }
 
 fn is_canonical(ours: &Instruction, case: &Case) -> bool {
-    case.lane() == Lane::Asm || ours.canonical().bytes() == ours.bytes()
+    case.lane() == McLane::Asm || ours.canonical().bytes() == ours.bytes()
 }
 
 fn our_side(oracle: &Oracle, case: &Case) -> Result<Instruction, String> {

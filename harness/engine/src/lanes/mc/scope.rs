@@ -10,13 +10,13 @@ use wavediff_isa::constant::Format;
 use wavediff_isa::{Encoding, Extension, Form};
 
 use crate::Result;
-use crate::case::Case;
-use crate::catalog::family;
-use crate::draft::{Draft, Feature};
-use crate::fault::{Disagreement, STATUS_AS_REGISTER, Symptom, rule_cause};
-use crate::judge::{Outcome, judge_stage};
-use crate::minimize::Minimal;
-use crate::oracle::Oracle;
+use crate::lanes::mc::case::Case;
+use crate::lanes::mc::catalog::family;
+use crate::lanes::mc::draft::{Draft, Feature};
+use crate::lanes::mc::fault::{Disagreement, STATUS_AS_REGISTER, Symptom, rule_cause};
+use crate::lanes::mc::judge::{Outcome, judge_stage};
+use crate::lanes::mc::minimize::Minimal;
+use crate::lanes::mc::oracle::Oracle;
 
 /// A set of forms. `None` is any.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -90,7 +90,7 @@ pub struct Tally {
 }
 
 /// Remembers tallies, since the causes of a run meet in the same circles again and again.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tallies(FxHashMap<(Symptom, Vec<Feature>, Circle), Tally>);
 
 pub struct Scope {
@@ -254,7 +254,7 @@ pub fn scopes(oracle: &Oracle, minimals: &[Minimal], tallies: &mut Tallies) -> R
 }
 
 /// Nothing if another fault is in the way.
-pub fn shows(symptom: &Symptom, outcomes: &[&Outcome]) -> Option<bool> {
+fn shows(symptom: &Symptom, outcomes: &[&Outcome]) -> Option<bool> {
     if outcomes
         .iter()
         .filter_map(|outcome| outcome.fault())

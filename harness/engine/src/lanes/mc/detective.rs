@@ -5,29 +5,31 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
+use std::time::Instant;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavediff_isa::Form;
 use wavediff_llvm::Build;
 
-use crate::case::{Case, Lane};
-use crate::coverage::Coverage;
-use crate::draft::{Draft, Edit, Feature};
-use crate::fault::{Fault, Symptom};
-use crate::finding::{Finding, Kind};
-use crate::judge::{Outcome, judge};
-use crate::minimize::{Minimal, minimize, tails};
-use crate::oracle::Oracle;
-use crate::scope::{Scope, Tallies, name_pattern, probes, scopes};
-use crate::{Result, describe, evidence};
-
-pub type Signature = Arc<str>;
+use crate::Result;
+use crate::examiner::{Found, Report, Signature};
+use crate::finding::Kind;
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::draft::{Draft, Edit, Feature};
+use crate::lanes::mc::fault::{Fault, Symptom};
+use crate::lanes::mc::judge::{Outcome, judge};
+use crate::lanes::mc::minimize::{Minimal, minimize, tails};
+use crate::lanes::mc::oracle::Oracle;
+use crate::lanes::mc::scope::{Scope, Tallies, name_pattern, probes, scopes};
+use crate::lanes::mc::{describe, evidence};
 
 /// New faults of one symptom are mostly one cause, so a round takes only a few of each.
 const PER_SYMPTOM: usize = 64;
 
 /// Features that have killed llvm-mc this often are taken to do so with any value and opcode.
 const PARTICULAR_DEATHS: usize = 4;
+
+const INCOMPARABLE: &str = "it cannot be compared by itself, as when it names a label";
 
 /// What is known of a fault before it is minimized.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -39,6 +41,7 @@ struct Traits {
     mnemonic: String,
 }
 
+#[derive(Clone)]
 struct Pattern {
     features: Vec<Feature>,
     /// For a crash, the edits that a case must have exactly to be held back.
@@ -47,7 +50,7 @@ struct Pattern {
     signature: Signature,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Knowledge {
     patterns: FxHashMap<Symptom, Vec<Pattern>>,
     /// The faults that were investigated, whether or not a pattern matches them.
@@ -62,26 +65,11 @@ struct Knowledge {
     deadly_opcodes: FxHashSet<&'static str>,
 }
 
-/// What became of a batch.
-#[derive(Default)]
-pub struct Report {
-    /// The cases that went through every step.
-    pub checked: u64,
-    pub held_back: u64,
-    /// Whether every case was tried before the deadline.
-    pub is_complete: bool,
-    /// The index of each case that shows a finding, with its signature.
-    pub hits: Vec<(usize, Signature)>,
-    pub coverage: Coverage,
-}
-
 pub struct Detective {
     pub oracle: Oracle,
     /// Whether a later release that is installed may be asked to settle the blame.
     pub asks_later_releases: bool,
-    /// After this, the rest of a batch that kills llvm-mc again and again is given up.
-    pub deadline: Option<std::time::Instant>,
-    later: OnceLock<Vec<Oracle>>,
+    later: Arc<OnceLock<Vec<Oracle>>>,
     knowledge: RwLock<Knowledge>,
     tallies: Mutex<Tallies>,
 }
@@ -91,19 +79,35 @@ impl Detective {
         Detective {
             oracle,
             asks_later_releases: true,
-            deadline: None,
-            later: OnceLock::new(),
+            later: Arc::default(),
             knowledge: RwLock::default(),
             tallies: Mutex::default(),
         }
     }
 
+    /// A copy that knows what this one knows now, and learns for itself.
+    pub fn fork(&self) -> Detective {
+        Detective {
+            oracle: self.oracle.clone(),
+            asks_later_releases: self.asks_later_releases,
+            later: self.later.clone(),
+            knowledge: RwLock::new(self.knowledge.read().expect("no detective panicked").clone()),
+            tallies: Mutex::new(self.tallies.lock().expect("no detective panicked").clone()),
+        }
+    }
+
     /// Judges the cases. `found` gets each finding as soon as this detective first meets it.
-    pub fn examine(
+    pub fn examine(&self, lane: McLane, cases: &[Case], found: Found) -> Result<Report> {
+        self.examine_until(None, lane, cases, found)
+    }
+
+    /// After the deadline, the rest of a batch that kills llvm-mc again and again is given up.
+    pub fn examine_until(
         &self,
-        lane: Lane,
+        deadline: Option<Instant>,
+        lane: McLane,
         cases: &[Case],
-        found: &mut dyn FnMut(Finding) -> Result<()>,
+        found: Found,
     ) -> Result<Report> {
         let mut report = Report::default();
         let mut waiting: Vec<usize> = (0..cases.len()).collect();
@@ -124,13 +128,13 @@ impl Detective {
                     Outcome::Agreed(instruction) => report.coverage.extend(instruction),
                     Outcome::Fault(fault) => faults.push((index, *fault)),
                     Outcome::Untried => untried.push(index),
-                    Outcome::Skipped => {}
+                    Outcome::Skipped => report.unsupported.push((index, INCOMPARABLE.into())),
                 }
             }
             self.sign(lane, faults, &mut report.hits, found)?;
             report.is_complete = untried.is_empty();
             waiting = untried;
-            if self.deadline.is_some_and(|deadline| std::time::Instant::now() > deadline) {
+            if deadline.is_some_and(|deadline| Instant::now() > deadline) {
                 break;
             }
         }
@@ -204,10 +208,10 @@ impl Detective {
 
     fn sign(
         &self,
-        lane: Lane,
+        lane: McLane,
         faults: Vec<(usize, Fault)>,
         hits: &mut Vec<(usize, Signature)>,
-        found: &mut dyn FnMut(Finding) -> Result<()>,
+        found: Found,
     ) -> Result<()> {
         let describe = |(index, fault): (usize, Fault)| {
             (index, (fault.symptom(), self.traits(&fault.case)), fault)
@@ -228,7 +232,7 @@ impl Detective {
                 let peers = chosen.entry(symptom).or_default();
                 let place = |traits: &Traits| {
                     traits.form.map(|form| {
-                        (form.encoding, form.extension, crate::catalog::shape(form) % 4)
+                        (form.encoding, form.extension, crate::lanes::mc::catalog::shape(form) % 4)
                     })
                 };
                 let is_alike = |(other, _): &(&Traits, _)| {
@@ -253,10 +257,10 @@ impl Detective {
 
     fn investigate(
         &self,
-        lane: Lane,
+        lane: McLane,
         traits: Vec<(Symptom, Traits)>,
         faults: Vec<Fault>,
-        found: &mut dyn FnMut(Finding) -> Result<()>,
+        found: Found,
     ) -> Result<()> {
         let minimals = minimize(&self.oracle, faults)?;
         let scopes = scopes(
@@ -287,7 +291,7 @@ impl Detective {
             minimals.iter().zip(scopes).zip(signatures).zip(traits)
         {
             let case = &minimal.fault.case;
-            if minimal.fault.is_death() && (case.lane() == Lane::Asm || self.is_legal(case)) {
+            if minimal.fault.is_death() && (case.lane() == McLane::Asm || self.is_legal(case)) {
                 let catalog = self.oracle.catalog;
                 let is_reached = |form: &&&'static Form| {
                     scope
@@ -370,7 +374,7 @@ impl Knowledge {
         };
         if let (Some(draft), Some(needed)) = (&minimal.draft, &minimal.needed) {
             let reach = scope.reach.map(Arc::new);
-            if (symptom.lane, symptom.kind) == (Lane::Bytes, Kind::AcceptsInvalid) {
+            if (symptom.lane, symptom.kind) == (McLane::Bytes, Kind::AcceptsInvalid) {
                 // The rule alone names a lenient decoding, whatever else the case has.
                 add(symptom, Vec::new(), Vec::new(), None);
             } else if minimal.fault.is_death() {

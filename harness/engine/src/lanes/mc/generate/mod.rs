@@ -7,8 +7,8 @@ mod sweep;
 use arbitrary::Unstructured;
 use rustc_hash::FxHashSet;
 
-use crate::case::{Case, Lane};
-use crate::catalog::Catalog;
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::catalog::Catalog;
 
 /// Large enough that starting llvm-mc costs a few percent, and small enough to end in a second.
 pub const UNIT_SIZE: usize = 100_000;
@@ -22,7 +22,7 @@ const ENTROPY: usize = 192;
 /// The first `count` cases of a unit, without repeats.
 pub fn unit(
     catalog: &'static Catalog,
-    lane: Lane,
+    lane: McLane,
     seed: u64,
     index: u64,
     count: usize,

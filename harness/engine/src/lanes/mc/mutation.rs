@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use wavediff_isa::{Form, Isa, Standing};
 
 use crate::Result;
-use crate::case::{Case, Lane};
-use crate::detective::Detective;
 use crate::finding::Finding;
-use crate::generate::{self, SWEEP_UNITS, UNIT_SIZE};
-use crate::judge::{Outcome, judge};
+use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::detective::Detective;
+use crate::lanes::mc::generate::{self, SWEEP_UNITS, UNIT_SIZE};
+use crate::lanes::mc::judge::{Outcome, judge};
 
 /// Cases are judged in pieces of this size, so that a catch is timed to a fraction of a unit.
 const PIECE: usize = 12_000;
@@ -97,7 +97,7 @@ pub fn hunt(sound: &Detective, fault: String, seed: u64, limit: Duration) -> Res
                 UNIT_SIZE / 2,
             ))
         };
-        let (text, bytes) = (unit(Lane::Asm), unit(Lane::Bytes));
+        let (text, bytes) = (unit(McLane::Asm), unit(McLane::Bytes));
         for piece in
             text.chunks(PIECE).zip(bytes.chunks(PIECE)).flat_map(|(text, bytes)| [text, bytes])
         {

@@ -1,0 +1,96 @@
+//! The `asm` and `bytes` lanes, whose cases are single instructions for llvm-mc.
+
+pub mod case;
+pub mod catalog;
+pub mod coverage;
+mod describe;
+pub mod detective;
+mod draft;
+mod evidence;
+mod fault;
+pub mod generate;
+pub mod judge;
+mod minimize;
+pub mod mutation;
+pub mod oracle;
+mod retry;
+mod scope;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::Result;
+use crate::examiner::{Document, Examiner, Found, Options, Place, Report, Unit};
+use crate::finding::{Finding, Lane, Mode};
+use case::McLane;
+use detective::Detective;
+use generate::{SWEEP_UNITS, UNIT_SIZE};
+use oracle::Oracle;
+
+struct McExaminer {
+    lane: McLane,
+    /// Both lanes meet the same faults, so they share what they learn.
+    detective: Arc<Detective>,
+}
+
+pub fn examiners(place: &Place, lanes: &[Lane], _: &Options) -> Result<Vec<Box<dyn Examiner>>> {
+    let mut own = vec![McLane::Asm, McLane::Bytes];
+    own.retain(|&lane| lanes.contains(&lane.into()));
+    if own.is_empty() {
+        return Ok(Vec::new());
+    }
+    let oracle = Oracle::new(&place.build, &place.chip, &place.features)?;
+    Ok(Arc::new(Detective::new(oracle)).examiners(&own))
+}
+
+impl Detective {
+    pub fn examiners(self: &Arc<Self>, lanes: &[McLane]) -> Vec<Box<dyn Examiner>> {
+        let examiner = |&lane| Box::new(McExaminer { lane, detective: self.clone() }) as _;
+        lanes.iter().map(examiner).collect()
+    }
+}
+
+impl Examiner for McExaminer {
+    fn lane(&self) -> Lane {
+        self.lane.into()
+    }
+
+    fn place(&self) -> &Place {
+        &self.detective.oracle.place
+    }
+
+    fn unit_size(&self) -> usize {
+        UNIT_SIZE
+    }
+
+    fn opening_units(&self) -> u64 {
+        SWEEP_UNITS
+    }
+
+    fn fork(&self) -> Box<dyn Examiner> {
+        Box::new(McExaminer { lane: self.lane, detective: Arc::new(self.detective.fork()) })
+    }
+
+    fn fuzz(&self, unit: Unit, deadline: Option<Instant>, found: Found) -> Result<Report> {
+        let catalog = self.detective.oracle.catalog;
+        let cases = generate::unit(catalog, self.lane, unit.seed, unit.number, unit.cases);
+        self.detective.examine_until(deadline, self.lane, &cases, found)
+    }
+
+    fn check(&self, document: Document, found: Found) -> Result<(Vec<String>, Report)> {
+        let mut report = Report::default();
+        if document.mode != Mode::from(self.lane) {
+            return Ok((Vec::new(), report));
+        }
+        let (places, cases): (Vec<_>, Vec<_>) =
+            crate::input::cases_of(&self.detective.oracle, document)?.into_iter().unzip();
+        for (number, cases) in cases.chunks(UNIT_SIZE).enumerate() {
+            report.append(number * UNIT_SIZE, self.detective.examine(self.lane, cases, found)?);
+        }
+        Ok((places, report))
+    }
+
+    fn shows(&self, findings: &[&Finding]) -> Result<Vec<Option<bool>>> {
+        retry::shows(&self.detective.oracle, findings)
+    }
+}

@@ -1,0 +1,100 @@
+//! Tries stored findings on another release or chip.
+
+use wavediff_isa::{Form, Isa, Target};
+
+use super::case::{Case, McLane};
+use super::catalog::{Catalog, family};
+use super::draft::Draft;
+use super::judge::{Outcome, judge_stage};
+use super::oracle::Oracle;
+use super::scope::probes;
+use crate::Result;
+use crate::finding::{Finding, Kind};
+
+pub fn shows(oracle: &Oracle, findings: &[&Finding]) -> Result<Vec<Option<bool>>> {
+    let trials: Vec<Trial> = findings.iter().map(|finding| Trial::of(finding, oracle)).collect();
+    let cases: Vec<Case> =
+        trials.iter().flat_map(|trial| trial.cases.iter().chain(&trial.control)).cloned().collect();
+    let outcomes = judge_stage(oracle, &cases)?;
+    let mut rest = outcomes.as_slice();
+    let verdict = |(finding, trial): (&&Finding, &Trial)| {
+        let own = rest.split_off(..trial.cases.len())?;
+        let control = rest.split_off(..usize::from(trial.control.is_some()))?;
+        let is_agreed = |outcome: &Outcome| matches!(outcome, Outcome::Agreed(_));
+        let shows = own.iter().filter_map(Outcome::fault).any(|fault| fault.kind() == finding.kind);
+        // A release that lacks the opcode refuses everything about it, rightly or not.
+        let is_told_by_refusal = if shows { Kind::RejectsValid } else { Kind::AcceptsInvalid };
+        if finding.kind == is_told_by_refusal && !control.iter().all(is_agreed) {
+            return None;
+        }
+        (shows || own.iter().any(is_agreed)).then_some(shows)
+    };
+    Ok(findings.iter().zip(&trials).map(verdict).collect())
+}
+
+#[derive(Default)]
+struct Trial {
+    /// The finding shows if one of these does.
+    cases: Vec<Case>,
+    /// The plain instruction of the same form, where the finding is about an edit of it.
+    control: Option<Case>,
+}
+
+impl Trial {
+    fn of(finding: &Finding, oracle: &Oracle) -> Trial {
+        let Some(case) = finding.case() else { return Trial::default() };
+        if case.lane() == McLane::Bytes && !oracle.mc.dialect.disassembles {
+            return Trial::default();
+        }
+        let home = home_catalog(finding, &case, oracle);
+        let draft = home.and_then(|home| Draft::of(home, &case));
+        let is_at_home = home.map_or(finding.target == oracle.place.chip, |home| {
+            oracle.has_table && std::ptr::eq(home, oracle.catalog)
+        });
+        let (cases, draft) = match home.zip(draft.as_ref()) {
+            _ if is_at_home => (vec![case], draft),
+            Some((home, draft)) => {
+                let drafts = translate(finding, home, draft, oracle);
+                (drafts.iter().map(Draft::case).collect(), drafts.into_iter().next())
+            }
+            None if finding.target == oracle.place.chip => (vec![case], None),
+            None => return Trial::default(),
+        };
+        let edited = draft.filter(|draft| draft.lane == McLane::Asm && !draft.edits.is_empty());
+        Trial { cases, control: edited.map(|draft| draft.with_edits(Vec::new()).case()) }
+    }
+}
+
+/// The tables that the finding was made with. Whether they had register halves depends on the
+/// release, and shows in its text.
+fn home_catalog(finding: &Finding, case: &Case, oracle: &Oracle) -> Option<&'static Catalog> {
+    let target = Target::new(&finding.target, &finding.mattr).ok()?;
+    let with = |true16| Catalog::of(Isa::of(Target { true16, ..target }));
+    if target.chip.generation < 11 {
+        return Some(with(false));
+    }
+    let here = oracle.mc.dialect.has_register_halves;
+    let Case::Text(text) = case else { return Some(with(here)) };
+    let has_halves = |text: &str| text.contains(".l") || text.contains(".h");
+    let is_16_bit = Draft::of(with(true), case)
+        .is_some_and(|draft| has_halves(&draft.with_edits(Vec::new()).case().to_string()));
+    Some(with(if is_16_bit { has_halves(text) } else { here }))
+}
+
+/// The same edits on the same opcode or, for a cause that is not bound to opcodes, on a like one.
+fn translate(finding: &Finding, home: &Catalog, draft: &Draft, oracle: &Oracle) -> Vec<Draft> {
+    let is_like = |form: &&'static Form| {
+        family(form.encoding) == family(draft.form.encoding)
+            && form.extension == draft.form.extension
+            && (form.encoding == draft.form.encoding
+                || !(form.encoding.is_vector_alu() || form.encoding.is_scalar_alu()))
+    };
+    let isa = oracle.isa();
+    let namesakes =
+        isa.opcode(draft.form.opcode.name).map_or(&[][..], |opcode| isa.forms_of(opcode));
+    let is_general =
+        finding.signature.split_once('@').is_none_or(|(_, scope)| !scope.contains('_'));
+    let others = oracle.catalog.forms.iter().copied().filter(|_| is_general);
+    let forms = namesakes.iter().chain(others).filter(is_like).take(16);
+    probes(&oracle.with_isa(home.isa), draft, oracle, forms).next().unwrap_or_default()
+}

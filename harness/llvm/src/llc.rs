@@ -1,0 +1,157 @@
+//! llc, set up for one chip. It compiles many programs in one module, and traces a failure to the
+//! program that causes it.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::build::Build;
+use crate::process::{self, Death};
+use crate::{Error, Result};
+
+/// llc writes an object only at its end, so it may be silent for a whole batch.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug)]
+pub struct Llc {
+    pub path: PathBuf,
+    /// The arguments that select the chip.
+    pub target_arguments: Vec<String>,
+    pub patience: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// Nothing if llc exits by itself, with an error.
+    pub death: Option<Death>,
+    /// The pass that was running, by the name in the stack dump.
+    pub pass: Option<String>,
+    pub stderr: String,
+}
+
+/// What became of some programs of a batch. Those in no piece were not tried.
+#[derive(Debug)]
+pub enum Piece {
+    Compiled(Vec<usize>, Output),
+    /// It fails by itself.
+    Failed(usize, Failure),
+}
+
+impl Failure {
+    /// The first error or failed assertion.
+    pub fn message(&self) -> Option<&str> {
+        let marks = ["*** Bad machine code: ", "Assertion `", "LLVM ERROR: ", "error: "];
+        self.stderr.lines().find_map(|line| {
+            marks
+                .iter()
+                .find_map(|mark| Some(line.split_once(mark)?.1.trim_end_matches([' ', '*'])))
+        })
+    }
+
+    /// The number at the end of the function's name, if the failure names one.
+    fn culprit(&self) -> Option<usize> {
+        let marks =
+            ["on function '@", "in function: ", "In function: ", "in function ", "- function:"];
+        let rest = marks.iter().find_map(|mark| Some(self.stderr.split_once(mark)?.1))?;
+        let name =
+            rest.trim_start().split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
+        name.rsplit_once('_')?.1.parse().ok()
+    }
+}
+
+impl Llc {
+    /// Fails if the build does not know the chip or a feature, of which llc only warns.
+    pub fn new(build: &Build, triple: &str, chip: &str, features: &str) -> Result<Llc> {
+        let mut target_arguments = vec![format!("-mtriple={triple}"), format!("-mcpu={chip}")];
+        target_arguments.extend((!features.is_empty()).then(|| format!("-mattr={features}")));
+        let llc = Llc { path: build.tool("llc")?, target_arguments, patience: PATIENCE };
+        let probe = llc.run(&[] as &[&str], "define void @probe() {\n  ret void\n}\n")?;
+        let stderr = probe.as_ref().map_or_else(|failure| &failure.stderr, |output| &output.stderr);
+        build.check_knows(chip, features, stderr)?;
+        if stderr.contains("unable to get target") {
+            let what = format!("the triple '{triple}'");
+            return Err(Error::Unknown { version: build.version.clone(), what });
+        } else if probe.is_err() {
+            let said = stderr.lines().next().unwrap_or("nothing");
+            let why = format!("it does not compile an empty function; it said {said:.200}");
+            return Err(Error::Broken(llc.path, why));
+        }
+        Ok(llc)
+    }
+
+    /// Compiles one module to standard output.
+    pub fn run(
+        &self,
+        arguments: &[impl AsRef<str>],
+        module: &str,
+    ) -> Result<std::result::Result<Output, Failure>> {
+        let own = self.target_arguments.iter().map(String::as_str);
+        let arguments: Vec<&str> = own.chain(arguments.iter().map(AsRef::as_ref)).collect();
+        let finished = process::run_raw(&self.path, &arguments, module.as_bytes(), self.patience)?;
+        let process::Finished { stdout, stderr, succeeded, death } = finished;
+        if succeeded {
+            return Ok(Ok(Output { stdout, stderr }));
+        }
+        let pass =
+            stderr.rsplit_once("Running pass '").and_then(|(_, rest)| rest.split_once("' on"));
+        let pass = pass.map(|(name, _)| name.into());
+        let death = death.filter(|death| !matches!(death, Death::Crash { signal: None, .. }));
+        Ok(Err(Failure { death, pass, stderr }))
+    }
+
+    /// Compiles the programs `0..count`, and stops trying after `max_failures` have failed.
+    ///
+    /// `module` writes the given ones as one module. The names of a program's functions end in
+    /// `_` and its number, by which most failures are traced without a search.
+    pub fn batch(
+        &self,
+        arguments: &[impl AsRef<str>],
+        count: usize,
+        max_failures: usize,
+        module: impl Fn(&[usize]) -> String,
+    ) -> Result<Vec<Piece>> {
+        let (mut pieces, mut failures) = (Vec::new(), 0);
+        // llc got past these before it failed, so they can go in one last call.
+        let mut survivors: Vec<usize> = Vec::new();
+        let mut pending: Vec<Vec<usize>> = vec![(0..count).collect()];
+        let take_next = |pending: &mut Vec<Vec<usize>>, survivors: &mut Vec<usize>, failures| {
+            if failures >= max_failures {
+                pending.clear();
+                survivors.clear();
+            }
+            pending.pop().unwrap_or_else(|| std::mem::take(survivors))
+        };
+        loop {
+            pending.retain(|programs| !programs.is_empty());
+            let programs = take_next(&mut pending, &mut survivors, failures);
+            if programs.is_empty() {
+                return Ok(pieces);
+            }
+            let part = |range: Range<usize>| programs[range].to_vec();
+            match self.run(arguments, &module(&programs))? {
+                Ok(output) => pieces.push(Piece::Compiled(programs, output)),
+                Err(failure) if programs.len() == 1 => {
+                    failures += 1;
+                    pieces.push(Piece::Failed(programs[0], failure));
+                }
+                Err(failure) => {
+                    let named =
+                        failure.culprit().and_then(|n| programs.iter().position(|&p| p == n));
+                    let (half, end) = (programs.len() / 2, programs.len());
+                    if let Some(at) = named {
+                        survivors.extend(part(0..at));
+                        pending.extend([part(at + 1..end), part(at..at + 1)]);
+                    } else {
+                        pending.extend([part(half..end), part(0..half)]);
+                    }
+                }
+            }
+        }
+    }
+}
