@@ -1,0 +1,290 @@
+//! One thread: control flow, calls, and the moving of data.
+
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::integer::Context;
+use crate::memory::{Bytes, Memory, Request, Space, Variable};
+use crate::module::{Action, Function, Label, Module, Operand, Statement};
+use crate::opcode::{Name, Opcode, flag, mask, outcome};
+use crate::stop::{Stop, quote};
+use crate::{convert, float, integer};
+
+const STEPS: usize = 1_000_000;
+const MAX_CALL_DEPTH: usize = 64;
+/// An address and the elements of `st.v8`.
+const MAX_OPERANDS: usize = 10;
+
+pub struct Machine<'a> {
+    module: &'a Module<'a>,
+    memory: Memory<'a>,
+    context: Context,
+    steps: usize,
+    depth: usize,
+}
+
+struct Frame<'a> {
+    function: &'a Function<'a>,
+    registers: Vec<u64>,
+    /// The position in memory of the function's first variable.
+    base: usize,
+}
+
+impl Frame<'_> {
+    fn read(&self, operand: Operand) -> u64 {
+        match operand {
+            Operand::Register(index) => self.registers[index],
+            Operand::Negated(index) => self.registers[index] ^ 1,
+            Operand::Constant(value) => value,
+            Operand::Variable(index) => Memory::address(self.base + index),
+            Operand::Sink => 0,
+        }
+    }
+}
+
+fn unsupported(statement: &Statement) -> Stop {
+    Stop::Unsupported(format!("`{}` is not supported", quote(statement.text)))
+}
+
+impl<'a> Machine<'a> {
+    /// `seed` picks the garbage that is read from unwritten registers and bytes.
+    pub fn new(module: &'a Module<'a>, seed: u64) -> Self {
+        let context = Context { carry: false, garbage: FxBuildHasher.hash_one((seed, "garbage")) };
+        Self { module, memory: Memory::default(), context, steps: STEPS, depth: 0 }
+    }
+
+    pub fn with_steps(self, steps: usize) -> Self {
+        Self { steps, ..self }
+    }
+
+    /// Puts bytes in global memory and gives their address, which is also their generic one.
+    pub fn buffer(&mut self, bytes: &[Option<u8>], align: usize) -> Result<u64, Stop> {
+        let (position, align, length) = (self.memory.depth(), align.max(1), bytes.len());
+        self.memory.push(Variable { name: "a buffer", space: Space::Global, align, length })?;
+        self.fill(position, bytes);
+        Ok(Memory::address(position))
+    }
+
+    /// What the buffer at this address holds now.
+    pub fn contents(&self, address: u64) -> &[Option<u8>] {
+        self.memory.position(address).map_or(&[], |at| &self.memory.bytes[self.memory.range(at)])
+    }
+
+    /// Gives the bytes of the return value. An argument is cut or padded to its parameter's size.
+    pub fn call(&mut self, name: &str, arguments: &[Bytes]) -> Result<Bytes, Stop> {
+        let function = self.module.function(name)?;
+        if function.parameters.len() != arguments.len() {
+            let count = function.parameters.len();
+            return Err(Stop::Unsupported(format!("{name} takes {count} arguments")));
+        }
+        if self.depth == MAX_CALL_DEPTH {
+            return Err(Stop::Unsupported(format!("calls nest deeper than {MAX_CALL_DEPTH}")));
+        }
+        let base = self.memory.depth();
+        self.depth += 1;
+        let result = self.enter(function, base, arguments);
+        self.depth -= 1;
+        self.memory.truncate(base);
+        result
+    }
+
+    fn enter(
+        &mut self,
+        function: &'a Function<'a>,
+        base: usize,
+        arguments: &[Bytes],
+    ) -> Result<Bytes, Stop> {
+        function.variables.iter().try_for_each(|&variable| self.memory.push(variable))?;
+        // Setting up a frame is work too, or a loop of calls could outlast any budget.
+        let bytes: usize = function.variables.iter().map(|variable| variable.length + 1).sum();
+        self.spend((function.registers.len() + bytes) / 64)?;
+        for (index, argument) in function.parameters.clone().zip(arguments) {
+            self.fill(base + index, argument);
+        }
+        let registers = function.registers.iter().enumerate();
+        let registers = registers.map(|(index, bits)| self.garbage(index) & bits).collect();
+        self.run(&mut Frame { function, registers, base })?;
+        let returns = function.parameters.start > 0;
+        Ok(if returns { self.contents(Memory::address(base)).to_vec() } else { Vec::new() })
+    }
+
+    fn spend(&mut self, steps: usize) -> Result<(), Stop> {
+        self.steps = self.steps.checked_sub(steps).ok_or(Stop::OutOfSteps)?;
+        Ok(())
+    }
+
+    fn garbage(&self, place: usize) -> u64 {
+        FxBuildHasher.hash_one((self.context.garbage, place))
+    }
+
+    fn fill(&mut self, position: usize, bytes: &[Option<u8>]) {
+        let range = self.memory.range(position);
+        for (index, byte) in self.memory.bytes[range].iter_mut().enumerate() {
+            *byte = bytes.get(index).copied().flatten();
+        }
+    }
+
+    fn run(&mut self, frame: &mut Frame<'a>) -> Result<(), Stop> {
+        let function = frame.function;
+        let mut next = 0;
+        while let Some(statement) = function.statements.get(next) {
+            self.spend(1)?;
+            next += 1;
+            if statement.guard.is_some_and(|guard| frame.read(guard) & 1 == 0) {
+                continue;
+            }
+            let outputs = &function.operands[statement.outputs.clone()];
+            let inputs = &function.operands[statement.inputs.clone()];
+            match statement.action {
+                Action::Compute(ref opcode) => {
+                    let (mut values, mut results) = ([0; MAX_OPERANDS], [0; MAX_OPERANDS]);
+                    values.iter_mut().zip(inputs).for_each(|(value, &i)| *value = frame.read(i));
+                    let results = &mut results[..outputs.len()];
+                    self.compute(statement, opcode, &values[..inputs.len()], results)?;
+                    for (&output, &mut result) in outputs.iter().zip(results) {
+                        if let Operand::Register(index) = output {
+                            frame.registers[index] = result & function.registers[index];
+                        }
+                    }
+                }
+                Action::Branch(label) => {
+                    let label = match (&function.labels[label], inputs) {
+                        (Label::Table(table), &[index]) => {
+                            let entry = table.get(frame.read(index) as usize);
+                            *entry.ok_or_else(|| Stop::Trapped(quote(statement.text)))?
+                        }
+                        _ => label,
+                    };
+                    let Label::Statement(target) = function.labels[label] else {
+                        return Err(unsupported(statement));
+                    };
+                    next = target;
+                }
+                Action::Call(name) => {
+                    let contents = |&input| self.contents(frame.read(input)).to_vec();
+                    let arguments: Vec<_> = inputs.iter().map(contents).collect();
+                    let result = self.call(name, &arguments)?;
+                    if let [Operand::Variable(index)] = outputs {
+                        self.fill(frame.base + index, &result);
+                    }
+                }
+                Action::Declare(index) => {
+                    self.spend(function.variables[index].length / 64)?;
+                    self.fill(frame.base + index, &[]);
+                }
+                Action::Return => break,
+                Action::Trap => return Err(Stop::Trapped(quote(statement.text))),
+                Action::Unsupported => return Err(unsupported(statement)),
+            }
+        }
+        Ok(())
+    }
+
+    /// The parser has checked the numbers of inputs and results.
+    fn compute(
+        &mut self,
+        statement: &Statement,
+        opcode: &Opcode,
+        inputs: &[u64],
+        results: &mut [u64],
+    ) -> Result<(), Stop> {
+        let width = opcode.result.width();
+        match opcode.name {
+            Name::Ld | Name::St => self.transfer(statement, opcode, inputs, results)?,
+            Name::Mov => {
+                let whole = pack(inputs.iter().copied(), width / inputs.len() as u32);
+                let part = width / results.len() as u32;
+                for (index, result) in (0..).zip(results) {
+                    *result = whole >> (index * part) & mask(part);
+                }
+            }
+            Name::Selp => results[0] = inputs[usize::from(inputs[2] & 1 == 0)],
+            Name::Setp => compare(opcode, inputs, results),
+            Name::Cvta => {
+                results[0] = Memory::convert(inputs[0], opcode.space, !opcode.has(flag::TO));
+            }
+            Name::Cvt if inputs.len() == 1 => results[0] = convert::convert(opcode, inputs[0]),
+            Name::Cvt => {
+                let halves = inputs.iter().rev().map(|&input| convert::convert(opcode, input));
+                results[0] = pack(halves, opcode.result.bits);
+            }
+            _ => {
+                let bits = opcode.result.bits * if opcode.has(flag::WIDE) { 2 } else { 1 };
+                for shift in (0..opcode.result.lanes).map(|lane| lane * opcode.result.bits) {
+                    let elements: [u64; 4] =
+                        std::array::from_fn(|index| inputs.get(index).map_or(0, |i| i >> shift));
+                    let element = match opcode.result.is_float() {
+                        true => float::compute(opcode, &elements[..inputs.len()]),
+                        false => integer::compute(opcode, elements, &mut self.context),
+                    };
+                    let element = element.ok_or_else(|| unsupported(statement))?;
+                    results[0] |= (element & mask(bits)) << shift;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn transfer(
+        &mut self,
+        statement: &Statement,
+        opcode: &Opcode,
+        inputs: &[u64],
+        results: &mut [u64],
+    ) -> Result<(), Stop> {
+        let size = opcode.result.width().div_ceil(8) as usize;
+        let range = self.memory.locate(Request {
+            address: inputs[0].wrapping_add(inputs[1]),
+            space: opcode.space,
+            size: size * opcode.elements,
+            stores: opcode.name == Name::St,
+            statement: statement.text,
+        })?;
+        let stored = self.memory.bytes[range.clone()].chunks_mut(size);
+        for (element, value) in stored.zip(&inputs[2..]) {
+            element.copy_from_slice(&value.to_le_bytes().map(Some)[..size]);
+        }
+        for (start, result) in (range.start..).step_by(size).zip(results) {
+            let byte = |at: usize| {
+                let written = self.memory.bytes[..range.end].get(at).copied().flatten();
+                written.map_or_else(|| self.garbage(at) >> 24, u64::from)
+            };
+            let raw = pack((start..start + size).map(byte), 8);
+            *result = if opcode.result.lanes == 1 { opcode.result.number(raw) as u64 } else { raw };
+        }
+        Ok(())
+    }
+}
+
+/// The first part is the lowest.
+fn pack(parts: impl Iterator<Item = u64>, bits: u32) -> u64 {
+    (0..).zip(parts).fold(0, |whole, (index, part)| whole | (part & mask(bits)) << (index * bits))
+}
+
+/// A second result is the upper element's answer, or without one the opposite of the first.
+fn compare(opcode: &Opcode, inputs: &[u64], results: &mut [u64]) {
+    let kind = opcode.source;
+    for (index, result) in (0..).zip(results) {
+        let [a, b] = [0, 1].map(|input| inputs[input] >> (index % kind.lanes * kind.bits));
+        let value = |raw| float::value(float::flushed(opcode, raw, kind.bits), kind.bits);
+        let order = match kind.is_float() {
+            true => value(a).partial_cmp(&value(b)),
+            false => Some(kind.number(a).cmp(&kind.number(b))),
+        };
+        let outcome = match order {
+            Some(Ordering::Less) => outcome::LESS,
+            Some(Ordering::Equal) => outcome::EQUAL,
+            Some(Ordering::Greater) => outcome::GREATER,
+            None => outcome::UNORDERED,
+        };
+        let answer = u64::from((opcode.accepted & outcome != 0) != (index >= kind.lanes));
+        *result = match opcode.join {
+            Some(Name::And) => answer & inputs[2],
+            Some(Name::Or) => answer | inputs[2],
+            Some(_) => answer ^ inputs[2],
+            None => answer,
+        };
+    }
+}
