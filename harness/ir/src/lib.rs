@@ -13,19 +13,25 @@
 //! ```
 
 mod cell;
+mod edit;
 mod evaluate;
 mod flow;
+mod generate;
 mod math;
 mod parse;
 mod print;
 mod program;
+mod sample;
+mod shrink;
 mod types;
 mod verify;
 
 pub use cell::{Cell, Certainty};
 pub use evaluate::{Byte, Evaluator, Memory, Undefined};
+pub use generate::{Vocabulary, generate};
 pub use math::{Flags, FloatPredicate, IntPredicate, Math, Shape};
 pub use parse::{Error, Parsed, Refusal, limits, parse};
 pub use print::Pointers;
 pub use program::{Attributes, Function, Instruction, Module, Op, Operand, Parameter, Source};
+pub use sample::Sampler;
 pub use types::{Leaf, Scalar, Struct, Type};

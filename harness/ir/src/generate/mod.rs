@@ -1,0 +1,225 @@
+//! Builds small functions from `arbitrary`, valid by construction. Each grows from its result
+//! back to its parameters, so that it has no dead code.
+
+mod control;
+mod recipes;
+mod words;
+
+use arbitrary::{Result, Unstructured};
+use fastrand::Rng;
+
+use crate::{Cell, Flags, Function, Op, Operand, Scalar, Type, sample};
+use recipes::Recipes;
+
+const MAX_PARAMETERS: usize = 5;
+
+/// What a generated function may contain.
+#[derive(Clone, Debug)]
+pub struct Vocabulary {
+    pub has_vectors: bool,
+    pub has_control_flow: bool,
+    /// Makes some or all parameters `inreg`.
+    pub has_uniform_parameters: bool,
+    pub flags: Flags,
+    /// Operations to leave out, by `Op::name`.
+    pub excluded: Vec<String>,
+}
+
+impl Default for Vocabulary {
+    /// All that LLVM 13 can read, with no `inreg`.
+    fn default() -> Self {
+        let newer = ["ldexp", "is.fpclass", "scmp", "ucmp", "minimumnum", "maximumnum"];
+        Self {
+            has_vectors: true,
+            has_control_flow: true,
+            has_uniform_parameters: false,
+            flags: Flags::NSW | Flags::NUW | Flags::EXACT | Flags::EDGE_IS_POISON,
+            excluded: newer.map(|name| format!("llvm.{name}")).into(),
+        }
+    }
+}
+
+/// A function `f` from scalars and vectors to a scalar or vector, without memory or calls.
+/// 256 bytes of input are enough for most.
+pub fn generate(u: &mut Unstructured, vocabulary: &Vocabulary) -> Result<Function> {
+    let placeholders = vec![Type::Void.into(); MAX_PARAMETERS];
+    let mut builder = Builder {
+        function: Function::new("f", placeholders, Type::Void),
+        vocabulary,
+        parameter_count: 0,
+        available: Vec::new(),
+        block: 0,
+        fuel: *u.choose(&[1, 1, 2, 2, 3, 3, 4, 5, 7, 10])?,
+        palette: Vec::new(),
+        u,
+    };
+    for _ in 0..2 {
+        let scalar = builder.any_scalar()?;
+        builder.palette.push(scalar);
+    }
+    let element = builder.palette[0];
+    let ty = match vocabulary.has_vectors && builder.chance(1, 4)? {
+        true => Type::Vector(builder.length()?, element),
+        false => element.into(),
+    };
+    let result = builder.compute(&ty)?;
+    let Builder { mut function, u, .. } = builder;
+    function.push(Op::Return, Type::Void, vec![result]);
+    function.result = ty;
+    function.tidy();
+    function.remove_unused_parameters();
+    if vocabulary.has_uniform_parameters {
+        let mixed = u.arbitrary()?;
+        let uniform: u8 = *u.choose(&[0, 0, u8::MAX, mixed])?;
+        for (at, parameter) in function.parameters.iter_mut().enumerate() {
+            parameter.attributes.is_inreg = uniform >> at & 1 == 1;
+        }
+    }
+    Ok(function)
+}
+
+struct Builder<'a, 'data> {
+    u: &'a mut Unstructured<'data>,
+    vocabulary: &'a Vocabulary,
+    function: Function,
+    /// How many of the placeholders have become parameters.
+    parameter_count: usize,
+    /// Results that the current block may use.
+    available: Vec<Operand>,
+    block: usize,
+    /// How many more recipes may be used.
+    fuel: u32,
+    /// The types that this function favours, so that its values meet again.
+    palette: Vec<Scalar>,
+}
+
+const SCALARS: [(u32, Scalar); 13] = [
+    (20, Scalar::Int(32)),
+    (16, Scalar::Int(16)),
+    (9, Scalar::Int(8)),
+    (12, Scalar::Int(64)),
+    (4, Scalar::Int(1)),
+    (12, Scalar::Half),
+    (12, Scalar::Float),
+    (7, Scalar::Double),
+    (2, Scalar::Int(24)),
+    (1, Scalar::Int(48)),
+    (1, Scalar::Int(4)),
+    (1, Scalar::Int(33)),
+    (1, Scalar::Int(13)),
+];
+
+impl Builder<'_, '_> {
+    /// False once the input is used up, which ends all growth.
+    fn chance(&mut self, times: u8, out_of: u8) -> Result<bool> {
+        Ok(self.u.int_in_range(0..=out_of - 1)? >= out_of - times)
+    }
+
+    fn weighted<T>(&mut self, rows: impl Iterator<Item = (u32, T)> + Clone) -> Result<Option<T>> {
+        let total: u32 = rows.clone().map(|row| row.0).sum();
+        // A spare byte keeps the remainder from favouring the first rows.
+        let mut left = u32::from(self.u.arbitrary::<u16>()?) % total.max(1);
+        Ok(rows.into_iter().find_map(|(weight, row)| match left.checked_sub(weight) {
+            Some(rest) => {
+                left = rest;
+                None
+            }
+            None => Some(row),
+        }))
+    }
+
+    fn any_scalar(&mut self) -> Result<Scalar> {
+        Ok(self.scalar(|_| true)?.unwrap_or(Scalar::Int(32)))
+    }
+
+    fn scalar(&mut self, fits: impl Fn(Scalar) -> bool) -> Result<Option<Scalar>> {
+        let favoured: Vec<_> = self.palette.iter().map(|&scalar| (25, scalar)).collect();
+        self.weighted(favoured.into_iter().chain(SCALARS).filter(|row| fits(row.1)))
+    }
+
+    fn length(&mut self) -> Result<u32> {
+        self.u.choose(&[2, 2, 2, 2, 3, 4, 4]).copied()
+    }
+
+    fn allows(&self, op: &Op) -> bool {
+        let name = op.name();
+        !self.vocabulary.excluded.iter().any(|excluded| *excluded == name)
+    }
+
+    fn push(&mut self, op: Op, ty: &Type, operands: Vec<Operand>) -> Result<Operand> {
+        let mut flags = op.allowed_flags() & self.vocabulary.flags;
+        // `nsw` on a truncation came with `nneg`, much later than on arithmetic.
+        if op == Op::Math(crate::Math::Trunc) && !self.vocabulary.flags.has(Flags::NNEG) {
+            flags = Flags::NONE;
+        }
+        let result = self.function.push(op, ty.clone(), operands);
+        if flags != Flags::NONE
+            && self.chance(if flags.has(Flags::EDGE_IS_POISON) { 3 } else { 1 }, 7)?
+        {
+            let one = *self.u.choose(&[Flags::NSW, Flags::NUW, flags])?;
+            self.last().flags = if flags.has(one) { one } else { flags };
+        }
+        self.available.extend(ty.element().map(|_| result.clone()));
+        Ok(result)
+    }
+
+    fn last(&mut self) -> &mut crate::Instruction {
+        self.function.body.last_mut().expect("an instruction was just added")
+    }
+
+    /// A new result, an earlier one, or a parameter.
+    fn value(&mut self, ty: &Type) -> Result<Operand> {
+        if self.fuel > 0 && self.chance(3, 5)? {
+            return self.compute(ty);
+        }
+        let parameters = (0..self.parameter_count).map(|at| self.function.value(at));
+        let known = parameters.chain(self.available.iter().cloned());
+        let known: Vec<_> = known.filter(|value| value.ty == *ty).collect();
+        let is_full = self.parameter_count == MAX_PARAMETERS;
+        if !known.is_empty() && (is_full || self.chance(1, 4)?) {
+            return self.u.choose(&known).cloned();
+        }
+        if is_full {
+            return self.constant(ty);
+        }
+        self.function.parameters[self.parameter_count].ty = ty.clone();
+        self.parameter_count += 1;
+        Ok(self.function.value(self.parameter_count - 1))
+    }
+
+    fn value_or_constant(&mut self, ty: &Type) -> Result<Operand> {
+        if self.chance(2, 5)? { self.constant(ty) } else { self.value(ty) }
+    }
+
+    fn compute(&mut self, ty: &Type) -> Result<Operand> {
+        self.fuel = self.fuel.saturating_sub(1);
+        let own = match element(ty) {
+            Scalar::Int(1) => recipes::BOOLEAN,
+            Scalar::Int(_) => recipes::INTEGER,
+            _ => recipes::FLOAT,
+        };
+        let for_vectors: Recipes = if ty.is_vector() { recipes::VECTOR } else { &[] };
+        let rows = own.iter().chain(recipes::COMMON).chain(for_vectors).copied();
+        let recipe = self.weighted(rows)?.expect("there are recipes");
+        self.follow(recipe, ty)
+    }
+
+    fn constant(&mut self, ty: &Type) -> Result<Operand> {
+        let draw = if element(ty).is_float() { sample::float } else { sample::integer };
+        self.constant_from(ty, |rng| draw(element(ty), rng))
+    }
+
+    /// The elements of a vector are often alike.
+    fn constant_from(&mut self, ty: &Type, draw: impl Fn(&mut Rng) -> u64) -> Result<Operand> {
+        let mut rng = Rng::with_seed(self.u.arbitrary::<u32>()?.into());
+        if rng.bool() {
+            return Ok(Operand::splat(ty.clone(), draw(&mut rng)));
+        }
+        let cells = (0..ty.leaf_count()).map(|_| Cell::exact(draw(&mut rng) & element(ty).mask()));
+        Ok(Operand::constant(ty.clone(), cells))
+    }
+}
+
+fn element(ty: &Type) -> Scalar {
+    ty.element().expect("only scalars and vectors are generated")
+}
