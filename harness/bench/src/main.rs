@@ -38,6 +38,7 @@ fn plan(detective: &Arc<Detective>, lanes: &[McLane], time: Duration, jobs: usiz
         jobs,
         shard: (0, 1),
         resumes: true,
+        suppressions: Vec::new(),
     }
 }
 

@@ -10,15 +10,15 @@ use strum::VariantArray;
 use wavediff_engine::survey::survey;
 use wavediff_engine::{Document, Examiner, Finding, Lane, Mode, Place, Store, input, lanes};
 
-use crate::options::{Features, Format, Llvm, Steering, all_cores};
-use crate::{Out, Status, findings, print_json};
+use crate::options::{DEFAULT_DATABASE, Features, Format, Llvm, Steering, all_cores};
+use crate::{Out, Status, bisect, print_json, show};
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("input").required(true).args(["asm", "bytes", "files"])))]
+#[command(group(ArgGroup::new("input").required(true).args(["asm", "bytes", "files", "bisect"])))]
 pub struct Check {
     /// An LLVM processor name
-    #[arg(long, value_name = "T")]
-    target: String,
+    #[arg(long, value_name = "T", required_unless_present = "bisect")]
+    target: Option<String>,
     #[command(flatten)]
     features: Features,
     #[command(flatten)]
@@ -34,6 +34,9 @@ pub struct Check {
     /// Assembly, .txt files of bytes, code objects, .ll or .mir files
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// For `git bisect run`: exit with 1 if this stored finding shows, and 125 if it cannot be tried
+    #[arg(long, value_name = "ID")]
+    bisect: Option<String>,
     /// Store the findings in this database
     #[arg(long, value_name = "FILE")]
     db: Option<PathBuf>,
@@ -57,7 +60,12 @@ const NAMED_UNSUPPORTED: usize = 20;
 
 impl Check {
     pub fn run(self, out: Out) -> Result<Status> {
-        let (builds, options) = (self.llvm.or_newest()?, self.steering.options());
+        let options = self.steering.options();
+        if let Some(id) = &self.bisect {
+            let database = self.db.as_deref().unwrap_or(DEFAULT_DATABASE.as_ref());
+            return bisect::one_step(out, database, id, &self.llvm, &options);
+        }
+        let (builds, target) = (self.llvm.or_newest()?, self.target.as_deref().unwrap_or_default());
         let inputs = self.inputs()?;
         let documents: Vec<Document> = inputs
             .iter()
@@ -69,17 +77,13 @@ impl Check {
         let mut lanes = Lane::VARIANTS.to_vec();
         lanes.retain(|lane| documents.iter().any(|document| lane.reads(document.mode)));
         let set_up = |build| {
-            lanes::examiners(
-                &Place::new(build, &self.target, &self.features.mattr),
-                &lanes,
-                &options,
-            )
+            lanes::examiners(&Place::new(build, target, &self.features.mattr), &lanes, &options)
         };
         let examiners = builds.iter().map(set_up).collect::<Result<Vec<_>, _>>()?;
         let reads =
             |document: &&Document| examiners[0].iter().any(|e| e.lane().reads(document.mode));
         if let Some(Document { name, mode, .. }) = documents.iter().find(|d| !reads(d)) {
-            bail!("{name}: no lane reads {mode} for the target '{}'", self.target);
+            bail!("{name}: no lane reads {mode} for the target '{target}'");
         }
         let mut store = self.db.as_deref().map(Store::create).transpose()?;
         store.iter_mut().try_for_each(|store| store.begin_run(None))?;
@@ -98,7 +102,7 @@ impl Check {
                 print_json(out, located)?;
             } else {
                 writeln!(out, "{}", located.place)?;
-                findings::print_details(out, &located.finding)?;
+                show::print_details(out, &located.finding)?;
                 writeln!(out)?;
             }
         }

@@ -1,13 +1,21 @@
 //! The `wavediff` command.
 
+mod bisect;
 mod check;
 mod conformance;
 mod coverage;
 mod doctor;
-mod findings;
+mod emit;
+mod list;
+mod merge;
 mod options;
+mod replay;
 mod run;
+mod selection;
+mod show;
+mod suppressions;
 mod translate;
+mod triage;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -24,16 +32,24 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Fuzz llvm-mc and store what is found
+    /// Fuzz LLVM and store what is found
     Run(run::Run),
-    /// Compare us with llvm-mc on given assembly, bytes or files
+    /// Compare us with LLVM on given assembly, bytes or files
     Check(check::Check),
     /// List the stored findings, the worst first
-    List(findings::List),
+    List(list::List),
     /// Explain one finding
-    Show(findings::Show),
+    Show(show::Show),
+    /// Set the state, note or link of findings, or merge duplicates
+    Triage(triage::Triage),
+    /// Try the stored findings on an LLVM, and mark them fixed or regressed
+    Replay(replay::Replay),
+    /// Find the first bad and the first fixed release of findings
+    Bisect(bisect::Bisect),
+    /// Take other databases, such as those of shards, into this one
+    Merge(merge::Merge),
     /// Write findings as FileCheck tests
-    Emit(findings::Emit),
+    Emit(emit::Emit),
     /// Assemble, and print as `llvm-mc -show-encoding` does
     Asm(translate::Asm),
     /// Disassemble, and print as `llvm-mc -disassemble` does
@@ -52,6 +68,8 @@ enum Status {
     Done = 0,
     /// A disagreement, a refused input or a new finding.
     Objection = 1,
+    /// Makes `git bisect run` skip the commit.
+    Untestable = 125,
 }
 
 impl Status {
@@ -76,6 +94,10 @@ fn main() -> ExitCode {
         Command::Check(command) => command.run(&mut out),
         Command::List(command) => command.run(&mut out),
         Command::Show(command) => command.run(&mut out),
+        Command::Triage(command) => command.run(&mut out),
+        Command::Replay(command) => command.run(&mut out),
+        Command::Bisect(command) => command.run(&mut out),
+        Command::Merge(command) => command.run(&mut out),
         Command::Emit(command) => command.run(&mut out),
         Command::Asm(command) => command.run(&mut out),
         Command::Disasm(command) => command.run(&mut out),

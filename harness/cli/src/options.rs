@@ -2,16 +2,21 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Args;
-use wavediff_engine::Options;
+use strum::VariantArray;
+use wavediff_engine::{Options, Store};
 use wavediff_llvm::Build;
+
+pub const DEFAULT_DATABASE: &str = "reports/findings.db";
 
 #[derive(Args)]
 pub struct Database {
     /// The findings database
-    #[arg(long = "db", value_name = "FILE", default_value = "reports/findings.db")]
+    #[arg(long = "db", value_name = "FILE", default_value = DEFAULT_DATABASE)]
     pub path: PathBuf,
 }
 
@@ -92,4 +97,45 @@ impl Jobs {
 
 pub fn all_cores() -> usize {
     Jobs { count: None }.get()
+}
+
+/// One word of a set, in any case.
+pub fn keyword<T: FromStr + VariantArray + ToString>(word: &str) -> Result<T> {
+    let all = || T::VARIANTS.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+    word.trim().parse().map_err(|_| anyhow!("the choices are {}", all()))
+}
+
+#[derive(Clone)]
+pub enum Since {
+    LastRun,
+    Time(SystemTime),
+}
+
+impl FromStr for Since {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Since> {
+        if text.eq_ignore_ascii_case("last-run") {
+            return Ok(Since::LastRun);
+        }
+        let times = ["", ":00", " 00:00:00"]
+            .map(|rest| humantime::parse_rfc3339_weak(&format!("{text}{rest}")));
+        let ago = || SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
+        let time = times.into_iter().flatten().next().or_else(ago);
+        time.map(|time| Since::Time(time.max(SystemTime::UNIX_EPOCH)))
+            .ok_or_else(|| anyhow!("write last-run, 2027-01-31, '2027-01-31 22:00' or 12h"))
+    }
+}
+
+impl Since {
+    /// As the store writes times.
+    pub fn time(&self, store: &Store) -> Result<String> {
+        Ok(match self {
+            Since::LastRun => store.start_of_last_run()?,
+            Since::Time(time) => humantime::format_rfc3339_millis(*time)
+                .to_string()
+                .replace('T', " ")
+                .replace('Z', ""),
+        })
+    }
 }

@@ -14,8 +14,9 @@ use wavediff_engine::{Error, Examiner, Finding, Lane, Options, Place, Store, in_
 use wavediff_isa::Target;
 use wavediff_llvm::Build;
 
-use crate::options::{Database, Features, Format, Jobs, Llvm, Steering};
-use crate::{Out, Status, findings, print_json};
+use crate::options::{Database, Features, Format, Jobs, Llvm, Steering, keyword};
+use crate::suppressions::Suppressions;
+use crate::{Out, Status, list, print_json};
 
 #[derive(Args)]
 pub struct Run {
@@ -27,7 +28,7 @@ pub struct Run {
     #[command(flatten)]
     llvm: Llvm,
     /// asm, bytes, exec, codegen, mir or ptx [default: all that fit]
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = lane)]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = keyword::<Lane>)]
     lane: Vec<Lane>,
     #[command(flatten)]
     steering: Steering,
@@ -51,6 +52,8 @@ pub struct Run {
     /// Do only share K of N, counting from 0
     #[arg(long, value_name = "K/N", value_parser = shard, requires = "seed")]
     shard: Option<(u64, u64)>,
+    #[command(flatten)]
+    suppressions: Suppressions,
     /// Exit with 1 if a finding is new to the database
     #[arg(long)]
     fail_on_new: bool,
@@ -58,10 +61,6 @@ pub struct Run {
     database: Database,
     #[command(flatten)]
     format: Format,
-}
-
-fn lane(name: &str) -> Result<Lane> {
-    name.trim().parse().or_else(|_| bail!("the lanes are asm, bytes, exec, codegen, mir and ptx"))
 }
 
 /// A bare number is in seconds.
@@ -93,6 +92,7 @@ impl Run {
             jobs: self.jobs.get(),
             shard: self.shard.unwrap_or((0, 1)),
             resumes: self.resume,
+            suppressions: self.suppressions.read()?,
         };
         let mut store = Store::create(&self.database.path)?;
         let bar = ProgressBar::new_spinner()
@@ -105,17 +105,22 @@ impl Run {
             });
         })?;
         let seconds = start.elapsed().as_secs_f64();
-        let mut findings = store.findings()?;
-        findings.retain(|finding| summary.findings.contains(&finding.signature));
+        let mut entries = store.entries()?;
+        entries.retain(|entry| summary.findings.contains(&entry.finding.signature));
         bar.set_message("trying the new findings on other chips");
+        let findings = entries.iter().map(|entry| &entry.finding);
         let new: Vec<Finding> =
-            findings.iter().filter(|f| summary.new.contains(&f.signature)).cloned().collect();
+            findings.filter(|f| summary.new.contains(&f.signature)).cloned().collect();
         match survey(&new, &builds, &options, plan.jobs, &mut store) {
             Err(Error::Llvm(wavediff_llvm::Error::Interrupted)) => {}
             other => other?,
         }
         bar.finish_and_clear();
-        findings::print_list(out, &findings, self.format.json)?;
+        list::print_list(out, &entries, self.format.json)?;
+        let matched =
+            |index| summary.suppressed.iter().filter(|(by, _)| *by == index).count() as u64;
+        let counts: Vec<u64> = (0..plan.suppressions.len()).map(matched).collect();
+        let stale = self.suppressions.report(&plan.suppressions, &counts, &builds);
         if self.format.json {
             print_json(
                 out,
@@ -127,6 +132,8 @@ impl Run {
                     "held_back": summary.held_back,
                     "unsupported": summary.unsupported,
                     "counts": summary.counts,
+                    "suppressed": summary.suppressed.len(),
+                    "stale_suppressions": stale,
                     "seed": plan.seed,
                     "interrupted": summary.was_interrupted,
                 }),

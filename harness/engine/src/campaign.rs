@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use crate::examiner::{Examiner, Signature, Unit};
 use crate::finding::Finding;
 use crate::store::Store;
+use crate::suppression::Suppression;
 use crate::{Error, Result};
 
 pub struct Plan {
@@ -28,6 +29,7 @@ pub struct Plan {
     pub shard: (u64, u64),
     /// Whether to skip the units that the store has as done.
     pub resumes: bool,
+    pub suppressions: Vec<Suppression>,
 }
 
 #[derive(Default)]
@@ -43,6 +45,8 @@ pub struct Summary {
     pub findings: BTreeSet<String>,
     /// Those that the store did not have.
     pub new: BTreeSet<String>,
+    /// The signatures that were met and suppressed, each after the index of its suppression.
+    pub suppressed: BTreeSet<(usize, String)>,
     pub was_interrupted: bool,
 }
 
@@ -72,7 +76,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub fn run(plan: &Plan, store: &mut Store, progress: Progress) -> Result<Summary> {
     let deadline = plan.time.and_then(|time| Instant::now().checked_add(time));
-    store.begin_run(Some(plan.seed))?;
+    store.begin_shard(Some(plan.seed), plan.shard)?;
     let state = Mutex::new((store, Summary::default()));
     let campaign = Campaign { plan, deadline, state, progress };
     let streams = plan.streams();
@@ -198,6 +202,13 @@ impl Campaign<'_> {
         let place = examiner.place();
         let mut save = |finding: Finding| {
             let (store, summary) = &mut *lock(&self.state);
+            let signature = &finding.signature;
+            let suppression = Suppression::find(&self.plan.suppressions, signature, &finding.llvm);
+            // It may be suppressed for one release of the run and not for another.
+            if let Some(index) = suppression.filter(|_| !summary.findings.contains(signature)) {
+                summary.suppressed.insert((index, signature.clone()));
+                return store.save_suppressed(place, &finding);
+            }
             summary.findings.insert(finding.signature.clone());
             if store.save(place, &finding)? {
                 summary.new.insert(finding.signature.clone());

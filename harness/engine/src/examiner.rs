@@ -126,6 +126,20 @@ pub trait Examiner: Send + Sync {
     /// when another fault is in the way.
     fn shows(&self, findings: &[&Finding]) -> Result<Vec<Option<bool>>>;
 
+    /// Examines the inputs of findings in full. Gives the index of each, with each signature that
+    /// it gets here.
+    fn sign(&self, findings: &[&Finding], found: Found) -> Result<Vec<(usize, Signature)>> {
+        let mut hits = Vec::new();
+        for (index, finding) in findings.iter().enumerate() {
+            match self.check(finding.document(), found) {
+                // An input that this release cannot read shows nothing.
+                Err(crate::Error::Input(..)) => {}
+                checked => hits.extend(checked?.1.hits.into_iter().map(|(_, hit)| (index, hit))),
+            }
+        }
+        Ok(hits)
+    }
+
     /// Ways to test a finding about a program, the most exact first. It is asked of the newest
     /// release that is free of the finding or, where there is none, of one that has it.
     fn tests(&self, _finding: &Finding, _is_good_here: bool) -> Result<Vec<ProgramTest>> {

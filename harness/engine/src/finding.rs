@@ -32,6 +32,13 @@ crate::keyword_enum! {
     pub enum State { New, Confirmed, Reported, Ignored, Fixed, Regressed }
 }
 
+impl State {
+    /// Whether it still asks for attention.
+    pub fn is_open(self) -> bool {
+        !matches!(self, State::Ignored | State::Fixed)
+    }
+}
+
 impl Mode {
     /// The extension of a test file.
     pub fn extension(self) -> &'static str {

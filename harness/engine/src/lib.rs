@@ -21,13 +21,16 @@ pub mod campaign;
 pub mod conformance;
 pub mod emit;
 mod examiner;
+pub mod explain;
 mod finding;
 pub mod fuzzing;
 pub mod hunter;
 pub mod input;
 pub mod lanes;
+pub mod replay;
 mod shrink;
-mod store;
+pub mod store;
+pub mod suppression;
 pub mod survey;
 
 use std::hash::{BuildHasher, Hash};
@@ -44,6 +47,7 @@ pub use lanes::mc::detective::Detective;
 pub use lanes::mc::oracle::Oracle;
 pub use lanes::mc::{coverage, generate, mutation};
 pub use store::Store;
+pub use wavediff_llvm::release_order;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -60,10 +60,8 @@ impl Build {
         Ok(Build { llvm_mc, version, has_assertions: output.contains("with assertions") })
     }
 
-    /// The numbers of the version, which sort as releases do.
     pub fn order(&self) -> Vec<u32> {
-        let numbers = self.version.split(|c: char| !c.is_ascii_digit());
-        numbers.map_while(|number| number.parse().ok()).collect()
+        release_order(&self.version)
     }
 
     pub fn major(&self) -> u32 {
@@ -111,6 +109,11 @@ impl Build {
         }
         Ok(hasher.finalize().to_hex()[..16].into())
     }
+}
+
+/// The numbers of a version, which sort as releases do.
+pub fn release_order(version: &str) -> Vec<u32> {
+    version.split(|c: char| !c.is_ascii_digit()).map_while(|number| number.parse().ok()).collect()
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -11,7 +11,7 @@ mod replies;
 use std::path::PathBuf;
 
 pub use batch::Reply;
-pub use build::Build;
+pub use build::{Build, release_order};
 pub use llc::{Failure, Llc, Output, Piece};
 pub use mc::{Dialect, Mc, is_safe_statement};
 pub use pipeline::{Pipeline, Step, Verdict};

@@ -3,7 +3,11 @@
 mod bad_input;
 mod campaign;
 mod check;
+mod desk;
+mod merge;
+mod replay;
 mod translate;
+mod triage;
 
 use std::path::Path;
 

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::Result;
-use crate::examiner::{Document, Examiner, Found, Options, Place, Report, Unit};
+use crate::examiner::{Document, Examiner, Found, Options, Place, Report, Signature, Unit};
 use crate::finding::{Finding, Lane, Mode};
 use case::McLane;
 use detective::Detective;
@@ -88,6 +88,14 @@ impl Examiner for McExaminer {
             report.append(number * UNIT_SIZE, self.detective.examine(self.lane, cases, found)?);
         }
         Ok((places, report))
+    }
+
+    fn sign(&self, findings: &[&Finding], found: Found) -> Result<Vec<(usize, Signature)>> {
+        let cases =
+            findings.iter().enumerate().filter_map(|(i, finding)| Some((i, finding.case()?)));
+        let (owners, cases): (Vec<usize>, Vec<_>) = cases.unzip();
+        let hits = self.detective.examine(self.lane, &cases, found)?.hits;
+        Ok(hits.into_iter().map(|(index, signature)| (owners[index], signature)).collect())
     }
 
     fn shows(&self, findings: &[&Finding]) -> Result<Vec<Option<bool>>> {

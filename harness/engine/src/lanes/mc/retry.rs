@@ -9,7 +9,7 @@ use super::judge::{Outcome, judge_stage};
 use super::oracle::Oracle;
 use super::scope::probes;
 use crate::Result;
-use crate::finding::{Finding, Kind};
+use crate::finding::{Finding, Kind, Mode};
 
 pub fn shows(oracle: &Oracle, findings: &[&Finding]) -> Result<Vec<Option<bool>>> {
     let trials: Vec<Trial> = findings.iter().map(|finding| Trial::of(finding, oracle)).collect();
@@ -21,13 +21,25 @@ pub fn shows(oracle: &Oracle, findings: &[&Finding]) -> Result<Vec<Option<bool>>
         let own = rest.split_off(..trial.cases.len())?;
         let control = rest.split_off(..usize::from(trial.control.is_some()))?;
         let is_agreed = |outcome: &Outcome| matches!(outcome, Outcome::Agreed(_));
-        let shows = own.iter().filter_map(Outcome::fault).any(|fault| fault.kind() == finding.kind);
-        // A release that lacks the opcode refuses everything about it, rightly or not.
-        let is_told_by_refusal = if shows { Kind::RejectsValid } else { Kind::AcceptsInvalid };
-        if finding.kind == is_told_by_refusal && !control.iter().all(is_agreed) {
-            return None;
+        let has = |outcomes: &[Outcome]| {
+            outcomes.iter().filter_map(Outcome::fault).any(|fault| fault.kind() == finding.kind)
+        };
+        if has(own) {
+            // If the plain instruction has such a fault too, it has another cause.
+            return (!has(control)).then_some(true);
         }
-        (shows || own.iter().any(is_agreed)).then_some(shows)
+        let is_gone = match finding.kind {
+            Kind::Crash | Kind::Hang => own.iter().any(|outcome| {
+                is_agreed(outcome) || outcome.fault().is_some_and(|f| !f.is_death())
+            }),
+            // A release that lacks the opcode refuses everything about it.
+            Kind::AcceptsInvalid => {
+                own.iter().any(is_agreed)
+                    && (finding.mode == Mode::Bytes || control.iter().all(is_agreed))
+            }
+            _ => own.iter().any(is_agreed),
+        };
+        is_gone.then_some(false)
     };
     Ok(findings.iter().zip(&trials).map(verdict).collect())
 }
@@ -60,7 +72,7 @@ impl Trial {
             None if finding.target == oracle.place.chip => (vec![case], None),
             None => return Trial::default(),
         };
-        let edited = draft.filter(|draft| draft.lane == McLane::Asm && !draft.edits.is_empty());
+        let edited = draft.filter(|draft| !draft.edits.is_empty());
         Trial { cases, control: edited.map(|draft| draft.with_edits(Vec::new()).case()) }
     }
 }

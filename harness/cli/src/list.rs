@@ -1,0 +1,166 @@
+//! `wavediff list`.
+
+use std::cmp::Reverse;
+use std::io;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use wavediff_engine::store::Entry;
+use wavediff_engine::{Blame, Kind, Lane, Severity, State, Store, release_order};
+use wavediff_isa::Chip;
+
+use crate::options::{Database, Format, Since, keyword};
+use crate::{Out, Status, print_json};
+
+#[derive(Args)]
+pub struct List {
+    /// Only these states [default: all but ignored and fixed]
+    #[arg(long, value_delimiter = ',', value_parser = keyword::<State>)]
+    state: Vec<State>,
+    /// Also ignored and fixed findings
+    #[arg(long, conflicts_with = "state")]
+    all: bool,
+    /// Only those with this blame: llvm, subject, wavediff or unknown
+    #[arg(long, value_delimiter = ',', value_parser = keyword::<Blame>)]
+    blame: Vec<Blame>,
+    /// Only those of this severity: high, medium or low
+    #[arg(long, value_delimiter = ',', value_parser = keyword::<Severity>)]
+    severity: Vec<Severity>,
+    /// Only those of these lanes
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = keyword::<Lane>)]
+    lane: Vec<Lane>,
+    /// Only those of these kinds, such as crash
+    #[arg(long, value_delimiter = ',', value_parser = keyword::<Kind>)]
+    kind: Vec<Kind>,
+    /// Only those seen on one of these chips
+    #[arg(long, value_name = "T", value_delimiter = ',')]
+    target: Vec<String>,
+    /// Only those seen on one of these releases, such as 22 or 22.1.8
+    #[arg(long, visible_alias = "release", value_name = "VERSION", value_delimiter = ',')]
+    llvm: Vec<String>,
+    /// Only those first met or regressed since last-run, a time in UTC, or a while ago such as 12h
+    #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "last-run")]
+    since: Option<Since>,
+    /// Sort by these, and then the worst first
+    #[arg(long, value_name = "KEY", value_delimiter = ',', ignore_case = true)]
+    sort: Vec<Key>,
+    /// Print a Markdown table, with each input and what LLVM makes of it
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    #[command(flatten)]
+    database: Database,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Key {
+    State,
+    Blame,
+    Severity,
+    Lane,
+    Kind,
+    Target,
+    Release,
+    Signature,
+    /// The most first
+    Hits,
+    /// The newest first
+    Age,
+}
+
+impl List {
+    pub fn run(self, out: Out) -> Result<Status> {
+        let store = Store::open(&self.database.path)?;
+        let mut entries = store.entries()?;
+        fn admits<T: PartialEq>(filter: &[T], value: T) -> bool {
+            filter.is_empty() || filter.contains(&value)
+        }
+        entries.retain(|Entry { finding, .. }| {
+            (self.all || !self.state.is_empty() || finding.state.is_open())
+                && admits(&self.state, finding.state)
+                && admits(&self.blame, finding.blame)
+                && admits(&self.severity, finding.severity)
+                && admits(&self.lane, finding.lane)
+                && admits(&self.kind, finding.kind)
+        });
+        if !(self.target.is_empty() && self.llvm.is_empty()) {
+            let chips: Vec<String> = self.target.iter().map(|name| chip_name(name)).collect();
+            let is_release = |version: &str, named: &String| {
+                let rest = version.strip_prefix(named.trim());
+                rest.is_some_and(|rest| !rest.starts_with(char::is_numeric))
+            };
+            let seen = store.seen_where(|chip, version| {
+                (self.llvm.is_empty() || self.llvm.iter().any(|named| is_release(version, named)))
+                    && (chips.is_empty() || chips.contains(&chip_name(chip)))
+            })?;
+            entries.retain(|entry| seen.contains(&entry.finding.signature));
+        }
+        if let Some(since) = &self.since {
+            let time = since.time(&store)?;
+            entries.retain(|entry| entry.is_new_since(&time) || entry.became(State::Fixed, &time));
+        }
+        self.sort.iter().rev().for_each(|key| key.sort(&mut entries));
+        match self.markdown {
+            true => print_markdown(out, &entries)?,
+            false => print_list(out, &entries, self.format.json)?,
+        }
+        Ok(Status::Done)
+    }
+}
+
+/// One name for a chip and its aliases.
+fn chip_name(name: &str) -> String {
+    let name = name.trim().to_lowercase();
+    Chip::named(&name).map_or(name, |chip| chip.name.into())
+}
+
+impl Key {
+    fn sort(self, entries: &mut [Entry]) {
+        match self {
+            Key::State => entries.sort_by_cached_key(|e| e.finding.state),
+            Key::Blame => entries.sort_by_cached_key(|e| e.finding.blame),
+            Key::Severity => entries.sort_by_cached_key(|e| e.finding.severity),
+            Key::Lane => entries.sort_by_cached_key(|e| e.finding.lane),
+            Key::Kind => entries.sort_by_cached_key(|e| e.finding.kind),
+            Key::Target => entries.sort_by_cached_key(|e| {
+                let name = chip_name(&e.finding.target);
+                (name.len(), name)
+            }),
+            Key::Release => entries.sort_by_cached_key(|e| release_order(&e.finding.llvm)),
+            Key::Signature => entries.sort_by_cached_key(|e| e.finding.signature.clone()),
+            Key::Hits => entries.sort_by_cached_key(|e| Reverse(e.finding.hits)),
+            Key::Age => entries.sort_by_cached_key(|e| Reverse(e.first_seen.clone())),
+        }
+    }
+}
+
+fn print_markdown(out: Out, entries: &[Entry]) -> io::Result<()> {
+    let code = |text: &str| {
+        let one_line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        format!("`{}`", one_line.replace('`', "'").replace('|', "\\|"))
+    };
+    writeln!(out, "| ID | Severity | Blame | Signature | Chip | Input | LLVM |")?;
+    writeln!(out, "|---|---|---|---|---|---|---|")?;
+    for Entry { finding: f, .. } in entries {
+        let [signature, input, theirs] =
+            [&f.signature, &f.input, &f.details.theirs].map(|t| code(t));
+        write!(out, "| {} | {} | {} ({}) ", f.id, f.severity, f.blame, f.evidence)?;
+        writeln!(out, "| {signature} | {} | {input} | {theirs} |", f.target)?;
+    }
+    Ok(())
+}
+
+pub fn print_list(out: Out, entries: &[Entry], json: bool) -> io::Result<()> {
+    if json {
+        return entries.iter().try_for_each(|entry| print_json(out, entry));
+    } else if entries.is_empty() {
+        return writeln!(out, "No findings.");
+    }
+    writeln!(out, "ID        STATE      SEVERITY  BLAME     TARGET        HITS  SIGNATURE")?;
+    for Entry { finding: f, .. } in entries {
+        write!(out, "{}  {:9}  {:8}  {:8}  ", f.id, f.state, f.severity, f.blame)?;
+        writeln!(out, "{:8}  {:8}  {}", f.target, f.hits, f.signature)?;
+    }
+    Ok(())
+}

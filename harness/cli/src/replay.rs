@@ -1,0 +1,73 @@
+//! `wavediff replay`.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use clap::Args;
+use wavediff_engine::{Store, replay};
+
+use crate::list::print_list;
+use crate::options::{Database, Format, Jobs, Llvm, Steering};
+use crate::selection::named_or;
+use crate::suppressions::Suppressions;
+use crate::{Out, Status, print_json};
+
+#[derive(Args)]
+pub struct Replay {
+    /// The findings to try [default: all]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    #[command(flatten)]
+    llvm: Llvm,
+    #[command(flatten)]
+    steering: Steering,
+    #[command(flatten)]
+    suppressions: Suppressions,
+    /// Exit with 1 if a finding regresses, or its input shows a new one
+    #[arg(long)]
+    fail_on_new: bool,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    database: Database,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Replay {
+    pub fn run(self, out: Out) -> Result<Status> {
+        let (builds, suppressions) = (self.llvm.or_newest()?, self.suppressions.read()?);
+        let mut store = Store::open(&self.database.path)?;
+        let entries = named_or(&store, &self.ids, |_| true)?;
+        let (options, jobs) = (&self.steering.options(), self.jobs.get());
+        let replay = replay::Replay { builds: &builds, options, suppressions: &suppressions, jobs };
+        let replayed = replay.run(&entries, &mut store)?;
+        let replay::Replayed { fixed, regressed, new, showing, undecided, signed_anew, .. } =
+            &replayed;
+        let moved: HashSet<&String> = fixed.iter().chain(regressed).chain(new).collect();
+        let mut changed = store.entries()?;
+        changed.retain(|entry| moved.contains(&entry.finding.signature));
+        if !changed.is_empty() {
+            print_list(out, &changed, self.format.json)?;
+        }
+        let newest = &builds[builds.len() - 1..];
+        let stale = self.suppressions.report(&suppressions, &replayed.suppressed, newest);
+        let (llvm, tried) = (&newest[0].version, entries.len());
+        let [fixed, regressed, new] = [fixed, regressed, new].map(Vec::len);
+        if self.format.json {
+            let summary = serde_json::json!({
+                "llvm": llvm, "replayed": tried, "showing": showing, "undecided": undecided,
+                "fixed": fixed, "regressed": regressed, "new": new, "signed_anew": signed_anew,
+                "suppressed": replayed.suppressed.iter().sum::<u64>(), "stale_suppressions": stale,
+            });
+            print_json(out, &summary)?;
+        } else {
+            write!(out, "Of {tried} findings, {showing} show on LLVM {llvm} and {undecided} ")?;
+            writeln!(out, "cannot be told: {fixed} fixed, {regressed} regressed, {new} new.")?;
+            if *signed_anew > 0 {
+                writeln!(out, "{signed_anew} have a new signature and id, and keep their triage.")?;
+            }
+        }
+        Ok(Status::objection_if(self.fail_on_new && regressed + new > 0))
+    }
+}

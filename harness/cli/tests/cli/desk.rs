@@ -1,0 +1,55 @@
+//! A folder with a database, and real bugs to put in it.
+
+use std::path::Path;
+
+use assert_cmd::Command;
+use serde_json::Value;
+
+use crate::{folder, objects, wavediff};
+
+/// Every release has it.
+pub const WRAPPED_OFFSET: &str = "buffer_load_dword v1, off, s[4:7], s1 offset:4100";
+/// LLVM 22 has it, and 19 does not.
+pub const CUT_LITERAL: &str = "0xff,0x02,0x02,0x7e";
+
+pub struct Desk(tempfile::TempDir);
+
+impl Desk {
+    pub fn new() -> Desk {
+        Desk(folder())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn database(&self) -> String {
+        self.path().join("reports/findings.db").to_str().unwrap().into()
+    }
+
+    pub fn command(&self, line: &str, rest: &[&str]) -> Command {
+        wavediff(self.path(), line, rest)
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str, rest: &[&str], status: i32) -> Vec<Value> {
+        objects(self.command(line, rest).arg("--json"), status)
+    }
+
+    #[track_caller]
+    pub fn ids(&self, line: &str) -> Vec<String> {
+        self.json(line, &[], 0).iter().map(|f| f["id"].as_str().unwrap().into()).collect()
+    }
+
+    /// Stores the finding of an input on gfx1030, and gives its id.
+    #[track_caller]
+    pub fn add(&self, release: &str, input: &str) -> String {
+        let mode = if input.starts_with("0x") { "--bytes" } else { "--asm" };
+        let check = format!("check --target gfx1030 --llvm {release} --db reports/findings.db");
+        self.json(&check, &[mode, input], 1)[0]["id"].as_str().unwrap().into()
+    }
+
+    pub fn state(&self, id: &str) -> Value {
+        self.json("show", &[id], 0)[0]["state"].clone()
+    }
+}

@@ -1,0 +1,61 @@
+//! Shards, `merge`, and databases of earlier formats.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::desk::{CUT_LITERAL, Desk, WRAPPED_OFFSET};
+
+#[test]
+fn merging_keeps_triage_and_depends_on_neither_order_nor_repeats() {
+    let [a, b] = [Desk::new(), Desk::new()];
+    let id = a.add("19", WRAPPED_OFFSET);
+    a.json(&format!("triage {id} confirmed --note first"), &[], 0);
+    b.add("22", WRAPPED_OFFSET);
+    b.add("22", CUT_LITERAL);
+    b.json(&format!("triage {id} reported"), &[], 0);
+    let merged = |sources: &[&Desk]| {
+        let desk = Desk::new();
+        sources.iter().for_each(|source| drop(desk.json("merge", &[&source.database()], 0)));
+        desk.json("merge", &[&desk.database()], 0);
+        (desk.json("list --all", &[], 0), desk.json("show", &[&id], 0).remove(0))
+    };
+    let (listed, shown) = merged(&[&a, &b]);
+    assert_eq!([&shown["state"], &shown["note"]], ["reported", "first"]);
+    assert_eq!((listed.len(), &shown["hits"]), (2, &2.into()));
+    assert_eq!(merged(&[&b, &a, &b, &a]), (listed, shown));
+}
+
+#[test]
+fn shards_merge_into_what_one_run_finds() {
+    let run = "run --target gfx700,gfx600 --llvm 22 --lane asm --cases 3000 --seed 2";
+    let (whole, merged, mut checked) = (Desk::new(), Desk::new(), 0);
+    let summary = whole.json(run, &[], 0).pop().unwrap();
+    for shard in ["0/3", "1/3", "2/3"] {
+        let desk = Desk::new();
+        checked +=
+            desk.json(run, &["--shard", shard], 0).pop().unwrap()["checked"].as_u64().unwrap();
+        merged.json("merge", &[&desk.database()], 0);
+    }
+    assert_eq!(summary["checked"], checked);
+    assert!(!whole.ids("list").is_empty());
+    assert_eq!(merged.ids("list --since last-run"), whole.ids("list"));
+}
+
+#[test]
+fn a_database_of_format_1_opens_whole() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path().join("reports")).unwrap();
+    fs::write(desk.database(), include_bytes!("format-1/findings.db")).unwrap();
+    fs::write(desk.path().join("copy.db"), include_bytes!("format-1/findings.db")).unwrap();
+    desk.json("merge copy.db", &[], 0);
+    let (now, then) = (desk.json("list", &[], 0), include_str!("format-1/list.jsonl").lines());
+    assert_eq!(now.len(), then.clone().count());
+    for (now, then) in now.iter().zip(then) {
+        let Value::Object(then) = serde_json::from_str(then).unwrap() else { panic!("{then}") };
+        then.iter().for_each(|(key, value)| assert_eq!(&now[key], value, "{key}"));
+    }
+    let offset = &desk.json("show", &[now[1]["id"].as_str().unwrap()], 0)[0];
+    assert!(offset["sightings"].as_array().unwrap().len() > 9, "{offset}");
+    assert!(!desk.json("coverage", &[], 0).is_empty());
+}

@@ -1,0 +1,65 @@
+//! `replay`, `bisect` and `check --bisect`.
+
+use crate::desk::{CUT_LITERAL, Desk, WRAPPED_OFFSET};
+use crate::outputs;
+
+#[test]
+fn replay_marks_what_is_fixed_and_gates_what_comes_back() {
+    let desk = Desk::new();
+    let [offset, literal] = [WRAPPED_OFFSET, CUT_LITERAL].map(|input| desk.add("22", input));
+    let summary = desk.json("replay --llvm 19 --fail-on-new", &[], 0).pop().unwrap();
+    assert_eq!([&summary["replayed"], &summary["fixed"]], [2, 1]);
+    assert_eq!([desk.state(&offset), desk.state(&literal)], ["new", "fixed"]);
+    assert_eq!(desk.ids("list"), [&*offset]);
+
+    desk.json("replay --llvm 22 --fail-on-new", &[], 1);
+    assert_eq!(desk.state(&literal), "regressed");
+    desk.json("replay --llvm 22 --fail-on-new", &[], 0);
+}
+
+#[test]
+fn a_fixed_finding_that_a_later_release_shows_has_regressed() {
+    let desk = Desk::new();
+    let id = desk.add("22", CUT_LITERAL);
+    desk.json("replay --llvm 19", &[], 0);
+    desk.add("22", CUT_LITERAL);
+    assert_eq!(desk.state(&id), "regressed");
+}
+
+#[test]
+fn replay_signs_an_old_finding_anew_and_keeps_its_triage() {
+    let desk = Desk::new();
+    let id = desk.add("22", WRAPPED_OFFSET);
+    desk.json(&format!("triage {id} reported --note mine"), &[], 0);
+    let mut older =
+        "PRAGMA foreign_keys = off; UPDATE findings SET signature_version = 0;".to_owned();
+    for table in ["findings", "hits", "sightings", "history"] {
+        older += &format!("UPDATE {table} SET signature = 'an/old/name';");
+    }
+    rusqlite::Connection::open(desk.database()).unwrap().execute_batch(&older).unwrap();
+    assert_eq!(desk.json("replay --llvm 22 --fail-on-new", &[], 0)[0]["signed_anew"], 1);
+    let [finding] = &desk.json("list --all", &[], 0)[..] else { panic!("one finding is left") };
+    assert_eq!([&finding["id"], &finding["state"], &finding["note"]], [&*id, "reported", "mine"]);
+    assert_eq!(finding["hits"], 1);
+}
+
+#[test]
+fn bisect_names_the_first_bad_release() {
+    let desk = Desk::new();
+    let id = desk.add("22", CUT_LITERAL);
+    let range = &desk.json("bisect --llvm 22,19", &[&id], 0)[0];
+    let major = |key: &str| range[key].as_str().map(|version| &version[..2]);
+    assert_eq!(
+        ["last_good", "first_bad", "first_fixed"].map(major),
+        [Some("19"), Some("22"), None]
+    );
+}
+
+#[test]
+fn check_bisect_speaks_the_language_of_git() {
+    let desk = Desk::new();
+    let id = desk.add("22", CUT_LITERAL);
+    for (llvm, status) in [("22", 1), ("19", 0), ("no/such/bin", 125), ("/bin/false", 125)] {
+        outputs(&mut desk.command(&format!("check --bisect {id} --llvm {llvm}"), &[]), status);
+    }
+}

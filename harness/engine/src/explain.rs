@@ -1,0 +1,161 @@
+//! A finding in the words that people pass on: a line to paste, a table of release by chip, and a
+//! draft of a bug report.
+
+use std::collections::BTreeSet;
+
+use wavediff_isa::Chip;
+use wavediff_llvm::Mc;
+
+use crate::finding::{Blame, Expectation, Finding, Kind, Lane, Mode, Sighting};
+use crate::release_order;
+
+/// A shell line that shows the fault with LLVM's tools alone.
+pub fn reproducer(finding: &Finding) -> String {
+    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+    let is_plain =
+        |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "+-=,_".contains(c));
+    let join = |words: &[String]| {
+        let words = words.iter().map(|w| if is_plain(w) { w.clone() } else { quoted(w) });
+        words.collect::<Vec<_>>().join(" ")
+    };
+    let tool = format!("llvm-mc {}", join(&Mc::target_arguments(&finding.target, &finding.mattr)));
+    let steps = match finding.mode {
+        _ if !finding.details.command.is_empty() => join(&finding.details.command),
+        Mode::Bytes if finding.details.theirs.starts_with("prints") => {
+            format!("{tool} -disassemble | {tool} -show-encoding")
+        }
+        Mode::Bytes => format!("{tool} -disassemble"),
+        _ => format!("{tool} -show-encoding"),
+    };
+    format!("printf '%s\\n' {} | {steps}", quoted(finding.input.trim_end()))
+}
+
+/// Where a finding shows.
+pub struct Matrix {
+    /// The oldest first.
+    pub releases: Vec<String>,
+    /// Each chip with its features, and for each release whether it is affected, if it was tried.
+    pub rows: Vec<(String, Vec<Option<bool>>)>,
+    /// Such as `GFX6 to GFX11, LLVM 13.0.1 to 22.1.8`.
+    pub summary: String,
+}
+
+impl Matrix {
+    pub fn of(sightings: &[Sighting]) -> Matrix {
+        let generation = |s: &Sighting| Chip::named(&s.target).map(|chip| chip.generation);
+        let releases_of = |sightings: &mut dyn Iterator<Item = &Sighting>| {
+            let sorted: BTreeSet<_> =
+                sightings.map(|s| (release_order(&s.llvm), &s.llvm)).collect();
+            sorted.into_iter().map(|(_, version)| version.clone()).collect::<Vec<_>>()
+        };
+        let span = |names: Vec<String>| match &names[..] {
+            [first, .., last] => format!("{first} to {last}"),
+            _ => names.concat(),
+        };
+        let affected = || sightings.iter().filter(|sighting| sighting.is_affected);
+        let generations =
+            Vec::from_iter(affected().filter_map(generation).collect::<BTreeSet<_>>());
+        let runs = generations
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|run| span(run.iter().map(|g| format!("GFX{g}")).collect()));
+        let llvm = format!("LLVM {}", span(releases_of(&mut affected())));
+        let releases = releases_of(&mut sightings.iter());
+        let chips: BTreeSet<_> = sightings
+            .iter()
+            .map(|s| (generation(s).unwrap_or(u8::MAX), &s.target, &s.mattr))
+            .collect();
+        let row = |(_, chip, features): (u8, &String, &String)| {
+            let cell = |version| {
+                let is_it =
+                    |s: &&Sighting| (&s.target, &s.mattr, &s.llvm) == (chip, features, version);
+                sightings.iter().find(is_it).map(|sighting| sighting.is_affected)
+            };
+            (format!("{chip} {features}").trim_end().into(), releases.iter().map(cell).collect())
+        };
+        let rows = chips.into_iter().map(row).collect();
+        Matrix { releases, rows, summary: runs.chain([llvm]).collect::<Vec<_>>().join(", ") }
+    }
+
+    pub fn word(cell: Option<bool>) -> &'static str {
+        cell.map_or("-", |is_affected| if is_affected { "bad" } else { "good" })
+    }
+}
+
+/// A fence that no run of backticks in the text can close.
+fn code_block(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(3.max(longest + 1));
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
+fn title(finding: &Finding) -> String {
+    let Finding { kind, target, lane, mode, signature, .. } = finding;
+    let (tags, tool) = match (lane, mode) {
+        (Lane::Ptx, _) => ("[NVPTX]", "llc"),
+        (Lane::Codegen | Lane::Mir, _) => ("[AMDGPU]", "llc"),
+        (_, Mode::Bytes) => ("[AMDGPU][MC]", "Disassembler"),
+        _ => ("[AMDGPU][MC]", "Assembler"),
+    };
+    let verb = match kind {
+        Kind::Crash => "crashes on",
+        Kind::Hang => "hangs on",
+        Kind::WrongResult => "makes wrong code for",
+        Kind::Misaligned => "makes a misaligned access for",
+        Kind::WrongEncoding => "wrongly encodes",
+        Kind::WrongText => "wrongly prints",
+        Kind::CompileFailure => "fails to compile",
+        Kind::AcceptsInvalid => "accepts invalid",
+        Kind::RejectsValid => "rejects valid",
+        Kind::Undecoded => "cannot decode",
+        Kind::Roundtrip => "prints text that does not assemble back for",
+    };
+    let subject = match finding.input.trim().contains('\n') {
+        true => signature.splitn(3, '/').last().unwrap_or(signature),
+        false => finding.input.trim(),
+    };
+    format!("{tags} {tool} {verb} `{subject}` on {target}")
+}
+
+/// A report for LLVM's tracker, in Markdown, with its title on the first line.
+pub fn issue(finding: &Finding, sightings: &[Sighting], has_assertions: bool) -> String {
+    let details = &finding.details;
+    let assertions = if has_assertions { "with" } else { "without" };
+    let mut parts = vec![
+        format!("# {}", title(finding)),
+        format!("LLVM {}, built {assertions} assertions.", finding.llvm),
+        code_block("sh", &reproducer(finding)),
+        "## Actual".into(),
+        code_block("", &format!("LLVM {}.", details.theirs)),
+    ];
+    parts.extend(details.listing.iter().map(|listing| code_block("asm", listing)));
+    parts.extend(details.pass.iter().map(|pass| format!("It goes wrong in the pass `{pass}`.")));
+    parts.push("## Expected".into());
+    parts.push(match (&details.counterexample, &details.expectation) {
+        (Some(example), _) => code_block("", &format!("{example}.")),
+        (_, Expectation::Encoding(bytes)) => format!("The instruction is encoded as `[{bytes}]`."),
+        (_, Expectation::Refusal) => "The input is refused with a diagnostic.".into(),
+        (_, Expectation::Lawful) => "A diagnostic, or output that reads back as the input.".into(),
+        (_, Expectation::Meaning) => "The program compiles to code that does what it says.".into(),
+    });
+    parts.push(details.reason.clone());
+    parts.extend(details.behaviour.iter().map(|behaviour| format!("In simulation, {behaviour}.")));
+    parts.push("## Affected".into());
+    parts
+        .extend((!details.extent.is_empty()).then(|| format!("It shows with {}.", details.extent)));
+    let Matrix { releases, rows, .. } = Matrix::of(sightings);
+    let mut table =
+        format!("| | {} |\n|---|{}", releases.join(" | "), "---|".repeat(releases.len()));
+    for (chip, cells) in rows {
+        let cells: Vec<_> = cells.into_iter().map(Matrix::word).collect();
+        table += &format!("\n| {chip} | {} |", cells.join(" | "));
+    }
+    parts.push(table);
+    let doubt = match finding.blame {
+        Blame::Llvm => "",
+        _ => " The evidence does not settle that the fault is LLVM's.",
+    };
+    let signature = &finding.signature;
+    parts
+        .push(format!("Found by wavediff as `{signature}`, and not confirmed on hardware.{doubt}"));
+    parts.join("\n\n") + "\n"
+}
