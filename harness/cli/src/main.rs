@@ -8,6 +8,7 @@ mod doctor;
 mod emit;
 mod list;
 mod merge;
+mod mine;
 mod options;
 mod replay;
 mod run;
@@ -50,6 +51,8 @@ enum Command {
     Merge(merge::Merge),
     /// Write findings as FileCheck tests
     Emit(emit::Emit),
+    /// Take cases from LLVM's tests, listings, code objects or search results
+    Mine(mine::Mine),
     /// Assemble, and print as `llvm-mc -show-encoding` does
     Asm(translate::Asm),
     /// Disassemble, and print as `llvm-mc -disassemble` does
@@ -99,6 +102,7 @@ fn main() -> ExitCode {
         Command::Bisect(command) => command.run(&mut out),
         Command::Merge(command) => command.run(&mut out),
         Command::Emit(command) => command.run(&mut out),
+        Command::Mine(command) => command.run(&mut out),
         Command::Asm(command) => command.run(&mut out),
         Command::Disasm(command) => command.run(&mut out),
         Command::Coverage(command) => command.run(&mut out),

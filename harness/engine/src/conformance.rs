@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 use wavediff_isa::Target;
@@ -12,7 +13,9 @@ use crate::finding::{Blame, Finding};
 use crate::lanes::mc::case::{Case, McLane};
 use crate::lanes::mc::detective::Detective;
 use crate::lanes::mc::oracle::Oracle;
-use crate::{Error, Result, input};
+use crate::mine::files::Source;
+use crate::mine::run_lines::RunLines;
+use crate::{Document, Error, Result, input, mine};
 
 /// Lines, counted once for each chip and feature set.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -50,15 +53,14 @@ pub struct Conformance {
 type Configuration = (String, String);
 
 pub fn run(folder: &Path, build: &Build, jobs: usize) -> Result<Conformance> {
-    let mut files: BTreeMap<Configuration, Vec<std::path::PathBuf>> = BTreeMap::new();
-    for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
-        let path = entry.map_err(|e| Error::Io(folder.into(), e.into()))?.into_path();
-        if path.extension().is_some_and(|extension| extension == "s" || extension == "txt") {
-            for configuration in configurations(&String::from_utf8_lossy(&read(&path)?)) {
-                files.entry(configuration).or_default().push(path.clone());
-            }
+    let mut files: BTreeMap<Configuration, Vec<Arc<Source>>> = BTreeMap::new();
+    mine::files::visit(folder, &mut |source| {
+        let source = Arc::new(source);
+        for configuration in configurations(&String::from_utf8_lossy(&source.contents)) {
+            files.entry(configuration).or_default().push(source.clone());
         }
-    }
+        Ok(())
+    })?;
     if files.is_empty() {
         return Err(Error::Input(
             folder.display().to_string(),
@@ -67,8 +69,8 @@ pub fn run(folder: &Path, build: &Build, jobs: usize) -> Result<Conformance> {
     }
     let files: Vec<_> = files.into_iter().collect();
     let mut total = Conformance::default();
-    for part in crate::in_parallel(&files, jobs, |((chip, features), paths)| {
-        compare(Oracle::new(build, chip, features)?, paths)
+    for part in crate::in_parallel(&files, jobs, |((chip, features), tests)| {
+        compare(Oracle::new(build, chip, features)?, tests)
     }) {
         let part = part?;
         part.tallies
@@ -86,47 +88,30 @@ pub fn run(folder: &Path, build: &Build, jobs: usize) -> Result<Conformance> {
     Ok(total)
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|e| Error::Io(path.into(), e))
-}
-
 /// The chips and feature sets that we have tables for.
 fn configurations(test: &str) -> BTreeSet<Configuration> {
-    let commands = test.lines().filter_map(|line| line.split_once("RUN:")?.1.split('|').next());
-    let configuration = |command: &str| {
-        let option = |name| {
-            command
-                .split_whitespace()
-                .find_map(|word| word.trim_start_matches('-').strip_prefix(name))
-        };
-        let (chip, features) = (option("mcpu=")?, option("mattr=").unwrap_or(""));
-        Target::new(chip, features).ok().map(|_| (chip.to_owned(), features.to_owned()))
-    };
-    commands.filter(|command| command.contains("llvm-mc")).filter_map(configuration).collect()
+    let mut run_lines = RunLines::default();
+    test.lines().for_each(|line| run_lines.read(line));
+    let runs = run_lines.runs.into_iter().filter(|run| run.is_mc);
+    let named = runs.filter_map(|run| Some((run.chip?, run.features)));
+    named.filter(|(chip, features)| Target::new(chip, features).is_ok()).collect()
 }
 
 /// Bytes and text, or nothing for a refusal.
-type Answer = Option<(Vec<u8>, String)>;
+pub(crate) type Answer = Option<(Vec<u8>, String)>;
 
-fn compare(oracle: Oracle, paths: &[std::path::PathBuf]) -> Result<Conformance> {
+fn compare(oracle: Oracle, tests: &[Arc<Source>]) -> Result<Conformance> {
     let mut distinct = BTreeSet::new();
-    for path in paths {
+    for test in tests {
+        let document = Document::of_file(&test.name, &test.contents);
         // Some tests are about malformed files.
-        let cases = input::cases_of(
-            &oracle,
-            crate::Document::of_file(&path.to_string_lossy(), &read(path)?),
-        )
-        .unwrap_or_default();
+        let cases = input::cases_of(&oracle, document).unwrap_or_default();
         distinct.extend(cases.into_iter().map(|(_, case)| case));
     }
     let cases: Vec<Case> = distinct.into_iter().collect();
     let (mut tally, mut differing) = (Tally::default(), Vec::new());
     for (case, theirs) in cases.iter().zip(their_answers(&oracle, &cases)?) {
-        let ours = match case {
-            Case::Text(text) => oracle.isa().parse(text).ok(),
-            Case::Bytes(code) => oracle.read(code).ok(),
-        };
-        let ours: Answer = ours.map(|ours| (ours.bytes().to_vec(), ours.to_string()));
+        let ours = our_answer(&oracle, case);
         match theirs {
             None => {}
             Some(theirs) if theirs != ours => differing.push((case.clone(), ours, theirs)),
@@ -185,8 +170,16 @@ fn compare(oracle: Oracle, paths: &[std::path::PathBuf]) -> Result<Conformance> 
     Ok(result)
 }
 
+pub(crate) fn our_answer(oracle: &Oracle, case: &Case) -> Answer {
+    let ours = match case {
+        Case::Text(text) => oracle.isa().parse(text).ok(),
+        Case::Bytes(code) => oracle.read(code).ok(),
+    };
+    ours.map(|ours| (ours.bytes().to_vec(), ours.to_string()))
+}
+
 /// Nothing for a line that cannot be compared. The cases are sorted, so text comes first.
-fn their_answers(oracle: &Oracle, cases: &[Case]) -> Result<Vec<Option<Answer>>> {
+pub(crate) fn their_answers(oracle: &Oracle, cases: &[Case]) -> Result<Vec<Option<Answer>>> {
     let lines: Vec<&str> = cases
         .iter()
         .filter_map(|case| if let Case::Text(text) = case { Some(text.as_str()) } else { None })

@@ -95,13 +95,17 @@ pub fn read_byte_line(name: &str, number: usize, line: &str, bytes: &mut Vec<u8>
 }
 
 /// Splits code into one case for each instruction.
-pub fn cases_of_code(oracle: &Oracle, mut code: &[u8]) -> Vec<Case> {
+pub fn cases_of_code(oracle: &Oracle, code: &[u8]) -> Vec<Case> {
+    split_code(oracle.isa(), oracle.has_table, code)
+}
+
+pub(crate) fn split_code(isa: &'static Isa, has_table: bool, mut code: &[u8]) -> Vec<Case> {
     const LONGEST: usize = 20;
     let mut cases = Vec::new();
     while !code.is_empty() {
-        let decoded = oracle.isa().decode(code).ok();
+        let decoded = isa.decode(code).ok();
         let length = match decoded.filter(|instruction| instruction.check().is_ok()) {
-            Some(legal) if oracle.has_table || code.len() > LONGEST => legal.size(),
+            Some(legal) if has_table || code.len() > LONGEST => legal.size(),
             // Where we cannot tell the length, a short rest is best taken as one instruction.
             _ if code.len() <= LONGEST => code.len(),
             _ => decoded.map_or(4, |illegal| illegal.size()),

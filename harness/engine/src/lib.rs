@@ -19,6 +19,7 @@ pub(crate) use keyword_enum;
 
 pub mod campaign;
 pub mod conformance;
+pub mod corpus;
 pub mod emit;
 mod examiner;
 pub mod explain;
@@ -27,11 +28,13 @@ pub mod fuzzing;
 pub mod hunter;
 pub mod input;
 pub mod lanes;
+pub mod mine;
 pub mod replay;
 mod shrink;
 pub mod store;
 pub mod suppression;
 pub mod survey;
+mod triple;
 
 use std::hash::{BuildHasher, Hash};
 use std::path::PathBuf;
@@ -47,6 +50,7 @@ pub use lanes::mc::detective::Detective;
 pub use lanes::mc::oracle::Oracle;
 pub use lanes::mc::{coverage, generate, mutation};
 pub use store::Store;
+pub use triple::Triple;
 pub use wavediff_llvm::release_order;
 
 #[derive(Debug, thiserror::Error)]

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::Result;
+use crate::corpus::Corpus;
 use crate::examiner::{Document, Examiner, Found, Options, Place, Report, Signature, Unit};
 use crate::finding::{Finding, Lane, Mode};
 use case::McLane;
@@ -31,21 +32,37 @@ struct McExaminer {
     lane: McLane,
     /// Both lanes meet the same faults, so they share what they learn.
     detective: Arc<Detective>,
+    corpus: Option<Corpus>,
 }
 
-pub fn examiners(place: &Place, lanes: &[Lane], _: &Options) -> Result<Vec<Box<dyn Examiner>>> {
+pub fn examiners(
+    place: &Place,
+    lanes: &[Lane],
+    options: &Options,
+) -> Result<Vec<Box<dyn Examiner>>> {
     let mut own = vec![McLane::Asm, McLane::Bytes];
     own.retain(|&lane| lanes.contains(&lane.into()));
     if own.is_empty() {
         return Ok(Vec::new());
     }
     let oracle = Oracle::new(&place.build, &place.chip, &place.features)?;
-    Ok(Arc::new(Detective::new(oracle)).examiners(&own))
+    let corpus = options.corpus.as_deref().map(Corpus::open).transpose()?;
+    Ok(Arc::new(Detective::new(oracle)).with_corpus(&own, corpus))
 }
 
 impl Detective {
     pub fn examiners(self: &Arc<Self>, lanes: &[McLane]) -> Vec<Box<dyn Examiner>> {
-        let examiner = |&lane| Box::new(McExaminer { lane, detective: self.clone() }) as _;
+        self.with_corpus(lanes, None)
+    }
+
+    fn with_corpus(
+        self: &Arc<Self>,
+        lanes: &[McLane],
+        corpus: Option<Corpus>,
+    ) -> Vec<Box<dyn Examiner>> {
+        let examiner = |&lane| {
+            Box::new(McExaminer { lane, detective: self.clone(), corpus: corpus.clone() }) as _
+        };
         lanes.iter().map(examiner).collect()
     }
 }
@@ -68,12 +85,26 @@ impl Examiner for McExaminer {
     }
 
     fn fork(&self) -> Box<dyn Examiner> {
-        Box::new(McExaminer { lane: self.lane, detective: Arc::new(self.detective.fork()) })
+        Box::new(McExaminer {
+            lane: self.lane,
+            detective: Arc::new(self.detective.fork()),
+            corpus: self.corpus.clone(),
+        })
     }
 
     fn fuzz(&self, unit: Unit, deadline: Option<Instant>, found: Found) -> Result<Report> {
         let catalog = self.detective.oracle.catalog;
-        let cases = generate::unit(catalog, self.lane, unit.seed, unit.number, unit.cases);
+        // Reading it costs a hundredth of a unit, and keeps memory flat over many chips.
+        let mined = self.corpus.as_ref().map(|corpus| corpus.cases_near(&self.place().chip));
+        let mined = mined.transpose()?.unwrap_or_default();
+        let cases = generate::unit_with_corpus(
+            catalog,
+            &mined,
+            self.lane,
+            unit.seed,
+            unit.number,
+            unit.cases,
+        );
         self.detective.examine_until(deadline, self.lane, &cases, found)
     }
 

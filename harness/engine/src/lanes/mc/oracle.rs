@@ -22,13 +22,7 @@ pub struct Oracle {
 impl Oracle {
     pub fn new(build: &Build, chip: &str, features: &str) -> Result<Oracle> {
         let chip = &chip.to_lowercase();
-        let (target, has_table) = match Target::new(chip, features) {
-            Ok(target) => (target, true),
-            Err(TargetError::UnknownChip(_)) if is_gfx_name(chip) => {
-                (Target::new(NEWEST_CHIP, features)?, false)
-            }
-            Err(error) => return Err(error.into()),
-        };
+        let (target, has_table) = target_of(chip, features)?;
         let mc = Mc::new(build, chip, features)?;
         let isa = Isa::of(Target { true16: mc.dialect.has_register_halves, ..target });
         Ok(Oracle {
@@ -46,6 +40,16 @@ impl Oracle {
 
     pub fn isa(&self) -> &'static Isa {
         self.catalog.isa
+    }
+}
+
+/// The tables to use for a chip, and whether they are its own.
+pub fn target_of(chip: &str, features: &str) -> Result<(Target, bool)> {
+    match Target::new(chip, features) {
+        Err(TargetError::UnknownChip(_)) if is_gfx_name(chip) => {
+            Ok((Target::new(NEWEST_CHIP, features)?, false))
+        }
+        target => Ok((target?, true)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Makes the cases of a unit of work. They depend only on seed, target, lane and index.
+//! Makes the cases of a unit of work. They depend only on seed, target, lane, index and corpus.
 
 pub(crate) mod choices;
 pub mod random;
@@ -16,6 +16,9 @@ pub const UNIT_SIZE: usize = 100_000;
 /// The first units of a run share the sweep, which takes about half of each.
 pub const SWEEP_UNITS: u64 = 3;
 
+/// In one unit. A small corpus has no more to give.
+const MUTANTS_OF_A_CASE: usize = 256;
+
 /// As much as a case draws, short of retries.
 const ENTROPY: usize = 192;
 
@@ -27,17 +30,36 @@ pub fn unit(
     index: u64,
     count: usize,
 ) -> Vec<Case> {
+    unit_with_corpus(catalog, &[], lane, seed, index, count)
+}
+
+/// As [`unit`], with up to a quarter of the cases made from those of a corpus.
+pub fn unit_with_corpus(
+    catalog: &'static Catalog,
+    corpus: &[Case],
+    lane: McLane,
+    seed: u64,
+    index: u64,
+    count: usize,
+) -> Vec<Case> {
     let chip = catalog.isa.target.chip.name;
     let mut rng = fastrand::Rng::with_seed(crate::stable_hash((seed, chip, lane, index)));
     let mut cases = match index {
         ..SWEEP_UNITS => sweep::share(catalog, lane, index as usize, SWEEP_UNITS as usize),
         _ => Vec::new(),
     };
+    let mut entropy = [0; ENTROPY];
+    let room = (UNIT_SIZE / 4).min(UNIT_SIZE.saturating_sub(cases.len()));
+    for _ in 0..room.min(MUTANTS_OF_A_CASE * corpus.len()) {
+        let mined = &corpus[rng.usize(..corpus.len())];
+        rng.fill(&mut entropy);
+        let mutant = random::mutant(catalog, lane, mined, &mut Unstructured::new(&entropy));
+        cases.extend(mutant.ok().flatten());
+    }
     rng.shuffle(&mut cases);
     let mut seen = FxHashSet::with_capacity_and_hasher(count, Default::default());
     cases.retain(|case| seen.len() < count && seen.insert(crate::stable_hash(case)));
     cases.reserve(count - cases.len());
-    let mut entropy = [0; ENTROPY];
     while cases.len() < count {
         rng.fill(&mut entropy);
         let case = random::case(catalog, lane, &mut Unstructured::new(&entropy));

@@ -158,6 +158,43 @@ pub fn case(catalog: &'static Catalog, lane: McLane, u: &mut Unstructured) -> Re
     })
 }
 
+/// A mined case for the lane: as it is, with one edit, or with its edits on a like form. Nothing if
+/// it is far from any instruction of this chip.
+pub fn mutant(
+    catalog: &'static Catalog,
+    lane: McLane,
+    mined: &Case,
+    u: &mut Unstructured,
+) -> Result<Option<Case>> {
+    let legal = crate::corpus::legal_in(&[catalog.isa], mined);
+    let case = match (lane, legal) {
+        _ if lane == mined.lane() => mined.clone(),
+        (McLane::Asm, Some(legal)) => Case::Text(legal.to_string()),
+        (McLane::Bytes, Some(legal)) => Case::of_bytes(&legal.bytes()),
+        (_, None) => return Ok(None),
+    };
+    let Some(draft) = Draft::of(catalog, &case) else {
+        // llvm-mc takes fifty times as long over a mnemonic that it lacks.
+        return Ok(chance(u, 16)?.then_some(case));
+    };
+    Ok(match (u.arbitrary::<u8>()? % 4, lane) {
+        (0, _) => Some(case),
+        (1, McLane::Asm) => Some(edit_text(catalog, case, u)?),
+        (1, McLane::Bytes) => legal.map(|legal| damage(legal, u)).transpose()?.map(Case::Bytes),
+        _ => {
+            let is_like = |forms: &&Vec<&Form>| {
+                (forms[0].encoding, forms[0].extension)
+                    == (draft.form.encoding, draft.form.extension)
+            };
+            let like = catalog.groups.iter().find(is_like).map_or(&[][..], Vec::as_slice);
+            let Some(form) = pick(u, like)?.filter(|form| !form.is_optional) else {
+                return Ok(None);
+            };
+            pick(u, &draft.onto(catalog, form))?.map(Draft::case)
+        }
+    })
+}
+
 fn edit_text(catalog: &'static Catalog, case: Case, u: &mut Unstructured) -> Result<Case> {
     let Some(mut draft) = Draft::of(catalog, &case) else { return Ok(case) };
     let (form, frame) = (draft.form, draft.frame());

@@ -1,0 +1,189 @@
+//! Collects the distinct cases of many files.
+//!
+//! A suite runs most lines under several chips and feature sets. A line is kept once for each
+//! table and each answer that we give it, so a wave size that does not change it costs nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+use wavediff_isa::Instruction;
+use wavediff_llvm::Code;
+
+use super::chips::Setting;
+use super::reader::{self, Reading, Taken};
+use super::{Checked, Reason, files};
+use crate::corpus::{Corpus, Language};
+use crate::lanes::mc::case::Case;
+use crate::{Result, stable_hash};
+
+/// In lines, before duplicates are dropped.
+#[derive(Default, Serialize)]
+pub struct Tally {
+    pub files: u64,
+    /// With the fragments.
+    pub cases: u64,
+    pub mir: u64,
+    pub ptx: u64,
+    pub skipped: u64,
+    pub reasons: BTreeMap<Reason, u64>,
+}
+
+#[derive(Serialize)]
+pub struct Skipped<'a> {
+    pub file: &'a str,
+    /// 0 for a whole file.
+    pub line: usize,
+    pub reason: Reason,
+    pub text: &'a str,
+}
+
+/// The number of a file, and of a line in it.
+pub(super) type Origin = (usize, usize);
+
+/// The cases of one chip and feature set.
+pub(super) struct Batch {
+    pub setting: Arc<Setting>,
+    pub cases: Vec<Case>,
+    pub origins: Vec<Origin>,
+    /// Each text whose recorded bytes, which are the next case, are another instruction to us.
+    pub doubts: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Harvest {
+    pub tally: Tally,
+    pub(super) files: Vec<String>,
+    pub(super) batches: Vec<Batch>,
+    fragments: BTreeSet<(Language, String)>,
+    batch_numbers: FxHashMap<u64, usize>,
+    seen: FxHashSet<u64>,
+    /// The bytes of the input lines. A test's checks mostly repeat those.
+    encodings: FxHashSet<u64>,
+}
+
+impl Harvest {
+    /// `fallback` is for the lines whose chip nothing names.
+    pub fn read(
+        &mut self,
+        path: &Path,
+        fallback: Option<&Arc<Setting>>,
+        skipped: &mut dyn FnMut(Skipped),
+    ) -> Result<()> {
+        files::visit(path, &mut |source| {
+            let (file, mut outputs) = (self.files.len(), Vec::new());
+            let mut skip = |tally: &mut Tally, line, reason, text: &str| {
+                tally.skipped += 1;
+                *tally.reasons.entry(reason).or_default() += 1;
+                skipped(Skipped { file: &source.name, line, reason, text });
+            };
+            let mut take = |line, text: &str, held| match held {
+                Err(reason) => skip(&mut self.tally, line, reason, text),
+                Ok(Taken::Fragment(language, text)) => self.add_fragment(language, text),
+                Ok(Taken::Instruction(readings)) => {
+                    self.tally.cases += 1;
+                    for reading in readings {
+                        match reading.is_output {
+                            true => outputs.push((reading, (file, line))),
+                            false => self.add(reading, (file, line)),
+                        }
+                    }
+                }
+            };
+            match reader::read(&source.name, &source.contents, fallback, &mut take) {
+                Err(error) if !source.is_named => {
+                    skip(&mut self.tally, 0, Reason::Unreadable, &error.to_string())
+                }
+                result => result?,
+            }
+            outputs.into_iter().for_each(|(reading, origin)| self.add(reading, origin));
+            self.tally.files += 1;
+            self.files.push(source.name);
+            Ok(())
+        })
+    }
+
+    fn add_fragment(&mut self, language: Language, text: String) {
+        self.tally.cases += 1;
+        *if language == Language::Mir { &mut self.tally.mir } else { &mut self.tally.ptx } += 1;
+        self.fragments.insert((language, text));
+    }
+
+    fn add(&mut self, reading: Reading, origin: Origin) {
+        let Reading { setting, text, code, is_output } = reading;
+        let isa = setting.isa();
+        let parsed = text.as_deref().map(|text| isa.parse(text));
+        let ours = parsed.and_then(|parsed| parsed.ok()).filter(|_| setting.has_table);
+        let our_code: Option<Code> = ours.map(|ours| ours.bytes().into_iter().collect());
+        let encoding = |code: &Code| stable_hash((setting.table(), code));
+        if !is_output {
+            self.encodings.extend(code.iter().chain(&our_code).map(encoding));
+        } else if code.as_ref().is_some_and(|code| self.encodings.contains(&encoding(code)))
+            && (text.is_none() || our_code == code)
+        {
+            return;
+        }
+        // Judging text takes its bytes through the disassembler too.
+        let code = code.filter(|code| Some(code) != our_code.as_ref());
+        let decoded = code.as_ref().and_then(|code| isa.decode(code).ok());
+        let answer = (
+            our_code,
+            parsed.and_then(|parsed| parsed.err()).map(|refusal| refusal.rule),
+            decoded.map(|decoded| decoded.to_string()),
+            (!setting.has_table).then_some(setting.target.true16),
+        );
+        if !self.seen.insert(stable_hash((setting.table(), &text, &code, answer))) {
+            return;
+        }
+        let is_doubtful = ours.zip(code.as_ref()).is_some_and(|(ours, code)| {
+            !decoded
+                .is_some_and(|decoded| decoded.size() == code.len() && is_alike(&decoded, &ours))
+        });
+        let number = *self.batch_numbers.entry(stable_hash(setting.key())).or_insert_with(|| {
+            let (cases, origins, doubts) = Default::default();
+            self.batches.push(Batch { setting: setting.clone(), cases, origins, doubts });
+            self.batches.len() - 1
+        });
+        let batch = &mut self.batches[number];
+        batch.doubts.extend(is_doubtful.then_some(batch.cases.len()));
+        batch.cases.extend(text.map(Case::Text).into_iter().chain(code.map(Case::Bytes)));
+        batch.origins.resize(batch.cases.len(), origin);
+    }
+
+    pub fn distinct_cases(&self) -> usize {
+        self.batches.iter().map(|batch| batch.cases.len()).sum::<usize>() + self.fragments.len()
+    }
+
+    /// Gives the number of lines that are new to the corpus.
+    pub fn add_to(&self, corpus: &Corpus, checked: &Checked) -> Result<usize> {
+        let mut tables: BTreeMap<&str, Vec<&Case>> = BTreeMap::new();
+        // Some tests are about a misspelled chip.
+        let is_real = |batch: &&Batch| {
+            batch.setting.has_table || !checked.unknown_chips.contains(&batch.setting.chip)
+        };
+        for batch in self.batches.iter().filter(is_real) {
+            tables.entry(batch.setting.table()).or_default().extend(&batch.cases);
+        }
+        let mut added = 0;
+        for (table, cases) in tables {
+            added += corpus.add_cases(table, &cases)?;
+        }
+        for language in [Language::Mir, Language::Ptx] {
+            let own = self.fragments.iter().filter(|(other, _)| *other == language);
+            added += corpus.add_fragments(language, own.map(|(_, text)| text.clone()))?;
+        }
+        Ok(added)
+    }
+}
+
+/// A listing may leave out the suffix of a long form, and that a small value is a literal.
+fn is_alike(one: &Instruction, other: &Instruction) -> bool {
+    let operands = |instruction: &Instruction| {
+        let text = instruction.with_inline_constants().to_string();
+        text.split_once(' ').map(|(_, operands)| operands.to_owned())
+    };
+    one.is_same_as(other)
+        || std::ptr::eq(one.form.opcode, other.form.opcode) && operands(one) == operands(other)
+}
