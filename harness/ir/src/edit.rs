@@ -29,6 +29,12 @@ impl Function {
         self.value(new)
     }
 
+    /// Takes out number `index` of the body, whose result must be unused.
+    pub fn remove(&mut self, index: usize) {
+        let removed = self.parameters.len() + index;
+        self.retain_values(&(0..self.value_count()).map(|at| at != removed).collect::<Vec<_>>());
+    }
+
     pub fn replace_uses(&mut self, value: usize, replacement: &Operand) {
         for operand in self.body.iter_mut().flat_map(|instruction| &mut instruction.operands) {
             if operand.value() == Some(value) {
@@ -61,7 +67,7 @@ impl Function {
     }
 
     /// A use of a value that is not kept becomes one that does not verify.
-    pub(crate) fn retain_values(&mut self, is_kept: &[bool]) {
+    fn retain_values(&mut self, is_kept: &[bool]) {
         let numbers = new_numbers(is_kept);
         self.renumber(|value| numbers[value]);
         let mut is_kept = is_kept.iter();
@@ -106,8 +112,7 @@ impl Function {
         for block in self.body.iter_mut().flat_map(|instruction| &mut instruction.blocks) {
             *block -= usize::from(*block >= second);
         }
-        let jump = self.parameters.len() + flow.starts[second] - 1;
-        self.retain_values(&(0..self.value_count()).map(|v| v != jump).collect::<Vec<_>>());
+        self.remove(flow.starts[second] - 1);
         true
     }
 }

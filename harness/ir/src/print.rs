@@ -398,8 +398,9 @@ impl<'a> Printer<'a> {
 
     fn intrinsic(&mut self, name: String, instruction: &Instruction) -> String {
         let Instruction { op, flags, ty, operands, .. } = instruction;
-        let first = &operands[0].ty;
+        let first = operands.first().map_or(ty, |operand| &operand.ty);
         let overloads = match op {
+            Op::WorkItem => Vec::new(),
             Op::Math(math) if math.shape() == Shape::Scale => vec![ty, &operands[1].ty],
             Op::Math(math) if matches!(math.shape(), Shape::Order | Shape::FloatToInt) => {
                 vec![ty, first]

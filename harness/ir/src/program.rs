@@ -164,6 +164,8 @@ pub enum Op {
     },
     /// `llvm.vector.reduce.*` of an integer operation.
     Reduce(Math),
+    /// `llvm.amdgcn.workitem.id.x`. It evaluates to poison, as only a caller knows the thread.
+    WorkItem,
     Select,
     Freeze,
     Bitcast,
@@ -219,6 +221,7 @@ impl Op {
                 let name = math.name().trim_start_matches("llvm.");
                 return format!("llvm.vector.reduce.{name}").into();
             }
+            Self::WorkItem => "llvm.amdgcn.workitem.id.x",
             Self::Select => "select",
             Self::Freeze => "freeze",
             Self::Bitcast => "bitcast",
@@ -250,7 +253,7 @@ impl Op {
         math.map(Self::Math)
             .chain([Add, Sub, Mul].into_iter().flat_map(overflow))
             .chain([Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax].map(Self::Reduce))
-            .chain([Self::IsClass(0)])
+            .chain([Self::IsClass(0), Self::WorkItem])
     }
 }
 

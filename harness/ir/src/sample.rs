@@ -10,6 +10,7 @@ pub struct Sampler {
     rng: Rng,
     /// The program's constants.
     constants: Vec<(Scalar, u64)>,
+    suggested: Vec<u64>,
     previous: (Scalar, u64),
 }
 
@@ -20,7 +21,17 @@ impl Sampler {
             operands.filter_map(|operand| Some((operand.ty.element()?, operand.cells()?)));
         let constants = constants.flat_map(|(ty, cells)| cells.iter().map(move |c| (ty, c.bits)));
         let previous = (Scalar::Int(64), 0);
-        Self { rng: Rng::with_seed(seed), constants: constants.collect(), previous }
+        Self {
+            rng: Rng::with_seed(seed),
+            constants: constants.collect(),
+            suggested: Vec::new(),
+            previous,
+        }
+    }
+
+    /// Bit patterns to draw often, in any type.
+    pub fn suggest(&mut self, values: &[u64]) {
+        self.suggested.extend(values);
     }
 
     pub fn draw(&mut self, scalar: Scalar) -> u64 {
@@ -30,6 +41,9 @@ impl Sampler {
                 near(self.constants[rng.usize(..self.constants.len())], scalar, rng)
             }
             2 => near(self.previous, scalar, rng),
+            6..10 if !self.suggested.is_empty() => {
+                self.suggested[rng.usize(..self.suggested.len())]
+            }
             3..6 => rng.u64(..),
             _ if scalar.is_float() => float(scalar, rng),
             _ => integer(scalar, rng),

@@ -142,9 +142,7 @@ fn variants(function: &Function, may_change_signature: bool) -> Vec<Function> {
             add(&|f| f.body[index] = simpler.clone());
         }
         if matches!(instruction.op, Op::Store { .. } | Op::Call(_)) {
-            add(&|f| {
-                f.retain_values(&(0..f.value_count()).map(|v| v != value).collect::<Vec<_>>())
-            });
+            add(&|f| f.remove(index));
         }
     }
     if may_change_signature {

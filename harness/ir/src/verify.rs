@@ -103,6 +103,7 @@ impl Function {
             (Op::Select, [condition, a, b]) => {
                 a == b && *a == ty && (**condition == Type::BOOL || **condition == truth(ty))
             }
+            (Op::WorkItem, []) => *ty == Type::int(32),
             (Op::Freeze, [a]) => *a == ty,
             (Op::Bitcast, [a]) if is_pointer(a) || is_pointer(ty) => *a == ty,
             (Op::Bitcast, [a]) => a.bits() == ty.bits() && ty.bits() > 0,

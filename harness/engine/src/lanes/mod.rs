@@ -1,5 +1,6 @@
 //! The lanes, and which of them fit a place.
 
+pub mod codegen;
 pub(crate) mod mc;
 
 use crate::examiner::{Examiner, Options, Place};
@@ -47,7 +48,7 @@ pub fn examiners(
         examiners.extend(match lane {
             Lane::Asm | Lane::Bytes => None,
             Lane::Exec => None,
-            Lane::Codegen => None,
+            Lane::Codegen => Some(crate::hunter::Hunter::boxed(codegen::Codegen::new(place)?)),
             Lane::Mir => None,
             Lane::Ptx => None::<Box<dyn Examiner>>,
         });

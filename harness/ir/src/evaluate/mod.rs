@@ -252,6 +252,7 @@ fn execute(
             let condition = inputs.at(0, if operands[0].ty.is_vector() { at } else { 0 });
             condition.known().map_or(Cell::POISON, |holds| inputs.at(2 - holds as usize, at))
         })),
+        Op::WorkItem => out.push(Cell::POISON),
         Op::Freeze | Op::AddrSpaceCast => out.extend_from_slice(inputs.all(0)),
         Op::Bitcast if operands[0].ty == *ty => out.extend_from_slice(inputs.all(0)),
         Op::Bitcast if elements.len() == inputs.all(0).len() => {

@@ -25,16 +25,27 @@ pub struct Vocabulary {
     pub excluded: Vec<String>,
 }
 
+impl Vocabulary {
+    /// Those that came after LLVM 13.
+    pub const NEWER_INTRINSICS: [&str; 6] = [
+        "llvm.ldexp",
+        "llvm.is.fpclass",
+        "llvm.scmp",
+        "llvm.ucmp",
+        "llvm.minimumnum",
+        "llvm.maximumnum",
+    ];
+}
+
 impl Default for Vocabulary {
     /// All that LLVM 13 can read, with no `inreg`.
     fn default() -> Self {
-        let newer = ["ldexp", "is.fpclass", "scmp", "ucmp", "minimumnum", "maximumnum"];
         Self {
             has_vectors: true,
             has_control_flow: true,
             has_uniform_parameters: false,
             flags: Flags::NSW | Flags::NUW | Flags::EXACT | Flags::EDGE_IS_POISON,
-            excluded: newer.map(|name| format!("llvm.{name}")).into(),
+            excluded: Self::NEWER_INTRINSICS.map(String::from).into(),
         }
     }
 }

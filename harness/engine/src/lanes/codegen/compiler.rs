@@ -1,0 +1,312 @@
+//! llc for AMDGPU: its configurations, what a release can read, and code for many programs at once.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+use wavediff_ir::{Flags, Math, Module, Op, Pointers, Vocabulary};
+use wavediff_llvm::{Death, Failure, Llc, Output, Piece};
+
+use super::object::{Code, Object};
+use crate::Result;
+use crate::examiner::Place;
+use crate::finding::Kind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Config {
+    pub is_global_isel: bool,
+    pub is_optimized: bool,
+}
+
+impl Config {
+    /// The most usual first.
+    pub const ALL: [Config; 4] = [
+        Config { is_global_isel: false, is_optimized: true },
+        Config { is_global_isel: true, is_optimized: true },
+        Config { is_global_isel: false, is_optimized: false },
+        Config { is_global_isel: true, is_optimized: false },
+    ];
+
+    pub fn arguments(self) -> [&'static str; 2] {
+        [
+            if self.is_optimized { "-O2" } else { "-O0" },
+            if self.is_global_isel { "-global-isel=1" } else { "-global-isel=0" },
+        ]
+    }
+
+    pub fn of_command(command: &[String]) -> Option<Config> {
+        let is_given = |argument: &&str| command.iter().any(|given| given == argument);
+        Config::ALL.into_iter().find(|config| config.arguments().iter().all(is_given))
+    }
+
+    /// As a signature names it.
+    pub fn selector(self) -> &'static str {
+        if self.is_global_isel { "global-isel" } else { "dag-isel" }
+    }
+}
+
+impl fmt::Display for Config {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let selector = if self.is_global_isel { "GlobalISel" } else { "SelectionDAG" };
+        write!(f, "{selector} at {}", self.arguments()[0])
+    }
+}
+
+pub enum Compiled {
+    Code(Code),
+    Failed(Breakdown),
+    Unsupported(String),
+    Untried,
+}
+
+/// How llc failed on a program.
+#[derive(Clone, Debug)]
+pub struct Breakdown {
+    pub kind: Kind,
+    /// The pass that was running, if llc names one.
+    pub pass: Option<String>,
+    /// The message without its numbers and names. Empty if there is none.
+    pub gist: String,
+    pub message: String,
+    /// Whether it is GlobalISel giving up, which a batch survives.
+    pub is_gap: bool,
+}
+
+/// With these, GlobalISel names each function that it gives up on, and leaves it to SelectionDAG.
+const SURVIVE_GAPS: [&str; 2] = ["-global-isel-abort=2", "-pass-remarks-missed=gisel"];
+
+const GAPS: [&str; 6] = [
+    "cannot select",
+    "unable to legalize",
+    "unable to map",
+    "unable to lower",
+    "unable to translate",
+    "instruction is not legal",
+];
+
+impl Breakdown {
+    fn of(failure: &Failure) -> Breakdown {
+        let kind = match failure.death {
+            Some(Death::Hang) => Kind::Hang,
+            Some(_) => Kind::Crash,
+            None => Kind::CompileFailure,
+        };
+        let death = failure.death.as_ref().map(Death::to_string);
+        let message = failure.message().unwrap_or_default();
+        Breakdown::gap(message, kind).unwrap_or_else(|| Breakdown {
+            kind,
+            pass: failure.pass.clone(),
+            gist: gist(message),
+            message: death.unwrap_or_else(|| format!("fails: {message}")),
+            is_gap: false,
+        })
+    }
+
+    fn gap(message: &str, kind: Kind) -> Option<Breakdown> {
+        let start = GAPS.iter().find_map(|gap| message.find(gap))?;
+        let message = message[start..].split(" (in function").next()?;
+        let (what, instruction) = message.split_once(": ").unwrap_or((message, ""));
+        let mut words = instruction.split([' ', ',']);
+        let opcode = words.find(|word| word.starts_with(char::is_uppercase)).unwrap_or_default();
+        let intrinsic =
+            instruction.split_once("intrinsic(@").and_then(|(_, rest)| rest.split(')').next());
+        let gist = format!("{} {}", what.replace(" instruction", ""), intrinsic.unwrap_or(opcode));
+        let (gist, message) = (gist.trim_end().into(), format!("fails: {message}"));
+        Some(Breakdown { kind, pass: None, gist, message, is_gap: true })
+    }
+}
+
+/// The words of a message that are the same wherever it shows.
+fn gist(message: &str) -> String {
+    if let Some(node) = message.strip_prefix("Cannot select: ") {
+        let operation = node.split_once("= ").map_or(node, |(_, operation)| operation);
+        let is_flag = |word: &&str| ["nuw", "nsw", "exact"].contains(word);
+        let name = operation.split([' ', '<']).find(|word| !is_flag(word)).unwrap_or_default();
+        return format!("cannot select {name}");
+    }
+    // A diagnostic starts with its place and the function's type.
+    let message = message.split_once("): ").map_or(message, |(_, rest)| rest);
+    let words =
+        message.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+    let words =
+        words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
+    words.take(10).collect::<Vec<_>>().join(" ")
+}
+
+pub struct Compiler {
+    pub llc: Llc,
+    /// Whether llc accepts each text that it was asked about.
+    accepted: Mutex<FxHashMap<String, bool>>,
+}
+
+impl Compiler {
+    pub fn new(place: &Place) -> Result<Compiler> {
+        let llc = Llc::new(&place.build, "amdgcn", &place.chip, &place.features)?;
+        Ok(Compiler { llc, accepted: Mutex::default() })
+    }
+
+    /// The arguments that give a configuration's assembly.
+    pub fn arguments(&self, config: Config) -> Vec<String> {
+        self.llc
+            .target_arguments
+            .iter()
+            .cloned()
+            .chain(config.arguments().map(Into::into))
+            .collect()
+    }
+
+    fn accepts(&self, statement: &str, declaration: &str) -> Result<bool> {
+        let text = format!("define void @f(i8 %a) {{\n{statement}\nret void\n}}\n{declaration}\n");
+        let mut accepted = self.accepted.lock().expect("no job panicked");
+        if let Some(&known) = accepted.get(&text) {
+            return Ok(known);
+        }
+        let is_accepted = self.llc.run(&["-filetype=null"], &text)?.is_ok();
+        accepted.insert(text, is_accepted);
+        Ok(is_accepted)
+    }
+
+    /// Drops the flags that the release does not know, or names an intrinsic that it lacks.
+    pub fn spell<'a>(
+        &self,
+        module: &'a Module,
+    ) -> Result<std::result::Result<Cow<'a, Module>, String>> {
+        let mut spelled = Cow::Borrowed(module);
+        for (at, function) in module.functions.iter().enumerate() {
+            for (index, instruction) in function.body.iter().enumerate() {
+                let name = instruction.op.name();
+                // A release refuses an intrinsic with a wrong type only if it knows that intrinsic.
+                if Vocabulary::NEWER_INTRINSICS.contains(&&*name) {
+                    let call = format!(
+                        "br label %x\nx:\nbr label %y\nz:\ncall void @{name}()\nbr label %y\ny:"
+                    );
+                    if self.accepts(&call, &format!("declare void @{name}()"))? {
+                        return Ok(Err(format!("this release has no {name}")));
+                    }
+                }
+                let sample = match instruction.op {
+                    _ if instruction.flags == Flags::NONE => continue,
+                    Op::Math(Math::Or) => "or disjoint i8 %a, 1",
+                    Op::Math(Math::ZExt) => "zext nneg i8 %a to i16",
+                    Op::Math(Math::UiToFp) => "uitofp nneg i8 %a to float",
+                    Op::Math(Math::Trunc) => "trunc nuw i8 %a to i1",
+                    Op::ICmp(_) => "icmp samesign ult i8 %a, 1",
+                    Op::GetElementPtr(_) if instruction.flags.has(Flags::NUW) => {
+                        "getelementptr nuw i8, ptr null, i8 %a"
+                    }
+                    _ => continue,
+                };
+                if !self.accepts(sample, "")? {
+                    spelled.to_mut().functions[at].body[index].flags = Flags::NONE;
+                }
+            }
+        }
+        Ok(Ok(spelled))
+    }
+
+    /// How this release wants the pointers of these modules written.
+    pub fn pointers(&self, modules: &[&Module]) -> Result<Pointers> {
+        let functions = modules.iter().flat_map(|module| &module.functions);
+        let mut types =
+            functions.flat_map(|each| (0..each.value_count()).map(|at| each.type_of(at)));
+        let has_pointer = types.any(|ty| ty.element().is_some_and(|element| element.is_pointer()));
+        let is_opaque = !has_pointer || self.accepts("load i8, ptr addrspace(1) null", "")?;
+        Ok(if is_opaque { Pointers::Opaque } else { Pointers::Typed })
+    }
+
+    /// Runs llc on one adapted module.
+    pub fn run(
+        &self,
+        module: &Module,
+        config: Config,
+        more: &[&str],
+    ) -> Result<std::result::Result<Output, Breakdown>> {
+        let module = self.spell(module)?.unwrap_or(Cow::Borrowed(module));
+        let text = module.print(self.pointers(&[&module])?);
+        let output = self.llc.run(&[&config.arguments()[..], more].concat(), &text)?;
+        Ok(output.map_err(|failure| Breakdown::of(&failure)))
+    }
+
+    /// Compiles adapted modules that this release can read, and gives up after `max_deaths`.
+    pub fn compile(
+        &self,
+        modules: &[&Module],
+        config: Config,
+        max_deaths: usize,
+    ) -> Result<Vec<Compiled>> {
+        let mut arguments = [&config.arguments()[..], &["-filetype=obj"]].concat();
+        arguments.extend(SURVIVE_GAPS.iter().filter(|_| config.is_global_isel));
+        let pointers = self.pointers(modules)?;
+        let join = |numbers: &[usize]| {
+            let functions = numbers.iter().flat_map(|&number| {
+                let mut module = modules[number].clone();
+                module.rename(|name| format!("{name}_{number}"));
+                module.functions
+            });
+            Module { functions: functions.collect() }.print(pointers)
+        };
+        let mut compiled: Vec<_> = modules.iter().map(|_| Compiled::Untried).collect();
+        for piece in self.llc.batch(&arguments, modules.len(), max_deaths, join)? {
+            match piece {
+                Piece::Compiled(numbers, output) => {
+                    let object = self.object(&output)?;
+                    for number in numbers {
+                        compiled[number] = link(&object, modules[number], &format!("_{number}"));
+                    }
+                    // A function's first remark is what would have ended llc.
+                    for (number, gap) in output.stderr.lines().rev().filter_map(remark) {
+                        compiled
+                            .get_mut(number)
+                            .into_iter()
+                            .for_each(|own| *own = Compiled::Failed(gap.clone()));
+                    }
+                }
+                // The failure may be that of SelectionDAG, standing in.
+                Piece::Failed(number, failure) => {
+                    compiled[number] = match failure.stderr.lines().find_map(remark) {
+                        Some((_, gap)) => Compiled::Failed(gap),
+                        None => failed(Breakdown::of(&failure)),
+                    };
+                }
+            }
+        }
+        Ok(compiled)
+    }
+
+    pub fn object<'a>(&self, output: &'a Output) -> Result<Object<'a>> {
+        let why =
+            || wavediff_llvm::Error::Broken(self.llc.path.clone(), "it wrote no object".into());
+        Ok(Object::parse(&output.stdout).ok_or_else(why)?)
+    }
+}
+
+/// `suffix` follows the name of each function in the object.
+pub fn link(object: &Object, module: &Module, suffix: &str) -> Compiled {
+    let names: Vec<_> =
+        module.functions.iter().map(|each| format!("{}{suffix}", each.name)).collect();
+    object.link(&names).map_or_else(Compiled::Unsupported, Compiled::Code)
+}
+
+/// A diagnostic that declines a program on purpose is no bug.
+fn failed(breakdown: Breakdown) -> Compiled {
+    match breakdown.gist.to_lowercase().starts_with("unsupported call") {
+        true => Compiled::Unsupported(format!("llc declines it: {}", breakdown.gist)),
+        false => Compiled::Failed(breakdown),
+    }
+}
+
+/// The program that GlobalISel gave up on, and why.
+fn remark(line: &str) -> Option<(usize, Breakdown)> {
+    let function = line.rsplit_once("(in function: ")?.1.trim_end_matches(')');
+    let number = function.rsplit_once('_')?.1.parse().ok()?;
+    let message = line.split_once(":0:0: ")?.1;
+    let other = || Breakdown {
+        kind: Kind::CompileFailure,
+        pass: None,
+        gist: gist(message.split(':').next().unwrap_or_default()),
+        message: format!("fails: {message}"),
+        is_gap: true,
+    };
+    Some((number, Breakdown::gap(message, Kind::CompileFailure).unwrap_or_else(other)))
+}
