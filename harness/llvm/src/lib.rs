@@ -6,6 +6,7 @@ mod llc;
 mod mc;
 mod pipeline;
 mod process;
+mod ptxas;
 mod replies;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ pub use llc::{Failure, Llc, Output, Piece};
 pub use mc::{Dialect, Mc, is_safe_statement};
 pub use pipeline::{Pipeline, Step, Verdict};
 pub use process::{Death, Finished, interrupt};
+pub use ptxas::Ptxas;
 pub use replies::{Assembled, Code, Disassembled};
 
 #[derive(Debug, thiserror::Error)]

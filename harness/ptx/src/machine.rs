@@ -60,6 +60,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Puts bytes in global memory and gives their address, which is also their generic one.
+    /// The first buffer is at `1 << 32`, the second at `2 << 32`, and so on.
     pub fn buffer(&mut self, bytes: &[Option<u8>], align: usize) -> Result<u64, Stop> {
         let (position, align, length) = (self.memory.depth(), align.max(1), bytes.len());
         self.memory.push(Variable { name: "a buffer", space: Space::Global, align, length })?;

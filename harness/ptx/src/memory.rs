@@ -12,8 +12,8 @@ const MAX_BYTES: usize = 1 << 22;
 const MAX_VARIABLES: usize = 1 << 16;
 /// Set in the generic address of what is not global.
 const WINDOW: u64 = 1 << 62;
-/// Where a variable starts in its 4 GiB, so that negative offsets still belong to it.
-const START: u64 = 1 << 31;
+/// Variables are 4 GiB apart, and an address belongs to the nearest.
+const REACH: u64 = 1 << 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
@@ -60,11 +60,12 @@ impl<'a> Memory<'a> {
     }
 
     pub fn address(position: usize) -> u64 {
-        (position as u64 + 1) << 32 | START
+        (position as u64 + 1) << 32
     }
 
     pub fn position(&self, address: u64) -> Option<usize> {
-        (((address & !WINDOW) >> 32) as usize).checked_sub(1).filter(|&at| at < self.depth())
+        let number = (address.wrapping_add(REACH) & !WINDOW) >> 32;
+        (number as usize).checked_sub(1).filter(|&at| at < self.depth())
     }
 
     pub fn range(&self, position: usize) -> Range<usize> {
@@ -97,7 +98,7 @@ impl<'a> Memory<'a> {
         if !reaches {
             return Err(bad_address());
         }
-        let offset = i64::from(address as u32) - START as i64;
+        let offset = i64::from(address as i32);
         let Variable { name, space, align, length } = variable;
         let access = || {
             let (instruction, variable) = (quote(statement), name.to_owned());

@@ -2,6 +2,7 @@
 
 pub mod codegen;
 pub(crate) mod mc;
+pub mod program;
 
 use crate::examiner::{Examiner, Options, Place};
 use crate::finding::{Lane, Mode};

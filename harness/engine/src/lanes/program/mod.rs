@@ -1,0 +1,5 @@
+//! What the lanes that give IR to llc have in common.
+
+pub mod capture;
+pub mod cause;
+pub mod compile;
