@@ -21,6 +21,10 @@ wavediff *arguments:
 emit:
     {{ wavediff }} emit --out reports/tests
 
+# Write the HTML report, summary.md and junit.xml in reports/site
+report *options:
+    {{ wavediff }} report --out reports/site "$@"
+
 # Show the LLVM builds that were found
 doctor:
     {{ wavediff }} doctor
@@ -52,6 +56,11 @@ bench chip="gfx1010" seconds="15":
 bench-translate:
     cargo build --quiet --release --locked --package wavediff
     {{ bench }} translate "${CARGO_TARGET_DIR:-target}/release/wavediff"
+
+# Time `list` and `report` on a large database
+bench-report findings="10000":
+    cargo build --quiet --release --locked --package wavediff
+    {{ bench }} report "${CARGO_TARGET_DIR:-target}/release/wavediff" "$1"
 
 # Score the known bugs. Needs LLVM 13 to 16, 19 and 22
 bench-rediscovery seconds="20":

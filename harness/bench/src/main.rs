@@ -1,5 +1,6 @@
 //! The benchmarks behind the figures in `docs/benchmarks.md`. The justfile has a recipe for each.
 
+mod desk;
 mod mutation;
 mod rediscovery;
 mod speed;
@@ -18,9 +19,11 @@ fn main() -> Result<()> {
         ["lanes", chip, time] => speed::lanes(chip, seconds(time)?),
         ["translate", wavediff] => speed::translate(wavediff),
         ["rediscovery", table, time] => rediscovery::run(table, seconds(time)?),
+        ["report", wavediff, count] => desk::run(wavediff, count.parse()?),
         ["mutation", count] => mutation::run(count.parse()?),
         _ => bail!(
-            "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | mutation COUNT"
+            "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | \
+             report WAVEDIFF COUNT | mutation COUNT"
         ),
     }
 }

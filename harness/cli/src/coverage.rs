@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use clap::Args;
-use wavediff_engine::coverage::{Ratio, table};
-use wavediff_engine::{Catalog, Store};
-use wavediff_isa::{Isa, Target};
+use wavediff_engine::Store;
+use wavediff_engine::coverage::{Ratio, tables};
 
-use crate::options::{Database, Format};
+use crate::options::{Database, Format, all_cores};
 use crate::{Out, Status, print_json};
 
 #[derive(Args)]
@@ -27,9 +26,7 @@ impl Coverage {
     pub fn run(self, out: Out) -> Result<Status> {
         let store = Store::open(&self.database.path)?;
         let chips = if self.target.is_empty() { store.covered_chips()? } else { self.target };
-        for chip in chips {
-            let target = Target::new(&chip, "")?;
-            let rows = table(Catalog::of(Isa::of(target)), &store.coverage(target.chip.name)?);
+        for (chip, rows) in chips.iter().zip(tables(&store, &chips, all_cores())?) {
             if self.format.json {
                 print_json(out, &serde_json::json!({ "target": chip, "encodings": rows }))?;
                 continue;

@@ -5,6 +5,7 @@ use std::io;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use wavediff_engine::explain::code_cell;
 use wavediff_engine::store::Entry;
 use wavediff_engine::{Blame, Kind, Lane, Severity, State, Store, release_order};
 use wavediff_isa::Chip;
@@ -136,15 +137,11 @@ impl Key {
 }
 
 fn print_markdown(out: Out, entries: &[Entry]) -> io::Result<()> {
-    let code = |text: &str| {
-        let one_line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("`{}`", one_line.replace('`', "'").replace('|', "\\|"))
-    };
     writeln!(out, "| ID | Severity | Blame | Signature | Chip | Input | LLVM |")?;
     writeln!(out, "|---|---|---|---|---|---|---|")?;
     for Entry { finding: f, .. } in entries {
         let [signature, input, theirs] =
-            [&f.signature, &f.input, &f.details.theirs].map(|t| code(t));
+            [&f.signature, &f.input, &f.details.theirs].map(|t| code_cell(t));
         write!(out, "| {} | {} | {} ({}) ", f.id, f.severity, f.blame, f.evidence)?;
         writeln!(out, "| {signature} | {} | {input} | {theirs} |", f.target)?;
     }

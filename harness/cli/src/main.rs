@@ -11,6 +11,7 @@ mod merge;
 mod mine;
 mod options;
 mod replay;
+mod report;
 mod run;
 mod selection;
 mod show;
@@ -53,6 +54,8 @@ enum Command {
     Emit(emit::Emit),
     /// Take cases from LLVM's tests, listings, code objects or search results
     Mine(mine::Mine),
+    /// Write an HTML site, a Markdown summary and JUnit XML
+    Report(report::Report),
     /// Assemble, and print as `llvm-mc -show-encoding` does
     Asm(translate::Asm),
     /// Disassemble, and print as `llvm-mc -disassemble` does
@@ -103,6 +106,7 @@ fn main() -> ExitCode {
         Command::Merge(command) => command.run(&mut out),
         Command::Emit(command) => command.run(&mut out),
         Command::Mine(command) => command.run(&mut out),
+        Command::Report(command) => command.run(&mut out),
         Command::Asm(command) => command.run(&mut out),
         Command::Disasm(command) => command.run(&mut out),
         Command::Coverage(command) => command.run(&mut out),

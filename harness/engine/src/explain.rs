@@ -88,6 +88,14 @@ fn code_block(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
+/// Text for a cell of a Markdown table, in which markup, links and mentions stay text.
+pub fn code_cell(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let one_line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let safe = one_line.replace('`', "'").replace('|', "\\|");
+    if safe.is_empty() { safe } else { format!("`{safe}`") }
+}
+
 fn title(finding: &Finding) -> String {
     let Finding { kind, target, lane, mode, signature, .. } = finding;
     let (tags, tool) = match (lane, mode) {

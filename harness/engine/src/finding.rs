@@ -94,6 +94,17 @@ impl fmt::Display for Counterexample {
     }
 }
 
+/// The bytes of one instruction on each side, as llvm-mc writes them, or empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Encodings {
+    /// The input if that is bytes, and otherwise what we make of it.
+    pub ours: String,
+    /// What LLVM assembles: the input, or the text that it prints for the input.
+    pub theirs: String,
+    /// The fields without which the fault does not show, as a mask for each word.
+    pub suspect: Vec<u32>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Details {
     pub ours: String,
@@ -119,6 +130,8 @@ pub struct Details {
     /// The first pass that breaks the program, where that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pass: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encodings: Option<Encodings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

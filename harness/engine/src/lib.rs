@@ -41,8 +41,8 @@ use std::path::PathBuf;
 
 pub use examiner::{Document, Examiner, Found, Options, Place, Report, Signature, Unit};
 pub use finding::{
-    Blame, Counterexample, Details, Evidence, Expectation, Finding, Kind, Lane, Mode, Severity,
-    Sighting, State,
+    Blame, Counterexample, Details, Encodings, Evidence, Expectation, Finding, Kind, Lane, Mode,
+    Severity, Sighting, State,
 };
 pub use lanes::mc::case::{Case, McLane};
 pub use lanes::mc::catalog::Catalog;

@@ -6,6 +6,7 @@ mod check;
 mod desk;
 mod merge;
 mod replay;
+mod report;
 mod translate;
 mod triage;
 

@@ -85,6 +85,13 @@ pub fn emit(
     Ok(emitted)
 }
 
+/// The first way to test a finding about one instruction. No tool has run it.
+pub fn draft(finding: &Finding) -> Option<String> {
+    finding.case()?;
+    let first = Test::candidates(finding, &GoodAnswer::default()).into_iter().next()?;
+    Some(first.render(finding, "This draft has not been run."))
+}
+
 fn file_name(finding: &Finding) -> String {
     let words: Vec<&str> = finding
         .signature

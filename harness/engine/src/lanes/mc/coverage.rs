@@ -6,9 +6,10 @@
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use wavediff_isa::{Form, Instruction, selector};
+use wavediff_isa::{Form, Instruction, Isa, Target, selector};
 
 use crate::lanes::mc::catalog::Catalog;
+use crate::{Result, Store, in_parallel};
 
 const KINDS: usize = 16;
 
@@ -131,6 +132,16 @@ pub struct Row {
     pub modifiers: Ratio,
     /// Such as `v_add_f32_e64: src1 as literal`.
     pub gaps: Vec<String>,
+}
+
+/// The table of each chip, from what the store has.
+pub fn tables(store: &Store, chips: &[String], jobs: usize) -> Result<Vec<Vec<Row>>> {
+    let read = |chip: &String| {
+        let target = Target::new(chip, "")?;
+        Ok((target, store.coverage(target.chip.name)?))
+    };
+    let covered: Vec<_> = chips.iter().map(read).collect::<Result<_>>()?;
+    Ok(in_parallel(&covered, jobs, |(target, points)| table(Catalog::of(Isa::of(*target)), points)))
 }
 
 /// One row for each encoding, from the points that a store has for the chip.

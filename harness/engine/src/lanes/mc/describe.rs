@@ -5,6 +5,7 @@ use wavediff_sim::Comparison;
 
 use crate::finding::{Details, Expectation, Finding, Severity, State};
 use crate::lanes::mc::case::{Case, McLane};
+use crate::lanes::mc::encodings::encodings;
 use crate::lanes::mc::evidence::Verdict;
 use crate::lanes::mc::fault::{Disagreement, Illegal, OUT_OF_RANGE, Reassembly};
 use crate::lanes::mc::minimize::Minimal;
@@ -70,6 +71,7 @@ pub fn finding(
             Err(_) => Expectation::Refusal,
         },
         reason: verdict.reason.clone(),
+        encodings: Some(encodings(oracle, minimal, ours.as_ref().ok())),
         ..Details::default()
     };
     Finding {

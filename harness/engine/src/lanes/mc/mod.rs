@@ -6,6 +6,7 @@ pub mod coverage;
 mod describe;
 pub mod detective;
 mod draft;
+mod encodings;
 mod evidence;
 mod fault;
 pub mod generate;

@@ -1,0 +1,84 @@
+//! The bytes on each side of a fault, and the fields in them that bring it about.
+
+use wavediff_isa::{Field, Form, Instruction, Operand, OperandKind, Words, hex};
+
+use crate::finding::Encodings;
+use crate::lanes::mc::case::Case;
+use crate::lanes::mc::draft::Edit;
+use crate::lanes::mc::fault::{Disagreement, Illegal, Reassembly};
+use crate::lanes::mc::minimize::Minimal;
+use crate::lanes::mc::oracle::Oracle;
+
+/// `ours` is the instruction that we take the case for.
+pub fn encodings(oracle: &Oracle, minimal: &Minimal, ours: Option<&Instruction>) -> Encodings {
+    let fault = &minimal.fault;
+    let ours = match &fault.case {
+        Case::Bytes(code) => code.to_vec(),
+        Case::Text(_) => ours.filter(|_| oracle.has_table).map_or(vec![], |i| i.bytes().to_vec()),
+    };
+    let theirs = match &fault.disagreement {
+        Disagreement::AcceptsInvalid { theirs: code, .. }
+        | Disagreement::WrongEncoding { theirs: code, .. }
+        | Disagreement::WrongText { reassembled: code, .. } => &code[..],
+        Disagreement::DecodesInvalid { reassembly, .. }
+        | Disagreement::Roundtrip { reassembly, .. } => match reassembly {
+            Reassembly::Stable(code) | Reassembly::Changed(code) => &code[..],
+            Reassembly::Refused(_) => &[],
+        },
+        _ => &[],
+    };
+    let shown = oracle.isa().decode(if ours.is_empty() { theirs } else { &ours });
+    let shown = shown.ok().filter(|_| oracle.has_table);
+    Encodings {
+        suspect: shown.map_or(vec![], |i| suspect(minimal, &i)[..i.size() / 4].into()),
+        ours: hex::to_string(&ours),
+        theirs: hex::to_string(theirs),
+    }
+}
+
+/// The part that breaks a rule or, for legal input, those that the minimizer could not reset.
+fn suspect(minimal: &Minimal, shown: &Instruction) -> Words {
+    let (form, mut mask) = (shown.form, Words::default());
+    if let Disagreement::AcceptsInvalid { ours, .. }
+    | Disagreement::DecodesInvalid { ours: Illegal::Breaks(ours), .. } =
+        &minimal.fault.disagreement
+    {
+        mark_named(form, ours.subject, &mut mask);
+    }
+    let draft = minimal.draft.as_ref().filter(|d| d.form == form && mask == Words::default());
+    for edit in draft.iter().flat_map(|draft| &draft.edits) {
+        match edit {
+            Edit::Flag(index, flag) => {
+                let value = form.operands[*index].value();
+                value.map_or(Field::NONE, |value| flag.field(value)).set(&mut mask, !0);
+            }
+            Edit::Token(index, _) | Edit::Selector(index, ..) => {
+                form.operands.get(*index).into_iter().for_each(|o| mark_operand(o, &mut mask));
+            }
+            Edit::Modifier(name, _) | Edit::Setting(name, _) => mark_named(form, name, &mut mask),
+            Edit::Unused(_, field, _) => field.set(&mut mask, !0),
+            Edit::Literal(_) | Edit::Mnemonic(_) | Edit::Cut(_) => {}
+        }
+        if matches!(edit, Edit::Literal(_) | Edit::Token(..)) && shown.has_literal() {
+            mask[usize::from(form.words)] = !0;
+        }
+    }
+    mask
+}
+
+fn mark_named(form: &Form, name: &str, mask: &mut Words) {
+    match (form.settings().find(|setting| setting.name == name), form.operand(name)) {
+        (Some(setting), _) => setting.bits.set(mask, !0),
+        (_, Some(operand)) => mark_operand(operand, mask),
+        _ => form.field(name).set(mask, !0),
+    }
+}
+
+fn mark_operand(operand: &Operand, mask: &mut Words) {
+    match &operand.kind {
+        OperandKind::Value(value) => value.field.set(mask, !0),
+        OperandKind::Immediate(setting) => setting.bits.set(mask, !0),
+        OperandKind::Addresses(fields) => fields.iter().for_each(|field| field.set(mask, !0)),
+        OperandKind::Literal(_) | OperandKind::Off => {}
+    }
+}

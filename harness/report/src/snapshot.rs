@@ -1,0 +1,145 @@
+//! All that a report shows, read from the store.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use wavediff_engine::coverage::{Row, tables};
+use wavediff_engine::store::{Entry, Event, Run};
+use wavediff_engine::{Error, Result, Sighting, State, Store};
+use wavediff_isa::Chip;
+
+use crate::folder::files_in;
+
+/// What became of a finding in the time that a report is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum News {
+    Regressed,
+    New,
+    Fixed,
+}
+
+impl News {
+    pub fn of(entry: &Entry, since: &str) -> Option<News> {
+        if entry.became(State::Regressed, since) {
+            Some(News::Regressed)
+        } else if entry.became(State::Fixed, since) {
+            Some(News::Fixed)
+        } else {
+            (entry.finding.state.is_open() && entry.is_new_since(since)).then_some(News::New)
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Record {
+    pub entry: Entry,
+    pub news: Option<News>,
+    pub sightings: Vec<Sighting>,
+    pub history: Vec<Event>,
+    /// The ids of the findings that were merged into this one.
+    pub duplicates: Vec<String>,
+    /// The name and the text of the file that `emit` wrote.
+    pub test: Option<(String, String)>,
+}
+
+#[derive(Default)]
+pub struct Snapshot {
+    /// A time of the store, or empty if no run is stored.
+    pub since: String,
+    /// The worst first.
+    pub records: Vec<Record>,
+    /// The oldest first.
+    pub runs: Vec<Run>,
+    /// For each chip, a row for each encoding.
+    pub coverage: Vec<(String, Vec<Row>)>,
+}
+
+impl Snapshot {
+    /// `tests` is a folder that `emit` wrote.
+    pub fn read(store: &Store, since: String, tests: Option<&Path>, jobs: usize) -> Result<Self> {
+        let tests = tests.map(tests_by_id).transpose()?.unwrap_or_default();
+        let entries = store.entries()?;
+        let mut duplicates: HashMap<String, Vec<String>> = HashMap::new();
+        for Entry { finding, duplicate_of, .. } in &entries {
+            if let Some(kept) = duplicate_of {
+                duplicates.entry(kept.clone()).or_default().push(finding.id.clone());
+            }
+        }
+        let record = |entry: Entry| {
+            Ok(Record {
+                news: News::of(&entry, &since),
+                sightings: store.sightings(&entry.finding.signature)?,
+                history: store.history(&entry.finding.signature)?,
+                duplicates: duplicates.remove(&entry.finding.id).unwrap_or_default(),
+                test: tests.get(&entry.finding.id).map(read_test).transpose()?,
+                entry,
+            })
+        };
+        let records = entries.into_iter().map(record).collect::<Result<_>>()?;
+        let mut chips = store.covered_chips()?;
+        chips.sort_by_cached_key(|chip| chip_order(chip));
+        let tables = tables(store, &chips, jobs)?;
+        let coverage = chips.into_iter().zip(tables).collect();
+        Ok(Snapshot { since, records, runs: store.runs()?, coverage })
+    }
+
+    pub fn with(&self, news: News) -> impl Iterator<Item = &Record> {
+        self.records.iter().filter(move |record| record.news == Some(news))
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Record> {
+        self.records.iter().filter(|record| record.entry.finding.state.is_open())
+    }
+
+    /// Such as `3 new, 1 fixed`.
+    pub(crate) fn headline(&self) -> String {
+        let counts = [News::New, News::Regressed, News::Fixed].into_iter().filter_map(|news| {
+            let count = self.with(news).count();
+            (count > 0).then(|| format!("{} {news}", crate::grouped(count)))
+        });
+        counts.reduce(|a, b| format!("{a}, {b}")).unwrap_or_else(|| "Nothing new".into())
+    }
+
+    /// What the news is counted from, and what was done since. A night on which nothing was
+    /// checked must not look like one on which nothing was found.
+    pub(crate) fn effort(&self) -> String {
+        if self.runs.is_empty() {
+            return "The database holds no run.".into();
+        }
+        let runs: Vec<&Run> = self.runs.iter().filter(|run| run.started_at >= self.since).collect();
+        let checked = crate::grouped(runs.iter().map(|run| run.checked).sum::<u64>());
+        let work = match runs.len() {
+            0 => "no run".into(),
+            1 => format!("{checked} cases checked in one run"),
+            count => format!("{checked} cases checked in {count} runs"),
+        };
+        let unfinished = runs.iter().filter(|run| run.seed.is_some() && run.seconds.is_none());
+        let warning = match unfinished.count() {
+            0 => String::new(),
+            count => format!(" Killed or still going: {count}."),
+        };
+        format!("Since {}: {work}.{warning}", crate::minute(&self.since))
+    }
+}
+
+/// By generation, and those without a table last.
+pub fn chip_order(chip: &str) -> (u8, String) {
+    (Chip::named(chip).map_or(u8::MAX, |chip| chip.generation), chip.into())
+}
+
+fn tests_by_id(folder: &Path) -> Result<HashMap<String, (String, PathBuf)>> {
+    let with_id = |(name, path): (String, PathBuf)| {
+        let (stem, extension) = name.rsplit_once('.')?;
+        let id = stem.rsplit('-').next()?.to_owned();
+        (matches!(extension, "s" | "txt" | "ll" | "mir") && path.is_file())
+            .then_some((id, (name, path)))
+    };
+    Ok(files_in(folder)?.into_iter().filter_map(with_id).collect())
+}
+
+fn read_test((name, path): &(String, PathBuf)) -> Result<(String, String)> {
+    let contents = fs::read(path).map_err(|e| Error::Io(path.clone(), e))?;
+    Ok((name.clone(), String::from_utf8_lossy(&contents).into()))
+}
