@@ -39,7 +39,7 @@ pub struct List {
     /// Only those seen on one of these releases, such as 22 or 22.1.8
     #[arg(long, visible_alias = "release", value_name = "VERSION", value_delimiter = ',')]
     llvm: Vec<String>,
-    /// Only those first met or regressed since last-run, a time in UTC, or a while ago such as 12h
+    /// Only those first met, regressed or fixed since last-run, a time in UTC, or a span: 12h
     #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "last-run")]
     since: Option<Since>,
     /// Sort by these, and then the worst first

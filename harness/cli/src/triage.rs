@@ -12,6 +12,8 @@ use crate::{Out, Status};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("change").required(true).multiple(true)))]
+// The usage that clap derives puts the group before the ids.
+#[command(override_usage = "wavediff triage [OPTIONS] <ID,..> [STATE]")]
 pub struct Triage {
     /// Ids, starts of ids or signatures, with commas between them
     #[arg(value_name = "ID")]

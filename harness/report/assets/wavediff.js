@@ -53,7 +53,8 @@ function setUpTable(section) {
 
   function showMore(count) {
     body.append(...matching.slice(body.rows.length, body.rows.length + count));
-    const [shown, found, all] = [body.rows, matching, rows].map((x) => x.length.toLocaleString("en"));
+    const size = (list) => list.length.toLocaleString("en");
+    const [shown, found, all] = [body.rows, matching, rows].map(size);
     more.hidden = shown === found;
     section.querySelector("#count").textContent =
       `${found} of ${all} findings` + (more.hidden ? "" : `, the first ${shown} shown`);

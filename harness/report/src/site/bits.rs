@@ -44,7 +44,7 @@ pub fn diagram(finding: &Finding) -> Option<Markup> {
                 ul.legend {
                     @if any(&|bit| marks.differs(bit)) { li { i.differs {} "differs" } }
                     @if any(&|bit| marks.is_suspect(bit)) {
-                        li { i.suspect {} "brings the fault about" }
+                        li { i.suspect {} "causes the fault" }
                     }
                     @if sides.iter().any(is_cut) { li { i.missing {} "missing from the bytes" } }
                 }
@@ -139,15 +139,16 @@ impl Marks<'_> {
 
     /// Written by hand, since cells are most of a site. No text of a user's is in them.
     fn cells(&self, side: &Side, fields: &[&[usize]]) -> Markup {
-        // The suspect fields are those of the first side's layout.
-        let is_first_layout = side.names == self.sides[0].names;
+        // The suspect bits are those of the first side, where this one has the same field.
+        let is_shared = |bit| side.names.get(bit) == self.sides[0].names.get(bit);
         let mut row = String::new();
         for field in fields {
             for &bit in *field {
                 let mark = match side.bit(bit) {
                     None if bit < side.names.len() => "missing",
+                    None => "absent",
                     _ if self.differs(bit) => "differs",
-                    _ if is_first_layout && self.is_suspect(bit) => "suspect",
+                    _ if is_shared(bit) && self.is_suspect(bit) => "suspect",
                     _ => "",
                 };
                 match (mark, bit == field[0]) {

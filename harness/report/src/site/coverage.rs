@@ -11,7 +11,7 @@ use crate::{Snapshot, grouped};
 const GAPS_NAMED: usize = 12;
 /// The least percentage of each shade. Most cells are near the top, where the steps are finest.
 const SHADES: [(usize, &str); 5] =
-    [(0, "under 50%"), (50, "50%"), (80, "80%"), (95, "95%"), (100, "100%")];
+    [(0, "under 50%"), (50, "from 50%"), (80, "from 80%"), (95, "from 95%"), (100, "100%")];
 
 pub fn coverage(snapshot: &Snapshot) -> String {
     let chips = &snapshot.coverage;

@@ -1,6 +1,6 @@
 //! The bytes on each side of a fault, and the fields in them that bring it about.
 
-use wavediff_isa::{Field, Form, Instruction, Operand, OperandKind, Words, hex};
+use wavediff_isa::{Field, Instruction, Operand, OperandKind, Words, hex, selector};
 
 use crate::finding::Encodings;
 use crate::lanes::mc::case::Case;
@@ -43,7 +43,7 @@ fn suspect(minimal: &Minimal, shown: &Instruction) -> Words {
     | Disagreement::DecodesInvalid { ours: Illegal::Breaks(ours), .. } =
         &minimal.fault.disagreement
     {
-        mark_named(form, ours.subject, &mut mask);
+        mark_named(shown, ours.subject, &mut mask);
     }
     let draft = minimal.draft.as_ref().filter(|d| d.form == form && mask == Words::default());
     for edit in draft.iter().flat_map(|draft| &draft.edits) {
@@ -53,32 +53,49 @@ fn suspect(minimal: &Minimal, shown: &Instruction) -> Words {
                 value.map_or(Field::NONE, |value| flag.field(value)).set(&mut mask, !0);
             }
             Edit::Token(index, _) | Edit::Selector(index, ..) => {
-                form.operands.get(*index).into_iter().for_each(|o| mark_operand(o, &mut mask));
+                form.operands
+                    .get(*index)
+                    .into_iter()
+                    .for_each(|o| mark_operand(shown, o, &mut mask));
             }
-            Edit::Modifier(name, _) | Edit::Setting(name, _) => mark_named(form, name, &mut mask),
-            Edit::Unused(_, field, _) => field.set(&mut mask, !0),
-            Edit::Literal(_) | Edit::Mnemonic(_) | Edit::Cut(_) => {}
-        }
-        if matches!(edit, Edit::Literal(_) | Edit::Token(..)) && shown.has_literal() {
-            mask[usize::from(form.words)] = !0;
+            Edit::Modifier(name, _) | Edit::Setting(name, _) => mark_named(shown, name, &mut mask),
+            Edit::Unused(_, field, flipped) => {
+                let marked = field.get(&mask) | flipped;
+                field.set(&mut mask, marked);
+            }
+            Edit::Literal(_) => mark_literal(shown, &mut mask),
+            Edit::Mnemonic(_) | Edit::Cut(_) => {}
         }
     }
     mask
 }
 
-fn mark_named(form: &Form, name: &str, mask: &mut Words) {
+fn mark_named(shown: &Instruction, name: &str, mask: &mut Words) {
+    let form = shown.form;
     match (form.settings().find(|setting| setting.name == name), form.operand(name)) {
         (Some(setting), _) => setting.bits.set(mask, !0),
-        (_, Some(operand)) => mark_operand(operand, mask),
+        (_, Some(operand)) => mark_operand(shown, operand, mask),
         _ => form.field(name).set(mask, !0),
     }
 }
 
-fn mark_operand(operand: &Operand, mask: &mut Words) {
+fn mark_operand(shown: &Instruction, operand: &Operand, mask: &mut Words) {
     match &operand.kind {
-        OperandKind::Value(value) => value.field.set(mask, !0),
+        OperandKind::Value(value) => {
+            value.field.set(mask, !0);
+            if shown.source(value).selector == selector::LITERAL {
+                mark_literal(shown, mask);
+            }
+        }
         OperandKind::Immediate(setting) => setting.bits.set(mask, !0),
         OperandKind::Addresses(fields) => fields.iter().for_each(|field| field.set(mask, !0)),
-        OperandKind::Literal(_) | OperandKind::Off => {}
+        OperandKind::Literal(_) => mark_literal(shown, mask),
+        OperandKind::Off => {}
+    }
+}
+
+fn mark_literal(shown: &Instruction, mask: &mut Words) {
+    if shown.has_literal() {
+        mask[usize::from(shown.form.words)] = !0;
     }
 }
