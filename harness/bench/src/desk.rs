@@ -14,7 +14,8 @@ use crate::speed::cpu;
 pub fn run(wavediff: &str, count: usize) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let wavediff = std::path::absolute(wavediff)?;
-    let command = |line: &str| duct::cmd(&wavediff, line.split(' ')).dir(&folder).stdout_null();
+    let command =
+        |line: &str| duct::cmd(&wavediff, line.split(' ')).dir(folder.path()).stdout_null();
     let chips = Vec::from_iter(DEFAULT_TARGETS.into_iter().filter(|chip| Lane::Asm.fits(chip)));
     for chip in &chips {
         let line = format!("run --target {chip} --lane asm --cases 500 --seed 1");

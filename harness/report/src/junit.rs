@@ -58,7 +58,7 @@ fn test_case(record: &Record) -> Markup {
                     @if !triage.is_empty() { "\nNote: " (triage) }
                 },
                 Outcome::Skipped => skipped message={
-                    "Known, and " (f.state) "." @if !triage.is_empty() { " " (triage) }
+                    "Met before. State: " (f.state) "." @if !triage.is_empty() { " " (triage) }
                 } {},
                 Outcome::Passed => {},
             }
