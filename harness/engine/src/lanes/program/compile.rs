@@ -1,7 +1,7 @@
 //! Many programs as one module for llc, and what its failures mean.
 
 use wavediff_ir::{Module, Pointers};
-use wavediff_llvm::{Death, Failure, Llc, Piece};
+use wavediff_llvm::{Death, Failure, Llc, Piece, Pipeline, Step};
 
 use crate::Result;
 use crate::examiner::Place;
@@ -49,6 +49,13 @@ impl Compiler {
         let target = self.llc.target_arguments.iter().map(String::as_str);
         let words = ["llc"].into_iter().chain(target).chain(arguments.iter().map(AsRef::as_ref));
         words.map(String::from).collect()
+    }
+
+    /// The RUN line that checks the assembly of a test.
+    pub fn pipeline(&self, arguments: &[&str]) -> Pipeline {
+        let arguments = self.command(&[arguments, &["%s", "-o", "-"]].concat()).split_off(1);
+        let step = Step { tool: "llc", arguments, must_fail: false, passes_on_stderr: false };
+        Pipeline { steps: vec![step], filecheck_arguments: vec!["%s".into()] }
     }
 }
 

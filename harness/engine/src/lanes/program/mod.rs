@@ -3,3 +3,4 @@
 pub mod capture;
 pub mod cause;
 pub mod compile;
+pub mod document;
