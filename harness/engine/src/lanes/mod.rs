@@ -3,6 +3,7 @@
 pub mod codegen;
 pub(crate) mod mc;
 pub mod program;
+mod ptx;
 
 use crate::examiner::{Examiner, Options, Place};
 use crate::finding::{Lane, Mode};
@@ -51,7 +52,7 @@ pub fn examiners(
             Lane::Exec => None,
             Lane::Codegen => Some(crate::hunter::Hunter::boxed(codegen::Codegen::new(place)?)),
             Lane::Mir => None,
-            Lane::Ptx => None::<Box<dyn Examiner>>,
+            Lane::Ptx => Some(crate::hunter::Hunter::boxed(ptx::Ptx::new(place, options)?)),
         });
     }
     Ok(examiners)

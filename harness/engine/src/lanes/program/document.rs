@@ -18,9 +18,11 @@ pub fn programs(document: Document) -> Result<Vec<Located<Module>>> {
     let place =
         |line: usize, function: &str| format!("{name}:{line}: @{:.80}", function.escape_debug());
     let functions = parsed.module.functions.iter().zip(&parsed.lines).enumerate();
-    let programs = functions
-        .map(|(at, (function, &line))| (place(line, &function.name), Ok(parsed.module.extract(at))));
+    let programs = functions.map(|(at, (function, &line))| {
+        (place(line, &function.name), Ok(parsed.module.extract(at)))
+    });
     let refusals = parsed.refusals.iter();
-    let refusals = refusals.map(|each| (place(each.line, &each.function), Err(each.reason.clone())));
+    let refusals =
+        refusals.map(|each| (place(each.line, &each.function), Err(each.reason.clone())));
     Ok(programs.chain(refusals).collect())
 }

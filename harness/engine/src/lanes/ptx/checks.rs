@@ -46,14 +46,16 @@ impl Ptx {
         Ok(match execute::compare(module, &ptx, entry, THOROUGH_TRIALS) {
             Ok(None) if is_good_here => {
                 // Releases agree more on the accesses than on the code between them.
-                let accesses = test(&|code| expect(code.into_iter().filter(|s| is_access(s))), None);
+                let accesses =
+                    test(&|code| expect(code.into_iter().filter(|s| is_access(s))), None);
                 let everything = test(&|code| expect(code.into_iter()), None);
                 let is_about_moving = is_failure || module.functions.len() > 1;
                 is_about_moving.then_some(accesses).into_iter().chain([everything]).collect()
             }
             _ if is_failure => vec![test(&|_| String::new(), None)],
             Ok(Some(how)) if !is_good_here => {
-                let origin = "The checks forbid the faulty code, and do not prove other code right.";
+                let origin =
+                    "The checks forbid the faulty code, and do not prove other code right.";
                 vec![test(&|code| forbid(&code, &how), Some(origin))]
             }
             _ => Vec::new(),
@@ -113,7 +115,8 @@ fn forbid(code: &[&str], how: &Misbehaviour) -> String {
 /// Leaves open what releases spell differently with the same meaning: `+0` in an address, and the
 /// letter of a type that is only moved.
 fn pattern(instruction: &str, mut register: impl FnMut(&str) -> String) -> String {
-    let (opcode, operands) = instruction.split_once(char::is_whitespace).unwrap_or((instruction, ""));
+    let (opcode, operands) =
+        instruction.split_once(char::is_whitespace).unwrap_or((instruction, ""));
     let is_move = ["ld.", "st.", "mov.", "selp."].iter().any(|name| opcode.starts_with(name));
     let mut pattern = match opcode.rsplit_once('.') {
         Some((head, ty)) if is_move && ty.starts_with(['b', 'u', 'f']) => {
@@ -126,7 +129,8 @@ fn pattern(instruction: &str, mut register: impl FnMut(&str) -> String) -> Strin
     for piece in operands.split_inclusive(is_mark) {
         let word = piece.trim_end_matches(is_mark);
         let (name, offset) = word.split_at(word.find('+').unwrap_or(word.len()));
-        let is_register = name.starts_with('%') && name.ends_with(|last: char| last.is_ascii_digit());
+        let is_register =
+            name.starts_with('%') && name.ends_with(|last: char| last.is_ascii_digit());
         let is_register = is_register && name[1..].starts_with(char::is_lowercase);
         // FileCheck would take a bracket or brace beside a variable for a part of it.
         if is_register && pattern.ends_with(['[', '{']) {

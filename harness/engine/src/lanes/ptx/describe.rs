@@ -96,11 +96,13 @@ pub fn rerun(module: &Module, ptx: &str, trials: usize) -> Option<Misbehaviour> 
 /// A message tells its cause by itself. Otherwise what is left of the program does.
 fn signature(fault: &Fault, kind: Kind, detail: String) -> String {
     let case = &fault.case;
-    let is_silent = matches!(&fault.problem, Problem::Fails(failure) if failure.message().is_none());
+    let is_silent =
+        matches!(&fault.problem, Problem::Fails(failure) if failure.message().is_none());
     if !detail.is_empty() && !is_silent {
         return format!("nvptx/{kind}/{detail}");
     }
-    let part = case.passing.as_ref().and_then(|_| parts::essential(&case.module).into_iter().next());
+    let part =
+        case.passing.as_ref().and_then(|_| parts::essential(&case.module).into_iter().next());
     let cause = part.map_or_else(|| cause::name(&case.module), |part| part.name());
     let pass = if is_silent { detail + ":" } else { String::new() };
     let level = if case.level == LEVELS[0] { "" } else { ":O0" };

@@ -64,7 +64,8 @@ pub fn has_defined_result(module: &Module) -> bool {
     let parameters = module.functions[0].parameters.iter();
     let leaves: Vec<_> = parameters.flat_map(|parameter| parameter.ty.leaves()).collect();
     (0..8).any(|_| {
-        let cells: Vec<_> = leaves.iter().map(|leaf| Cell::exact(sampler.draw(leaf.scalar))).collect();
+        let cells: Vec<_> =
+            leaves.iter().map(|leaf| Cell::exact(sampler.draw(leaf.scalar))).collect();
         let result = evaluator.run(0, &cells, &mut Memory::default());
         result.is_ok_and(|cells| cells.iter().any(|cell| !cell.is_poison()))
     })
@@ -221,7 +222,8 @@ fn result_difference(
     for (leaf, expected) in function.result.leaves().into_iter().zip(expected) {
         let first = leaf.bit_offset as usize / 8;
         let mut places = (first..first + leaf.scalar.bits().div_ceil(8) as usize).rev();
-        let bits = places.try_fold(0, |bits, at| Some(bits << 8 | u64::from((*returned.get(at)?)?)));
+        let bits =
+            places.try_fold(0, |bits, at| Some(bits << 8 | u64::from((*returned.get(at)?)?)));
         is_right &= bits.map_or(expected.is_poison(), |bits| expected.admits(leaf.scalar, bits));
         actual.push(bits.map_or(Cell::POISON, |bits| Cell::exact(bits & leaf.scalar.mask())));
     }

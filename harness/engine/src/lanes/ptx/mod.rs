@@ -106,7 +106,8 @@ impl Ptx {
         let lines: Vec<&str> = text.lines().collect();
         let mut errors = BTreeMap::new();
         for (number, message) in ptxas.errors(text)? {
-            let end = lines.get(number.wrapping_sub(1)).map(|line| line.as_bytes().as_ptr_range().end);
+            let end =
+                lines.get(number.wrapping_sub(1)).map(|line| line.as_bytes().as_ptr_range().end);
             let has_line = |name: &&str| {
                 let range = ptx.text(name).unwrap_or_default().as_bytes().as_ptr_range();
                 end.is_some_and(|end| range.contains(&end))
@@ -117,7 +118,8 @@ impl Ptx {
             };
             errors.entry(name.into()).or_insert(message);
         }
-        *counts.entry("functions checked by ptxas".into()).or_default() += ptx.names().count() as u64;
+        *counts.entry("functions checked by ptxas".into()).or_default() +=
+            ptx.names().count() as u64;
         Ok(errors)
     }
 }
@@ -189,7 +191,8 @@ impl ProgramLane for Ptx {
     ) -> Result<Vec<Judgement<Fault>>> {
         let mut judgements: Vec<_> = cases.iter().map(|_| Judgement::Untried).collect();
         for level in LEVELS {
-            let indices: Vec<usize> = (0..cases.len()).filter(|&at| cases[at].level == level).collect();
+            let indices: Vec<usize> =
+                (0..cases.len()).filter(|&at| cases[at].level == level).collect();
             let modules: Vec<&Module> = indices.iter().map(|&at| &*cases[at].module).collect();
             let fault = |number: usize, problem| {
                 Judgement::Fault(Fault { case: cases[indices[number]].clone(), problem })
@@ -211,7 +214,8 @@ impl ProgramLane for Ptx {
                 for number in numbers {
                     let Case { module, trials, .. } = &cases[indices[number]];
                     let symbol = |function| compile::symbol(number, function);
-                    let error = (0..module.functions.len()).find_map(|at| errors.remove(&symbol(at)));
+                    let error =
+                        (0..module.functions.len()).find_map(|at| errors.remove(&symbol(at)));
                     let outcome = execute::compare(module, &ptx, &symbol(0), *trials);
                     judgements[indices[number]] = match (outcome, error) {
                         (Ok(Some(how)), _) => fault(number, Problem::Misbehaves(how)),

@@ -90,7 +90,9 @@ impl Part {
                 let packed = Type::structure(vec![filler.clone(), part], true);
                 Type::structure(vec![packed, filler], false)
             }
-            _ if filler.alignment() > part.alignment() => Type::structure(vec![part, filler], false),
+            _ if filler.alignment() > part.alignment() => {
+                Type::structure(vec![part, filler], false)
+            }
             _ => part,
         }
     }

@@ -49,15 +49,17 @@ impl Passing {
             let depth = *u.choose(&[1, 1, 1, 2, 2, 2, 3, 0])?;
             let ty = any_type(u, steering, depth)?;
             let ty = if ty.leaf_count() > MAX_LEAVES { part(u, steering)? } else { ty };
-            let way = match *u.choose(&[Echo, Echo, Echo, Argument, Result, ByVal, ByVal, Kernel])? {
-                Echo | Result if has_result => Argument,
-                Kernel if !has_known_layout(&ty) => Argument,
-                way => way,
-            };
+            let way =
+                match *u.choose(&[Echo, Echo, Echo, Argument, Result, ByVal, ByVal, Kernel])? {
+                    Echo | Result if has_result => Argument,
+                    Kernel if !has_known_layout(&ty) => Argument,
+                    way => way,
+                };
             has_result |= matches!(way, Echo | Result);
             values.push((ty, way));
         }
-        let align = *u.choose(&[None, None, None, Some(16), Some(16), Some(1), Some(2), Some(4)])?;
+        let align =
+            *u.choose(&[None, None, None, Some(16), Some(16), Some(1), Some(2), Some(4)])?;
         Ok(Passing { values, align })
     }
 

@@ -89,7 +89,10 @@ fn smaller(ty: &Type, keeps_parts: bool) -> Vec<Type> {
             types.extend([false, is_packed].map(|packed| Type::structure(fields.clone(), packed)));
             for (index, field) in fields.iter().enumerate() {
                 let replaced = |by: Vec<Type>| {
-                    Type::structure([&fields[..index], &by, &fields[index + 1..]].concat(), is_packed)
+                    Type::structure(
+                        [&fields[..index], &by, &fields[index + 1..]].concat(),
+                        is_packed,
+                    )
                 };
                 types.extend((fields.len() > 1).then(|| replaced(Vec::new())));
                 if field.is_aggregate() {

@@ -60,7 +60,8 @@ mod tests {
 
     #[test]
     fn fragments_give_their_access_types_and_mnemonics() {
-        let lines = ["ld.param.u8 %rs1, [a+3];", "@%p1 st.v2.f32 [%rd1], {%f1, %f2};", "shl.b16 %rs1"];
+        let lines =
+            ["ld.param.u8 %rs1, [a+3];", "@%p1 st.v2.f32 [%rd1], {%f1, %f2};", "shl.b16 %rs1"];
         let steering = Steering::new(&lines.map(String::from));
         assert_eq!(steering.accessed, [Type::int(8), Type::Vector(2, Scalar::Float)]);
         assert_eq!(steering.mnemonics, ["shl"]);
