@@ -123,7 +123,6 @@ impl Llc {
         let take_next = |pending: &mut Vec<Vec<usize>>, survivors: &mut Vec<usize>, failures| {
             if failures >= max_failures {
                 pending.clear();
-                survivors.clear();
             }
             pending.pop().unwrap_or_else(|| std::mem::take(survivors))
         };

@@ -5,6 +5,7 @@ mod campaign;
 mod check;
 mod desk;
 mod merge;
+mod ptx;
 mod replay;
 mod report;
 mod translate;

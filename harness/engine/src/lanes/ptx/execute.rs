@@ -151,7 +151,7 @@ impl Call<'_> {
     ) -> Result<(), Stop> {
         if matches!(ty, Type::Scalar(Scalar::Pointer(_))) {
             // Distinct bytes tell most about a misplaced one.
-            let seed = sampler.draw(Scalar::Int(64)) ^ self.inputs.len() as u64;
+            let seed = crate::stable_hash((sampler.draw(Scalar::Int(64)), mask, self.inputs.len()));
             let mut contents = vec![0; size as usize];
             fastrand::Rng::with_seed(seed).fill(&mut contents);
             contents.iter_mut().for_each(|byte| *byte &= mask);

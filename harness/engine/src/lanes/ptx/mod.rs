@@ -254,10 +254,13 @@ impl ProgramLane for Ptx {
             None => (simplify::isolated(module), module.neighbours()),
         };
         let usual = (*level != LEVELS[0]).then(|| Case { level: LEVELS[0], ..fault.case.clone() });
+        // Changing the program and the level at once mostly saves a round.
+        let leap = passings.first().filter(|_| usual.is_some()).cloned();
+        let leap = leap.map(|passing| Case::of_passing(passing, LEVELS[0]));
         let passings = passings.into_iter().map(|passing| Case::of_passing(passing, level));
         let modules = modules.into_iter().filter(|module| execute::obstacle(module).is_none());
         let modules = modules.map(|module| Case::of_module(module, level, THOROUGH_TRIALS));
-        usual.into_iter().chain(passings).chain(modules).collect()
+        leap.into_iter().chain(usual).chain(passings).chain(modules).collect()
     }
 
     fn has_cause_of(&self, case: &Case, minimal: &Fault) -> bool {

@@ -126,7 +126,7 @@ impl Part {
     pub fn fails_like(&self, minimal: &Part) -> bool {
         let shape = |ty: &Type| (ty.element(), ty.is_vector(), ty.leaf_count() % 2);
         let is_as_unaligned = self.is_unaligned() && minimal.is_unaligned();
-        (self.way == minimal.way || (self.way, minimal.way) == (Way::Kernel, Way::Argument))
+        (self.way == minimal.way || !self.way.is_in_memory() && !minimal.way.is_in_memory())
             && (self.alone() == minimal.alone()
                 || is_as_unaligned
                     && self.align <= minimal.align

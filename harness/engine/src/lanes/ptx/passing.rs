@@ -160,7 +160,8 @@ fn part(u: &mut Unstructured, steering: &Steering) -> Result<Type> {
     }
     let scalars = [Int(8), Int(8), Int(16), Int(16), Int(32), Int(64), Int(1), Half, Float, Double];
     let scalar = *u.choose(&scalars)?;
-    Ok(match u.ratio(1, 4)? {
+    // Narrow elements share a register, which gives a back end more to get wrong.
+    Ok(match u.ratio(if scalar == Int(8) { 2 } else { 1 }, 5)? {
         true => Type::Vector(*u.choose(&[2, 2, 2, 2, 3, 4, 4, 1, 8])?, scalar),
         false => scalar.into(),
     })

@@ -22,8 +22,13 @@ pub fn isolated(module: &Module) -> Vec<Passing> {
     distinct(passings)
 }
 
-/// With `keeps_parts`, scalars and vectors are dropped but never changed.
+/// With `keeps_parts`, scalars and vectors are dropped but never changed, and one that is alone is
+/// the end. That is for faults that cost a process each, and whose like is to be held back.
 pub fn neighbours(passing: &Passing, keeps_parts: bool) -> Vec<Passing> {
+    let mut neighbours = lone_parts(&passing.module());
+    if keeps_parts && neighbours.first().is_some_and(|lone| is_alone(passing, lone)) {
+        return Vec::new();
+    }
     let mut edits = vec![Passing { align: None, ..passing.clone() }];
     for (index, (ty, way)) in passing.values.iter().enumerate() {
         let replaced = |values: &[(Type, Way)]| {
@@ -43,17 +48,26 @@ pub fn neighbours(passing: &Passing, keeps_parts: bool) -> Vec<Passing> {
         edits.extend(smaller(ty, keeps_parts).into_iter().map(|ty| replaced(&[(ty, *way)])));
     }
     edits.sort_by_cached_key(cost);
-    let mut neighbours = lone_parts(&passing.module());
     neighbours.extend(edits);
     neighbours.retain(|neighbour| cost(neighbour) < cost(passing));
     distinct(neighbours)
+}
+
+fn is_alone(passing: &Passing, lone: &Passing) -> bool {
+    let is_plainly = |(ty, way): &(Type, Way)| *way != Way::Echo && *ty == lone.values[0].0;
+    passing.align.is_none() && matches!(&passing.values[..], [only] if is_plainly(only))
 }
 
 /// Most faults need one unusual part, so trying those alone saves many rounds.
 fn lone_parts(module: &Module) -> Vec<Passing> {
     let parts = parts(module).into_iter().filter(|part| part.way != Way::Copy);
     let unusual = parts.filter(|part| part.ty.is_vector() || part.align < part.ty.alignment());
-    unusual.take(8).map(|part| Passing::one(part.alone(), part.way)).collect()
+    let mut lone: Vec<_> = unusual.map(|part| Passing::one(part.alone(), part.way)).collect();
+    // One way for each is enough, and leaves room for other parts in a round.
+    let mut seen = rustc_hash::FxHashSet::default();
+    lone.retain(|passing| seen.insert(passing.values[0].0.clone()));
+    lone.truncate(8);
+    lone
 }
 
 fn distinct(mut passings: Vec<Passing>) -> Vec<Passing> {
