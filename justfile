@@ -42,7 +42,25 @@ lint:
 # Run one cargo-fuzz target. What it finds is kept in fuzz/corpus, apart from the committed seeds
 cargo-fuzz target seconds="120":
     mkdir -p "fuzz/corpus/$1"
-    cargo fuzz run --sanitizer none --codegen-units 16 "$1" "fuzz/corpus/$1" "corpus/fuzz/$1" -- -max_total_time="$2" -max_len=4096 -len_control=0
+    cargo fuzz run --sanitizer none --codegen-units 16 --no-trace-compares "$1" "fuzz/corpus/$1" "corpus/fuzz/$1" -- -max_total_time="$2" -max_len=4096 -len_control=0
+
+# Run every fuzzer and lane, replay, and write the tests and the report. Takes MINUTES [K/N]
+nightly *arguments="480":
+    ops/nightly "$@"
+
+# Test the job array on a one-node Slurm of its own. Needs root
+test-slurm *options:
+    cargo build --quiet --release --locked --package wavediff
+    ops/slurm/test "${CARGO_TARGET_DIR:-target}/release/wavediff" "$@"
+
+# Test both ways to install the committed state
+test-install *options:
+    ops/test-install "$@"
+
+# Check the shell scripts and the workflow. Needs shellcheck and actionlint
+lint-ops:
+    shellcheck --severity=warning bootstrap ops/nightly ops/test-install ops/slurm/*
+    actionlint
 
 # Compare us with llvm-mc on a folder of LLVM's tests
 conformance folder *options:

@@ -6,39 +6,48 @@ use std::env::var;
 use std::sync::{LazyLock, Mutex};
 use std::time::Instant;
 
-use wavediff_engine::fuzzing::Queue;
+use wavediff_engine::fuzz_queue::Queue;
 use wavediff_llvm::Build;
 
 /// libFuzzer clears this section before each input, and treats it as further coverage.
 #[cfg_attr(target_os = "linux", unsafe(link_section = "__libfuzzer_extra_counters"))]
 static mut ISA_COVERAGE: [u64; 1 << 13] = [0; 1 << 13];
 
-static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-static QUEUE: LazyLock<Mutex<Queue>> = LazyLock::new(|| {
+static QUEUE: LazyLock<Mutex<(Queue, Instant)>> = LazyLock::new(|| {
     let build =
         or_exit(var("WAVEDIFF_LLVM").map_or_else(|_| Build::newest(), |name| Build::find(&name)));
     let chip = var("WAVEDIFF_TARGET").unwrap_or("gfx1030".into());
     let database = var("WAVEDIFF_DB").unwrap_or("reports/findings.db".into());
-    Mutex::new(or_exit(Queue::new(&build, &chip, database.as_ref())))
+    let queue = or_exit(Queue::new(&build, &chip, database.as_ref()));
+    // SAFETY: the handler is a plain function. libFuzzer ends a run through `exit`.
+    unsafe { libc::atexit(flush) };
+    Mutex::new((queue, Instant::now()))
 });
 
-/// A broken tool is no crash of ours, so it must not panic.
+/// A broken tool is no crash of ours, so this must neither panic nor reach libFuzzer's exit hook.
 fn or_exit<T>(result: Result<T, impl std::fmt::Display>) -> T {
     result.unwrap_or_else(|error| {
         eprintln!("wavediff: {error}");
-        std::process::exit(2)
+        // SAFETY: nothing is left to write.
+        unsafe { libc::_exit(2) }
     })
 }
 
+extern "C" fn flush() {
+    let (queue, start) = &mut *QUEUE.lock().expect("no earlier panic");
+    or_exit(queue.flush());
+    let rate = queue.checked as f64 / start.elapsed().as_secs_f64();
+    eprintln!("wavediff: {} instructions checked, {rate:.0} a second", queue.checked);
+}
+
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let (start, mut queue) = (*START, QUEUE.lock().expect("no earlier panic"));
     // SAFETY: the array is valid as bytes, and libFuzzer reads it only between inputs.
     let counters =
         unsafe { std::slice::from_raw_parts_mut((&raw mut ISA_COVERAGE).cast::<u8>(), 1 << 16) };
-    queue.push(data, counters);
-    if queue.is_due() {
-        or_exit(queue.flush());
-        let rate = queue.checked as f64 / start.elapsed().as_secs_f64();
-        eprintln!("wavediff: {} instructions checked, {rate:.0} a second", queue.checked);
+    let mut guard = QUEUE.lock().expect("no earlier panic");
+    guard.0.push(data, counters);
+    if guard.0.is_due() {
+        drop(guard);
+        flush();
     }
 });

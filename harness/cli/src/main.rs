@@ -4,6 +4,7 @@ mod bisect;
 mod check;
 mod conformance;
 mod coverage;
+mod crashes;
 mod doctor;
 mod emit;
 mod list;
@@ -22,7 +23,7 @@ mod triage;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Differential fuzzing of AMDGPU machine code against llvm-mc
 #[derive(Parser)]
@@ -64,6 +65,10 @@ enum Command {
     Coverage(coverage::Coverage),
     /// Compare us with llvm-mc on a folder of LLVM's tests
     Conformance(conformance::Conformance),
+    /// Store the crashes of wavediff's own code that cargo-fuzz logs tell of
+    Crashes(crashes::Crashes),
+    /// Print a script of completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Show the LLVM builds that were found, and what is missing
     Doctor(doctor::Doctor),
 }
@@ -93,6 +98,13 @@ fn print_json(out: Out, value: &impl serde::Serialize) -> io::Result<()> {
     writeln!(out, "{}", serde_json::to_string(value)?)
 }
 
+fn completions(shell: clap_complete::Shell, out: Out) -> anyhow::Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "wavediff", &mut script);
+    out.write_all(&script)?;
+    Ok(Status::Done)
+}
+
 fn main() -> ExitCode {
     let mut out = io::BufWriter::new(io::stdout().lock());
     let result = match Arguments::parse().command {
@@ -111,6 +123,8 @@ fn main() -> ExitCode {
         Command::Disasm(command) => command.run(&mut out),
         Command::Coverage(command) => command.run(&mut out),
         Command::Conformance(command) => command.run(&mut out),
+        Command::Crashes(command) => command.run(&mut out),
+        Command::Completions { shell } => completions(shell, &mut out),
         Command::Doctor(command) => command.run(&mut out),
     };
     let flushed = out.flush();

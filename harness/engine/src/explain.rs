@@ -19,6 +19,10 @@ pub fn reproducer(finding: &Finding) -> String {
         words.collect::<Vec<_>>().join(" ")
     };
     let tool = format!("llvm-mc {}", join(&Mc::target_arguments(&finding.target, &finding.mattr)));
+    if finding.lane == Lane::Fuzz {
+        let escapes = quoted(&finding.input.replace("0x", r"\x").replace(',', ""));
+        return format!("printf {escapes} > input && {} input", join(&finding.details.command));
+    }
     let steps = match finding.mode {
         _ if !finding.details.command.is_empty() => join(&finding.details.command),
         Mode::Bytes if finding.details.theirs.starts_with("prints") => {

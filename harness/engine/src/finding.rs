@@ -11,7 +11,9 @@ use crate::lanes::mc::case::{Case, McLane};
 pub const SIGNATURE_VERSION: u32 = 1;
 
 crate::keyword_enum! {
-    pub enum Lane { Asm, Bytes, Exec, Codegen, Mir, Ptx }
+    pub enum Lane { Asm, Bytes, Exec, Codegen, Mir, Ptx,
+/// Not a lane that runs: wavediff itself failed under libFuzzer.
+Fuzz }
 
     /// How an input is written.
     pub enum Mode { Asm, Bytes, Ll, Mir }

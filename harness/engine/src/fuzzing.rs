@@ -1,23 +1,14 @@
 //! The properties behind the cargo-fuzz targets. `cargo test` runs them too, briefly.
 
-use std::path::Path;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use arbitrary::{Result, Unstructured};
-use rustc_hash::FxHashSet;
 use wavediff_isa::selector::LITERAL;
 use wavediff_isa::{Encoding, Instruction, Isa, Rule, Target};
-use wavediff_llvm::Build;
 use wavediff_sim::Comparison;
 
-use crate::lanes::mc::case::{Case, McLane};
 use crate::lanes::mc::catalog::Catalog;
-use crate::lanes::mc::coverage::Points;
-use crate::lanes::mc::detective::Detective;
-use crate::lanes::mc::generate::{UNIT_SIZE, random};
-use crate::lanes::mc::oracle::Oracle;
-use crate::store::Store;
+use crate::lanes::mc::generate::random;
 
 /// A chip of every table, and the features that change its forms.
 pub static CATALOGS: LazyLock<Vec<&'static Catalog>> = LazyLock::new(|| {
@@ -76,10 +67,13 @@ pub fn assert_reads_back(instruction: &Instruction, text: &str) {
         Err(refusal) if refusal.rule == Rule::SecondLiteral && has_no_text(instruction) => return,
         Err(refusal) => panic!("{instruction:?} on {isa:?}: {refusal}"),
     };
-    // GFX7 cannot spell a small scalar offset in a literal.
-    let is_twin = instruction.form.encoding == Encoding::Smrd
-        && parsed.size() < instruction.size()
-        && parsed.to_string() == text;
+    // GFX7 cannot spell a small scalar offset in a literal, nor GFX9 which field holds a register.
+    let is_twin = parsed.to_string() == text
+        && match instruction.form.encoding {
+            Encoding::Smrd => parsed.size() < instruction.size(),
+            Encoding::Smem => isa.generation() == 9 && instruction.form.is_optional,
+            _ => false,
+        };
     assert!(
         parsed.is_same_as(instruction) || is_twin,
         "{instruction:?} reads back as {parsed:?} on {isa:?}"
@@ -111,68 +105,4 @@ pub fn simulation_is_deterministic(u: &mut Unstructured) -> Result<()> {
         panic!("{stream:?} differs from itself: {example}");
     }
     Ok(())
-}
-
-/// Collects the cases of many fuzzer inputs, since one call of llvm-mc costs as much as a thousand
-/// cases. A disagreement is stored, and the fuzzer goes on.
-pub struct Queue {
-    detective: Detective,
-    store: Store,
-    cases: [FxHashSet<Case>; 2],
-    last_flush: Instant,
-    pub checked: u64,
-}
-
-impl Queue {
-    pub fn new(build: &Build, chip: &str, database: &Path) -> crate::Result<Queue> {
-        let detective = Detective::new(Oracle::new(build, chip, "")?);
-        let mut store = Store::create(database)?;
-        store.begin_run(None)?;
-        Ok(Queue {
-            detective,
-            store,
-            cases: Default::default(),
-            last_flush: Instant::now(),
-            checked: 0,
-        })
-    }
-
-    /// Queues the stream that one input stands for, and counts its points of ISA coverage.
-    pub fn push(&mut self, data: &[u8], counters: &mut [u8]) {
-        let (mut u, oracle) = (Unstructured::new(data), &self.detective.oracle);
-        while let Ok(&[choice]) = u.bytes(1) {
-            let lane = [McLane::Asm, McLane::Bytes][usize::from(choice & 1)];
-            let Ok(case) = random::case(oracle.catalog, lane, &mut u) else { break };
-            let instruction = match &case {
-                Case::Text(text) => oracle.isa().parse(text).ok(),
-                Case::Bytes(code) => oracle.read(code).ok(),
-            };
-            if let Some(instruction) = instruction.filter(|_| !counters.is_empty()) {
-                let base = crate::stable_hash(&instruction.form.mnemonic) as usize >> 8;
-                for point in Points::of(&instruction).indices() {
-                    counters[(base + point) % counters.len()] = 1;
-                }
-            }
-            self.cases[lane as usize].insert(case);
-        }
-    }
-
-    pub fn is_due(&self) -> bool {
-        self.cases.iter().any(|cases| cases.len() >= UNIT_SIZE / 2)
-            || self.last_flush.elapsed() > Duration::from_secs(2)
-    }
-
-    pub fn flush(&mut self) -> crate::Result<()> {
-        let Queue { detective, store, .. } = self;
-        for lane in [McLane::Asm, McLane::Bytes] {
-            let cases: Vec<Case> = self.cases[lane as usize].drain().collect();
-            let report = detective.examine(lane, &cases, &mut |finding| {
-                store.save(&detective.oracle.place, &finding).map(drop)
-            })?;
-            store.record(&detective.oracle.place, &report, None)?;
-            self.checked += report.checked;
-        }
-        self.last_flush = Instant::now();
-        Ok(())
-    }
 }

@@ -123,7 +123,7 @@ impl Refusal {
                     "RDNA3 ISA 7.2.2.1: input modifiers are for float inputs of the encodings that have them",
                 );
             }
-            Rule::Inapplicable => format!("no-{}", self.subject),
+            Rule::Inapplicable if self.subject != "dpp_ctrl" => format!("no-{}", self.subject),
             Rule::MissingModifier => format!("needs-{}", self.subject),
             rule => format!("{}-{}", self.subject, rule.name()),
         };

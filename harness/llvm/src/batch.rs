@@ -52,6 +52,7 @@ impl<P: Protocol> Batch<'_, P> {
         if let Some(answers) = self.answer(cases)? {
             return Ok(answers.into_iter().map(Reply::Answer).collect());
         }
+        self.mc.check_health()?;
         let mut replies: Vec<_> = cases.iter().map(|_| Reply::Untried).collect();
         let mut tried = 0;
         for _ in 0..max_deaths {

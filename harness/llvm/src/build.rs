@@ -1,7 +1,9 @@
 //! One installed build of LLVM.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::process::{self, PATIENCE};
 use crate::{Error, Result};
@@ -12,6 +14,8 @@ pub struct Build {
     /// Such as `22.1.8`.
     pub version: String,
     pub has_assertions: bool,
+    /// Its tools and libraries, as they were when it was found.
+    files: Arc<[(PathBuf, Option<Stamp>)]>,
 }
 
 impl Build {
@@ -57,7 +61,12 @@ impl Build {
         if !output.contains("amdg") {
             return Err(broken("it was built without the AMDGPU target"));
         }
-        Ok(Build { llvm_mc, version, has_assertions: output.contains("with assertions") })
+        let has_assertions = output.contains("with assertions");
+        let mut build = Build { llvm_mc, version, has_assertions, files: Arc::default() };
+        let tools = [build.llvm_mc.clone()].into_iter().chain(build.tool("llc").ok());
+        build.files =
+            tools.chain(build.libraries()).map(|path| (path.clone(), stamp(&path))).collect();
+        Ok(build)
     }
 
     pub fn order(&self) -> Vec<u32> {
@@ -92,8 +101,13 @@ impl Build {
         real.parent().map_or_else(PathBuf::new, Path::to_owned)
     }
 
-    /// A hash of llvm-mc and the LLVM libraries beside it, which tells patched builds apart.
-    pub fn fingerprint(&self) -> Result<String> {
+    /// What a tool said counts only if this holds afterwards, since a rebuild can come at any time.
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        let changed = self.files.iter().find(|(path, then)| stamp(path) != *then);
+        changed.map_or(Ok(()), |(path, _)| Err(Error::Replaced(path.clone())))
+    }
+
+    fn libraries(&self) -> Vec<PathBuf> {
         let is_library = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib"))
@@ -102,6 +116,16 @@ impl Build {
         let mut files: Vec<_> = libraries.filter_map(|path| path.canonicalize().ok()).collect();
         files.sort();
         files.dedup();
+        files
+    }
+
+    /// A hash of llvm-mc and the LLVM libraries beside it, which tells patched builds apart. Without
+    /// such libraries, llc has the code generator in it.
+    pub fn fingerprint(&self) -> Result<String> {
+        let mut files = self.libraries();
+        if files.is_empty() {
+            files.extend(self.tool("llc").ok());
+        }
         let mut hasher = blake3::Hasher::new();
         for path in files.iter().chain([&self.llvm_mc]) {
             let hashed = File::open(path).and_then(|file| hasher.update_reader(file).map(drop));
@@ -114,6 +138,13 @@ impl Build {
 /// The numbers of a version, which sort as releases do.
 pub fn release_order(version: &str) -> Vec<u32> {
     version.split(|c: char| !c.is_ascii_digit()).map_while(|number| number.parse().ok()).collect()
+}
+
+/// The inode, size and time of change.
+type Stamp = (u64, u64, i64, i64);
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    path.metadata().ok().map(|file| (file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

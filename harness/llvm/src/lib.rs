@@ -8,6 +8,7 @@ mod pipeline;
 mod process;
 mod ptxas;
 mod replies;
+mod watch;
 
 use std::path::PathBuf;
 
@@ -34,6 +35,8 @@ pub enum Error {
     Broken(PathBuf, String),
     #[error("LLVM {version} does not know {what}")]
     Unknown { version: String, what: String },
+    #[error("{0} changed while it was in use; start again, and what was stored is kept")]
+    Replaced(PathBuf),
     /// A tool was stopped from outside, as by Ctrl-C.
     #[error("interrupted")]
     Interrupted,

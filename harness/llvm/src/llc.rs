@@ -12,12 +12,15 @@ use crate::{Error, Result};
 /// llc writes an object only at its end, so it may be silent for a whole batch.
 const PATIENCE: Duration = Duration::from_secs(20);
 
+const EMPTY_FUNCTION: &str = "define void @probe() {\n  ret void\n}\n";
+
 #[derive(Clone, Debug)]
 pub struct Llc {
     pub path: PathBuf,
     /// The arguments that select the chip.
     pub target_arguments: Vec<String>,
     pub patience: Duration,
+    build: Build,
 }
 
 #[derive(Clone, Debug)]
@@ -70,8 +73,13 @@ impl Llc {
     pub fn new(build: &Build, triple: &str, chip: &str, features: &str) -> Result<Llc> {
         let mut target_arguments = vec![format!("-mtriple={triple}"), format!("-mcpu={chip}")];
         target_arguments.extend((!features.is_empty()).then(|| format!("-mattr={features}")));
-        let llc = Llc { path: build.tool("llc")?, target_arguments, patience: PATIENCE };
-        let probe = llc.run(&[] as &[&str], "define void @probe() {\n  ret void\n}\n")?;
+        let llc = Llc {
+            path: build.tool("llc")?,
+            target_arguments,
+            patience: PATIENCE,
+            build: build.clone(),
+        };
+        let probe = llc.run(&[] as &[&str], EMPTY_FUNCTION)?;
         let stderr = probe.as_ref().map_or_else(|failure| &failure.stderr, |output| &output.stderr);
         build.check_knows(chip, features, stderr)?;
         if stderr.contains("unable to get target") {
@@ -93,7 +101,8 @@ impl Llc {
     ) -> Result<std::result::Result<Output, Failure>> {
         let own = self.target_arguments.iter().map(String::as_str);
         let arguments: Vec<&str> = own.chain(arguments.iter().map(AsRef::as_ref)).collect();
-        let finished = process::run_raw(&self.path, &arguments, module.as_bytes(), self.patience)?;
+        let finished = process::run_raw(&self.path, &arguments, module.as_bytes(), self.patience);
+        let finished = self.build.check_unchanged().and(finished)?;
         let process::Finished { stdout, stderr, succeeded, death } = finished;
         if succeeded {
             return Ok(Ok(Output { stdout, stderr }));
@@ -136,6 +145,16 @@ impl Llc {
             match self.run(arguments, &module(&programs))? {
                 Ok(output) => pieces.push(Piece::Compiled(programs, output)),
                 Err(failure) if programs.len() == 1 => {
+                    // What a program causes comes with a message or a stack dump.
+                    if failure.message().is_none()
+                        && failure.pass.is_none()
+                        && self.run(&[] as &[&str], EMPTY_FUNCTION)?.is_err()
+                    {
+                        return Err(Error::Broken(
+                            self.path.clone(),
+                            "it fails even on an empty function".into(),
+                        ));
+                    }
                     failures += 1;
                     pieces.push(Piece::Failed(programs[0], failure));
                 }

@@ -84,14 +84,23 @@ impl Mc {
     pub(crate) fn call(&self, flag: &str, input: &str) -> Result<Finished> {
         let mut arguments = Mc::target_arguments(&self.chip, &self.features);
         arguments.push(flag.into());
-        process::run(&self.build.llvm_mc, &arguments, input, self.patience)
+        let finished = process::run(&self.build.llvm_mc, &arguments, input, self.patience);
+        self.build.check_unchanged().and(finished)
+    }
+
+    /// Fails if it dies on the plainest input, so that its deaths say nothing of a case.
+    pub fn check_health(&self) -> Result<()> {
+        let Some(death) = self.call("-show-encoding", "s_nop 0\n")?.death else { return Ok(()) };
+        Err(Error::Broken(self.build.llvm_mc.clone(), format!("even on `s_nop 0`, it {death}")))
     }
 
     /// Assembles a whole program to an object file. It must hold no directive of a user's.
     pub fn object(&self, program: &str) -> Result<Finished<Vec<u8>>> {
         let mut arguments = Mc::target_arguments(&self.chip, &self.features);
         arguments.push("-filetype=obj".into());
-        process::run_raw(&self.build.llvm_mc, &arguments, program.as_bytes(), self.patience)
+        let finished =
+            process::run_raw(&self.build.llvm_mc, &arguments, program.as_bytes(), self.patience);
+        self.build.check_unchanged().and(finished)
     }
 
     /// Assembles each line. It stops trying after `max_deaths` of them have killed llvm-mc.

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::watch::{self, Watch};
 use crate::{Error, Result};
 
 /// A tool that writes nothing for this long hangs. A working llvm-mc writes every millisecond.
@@ -105,30 +106,36 @@ fn attempt<A: AsRef<OsStr>>(
         .unchecked()
         .start()?;
     let output_limit = (16 << 20) + 64 * input.len() as u64;
-    let (mut written, mut quiet_steps) = (0, 0);
-    const STEPS: u32 = 20;
-    let status = loop {
-        if let Some(output) = handle.wait_timeout(patience / STEPS)? {
-            break Some(output.status);
+    let mut watch = Watch::new(handle.pids()[0], patience, output_limit);
+    let ending = loop {
+        if let Some(output) = handle.wait_timeout(watch::STEP)? {
+            break Ok(output.status);
         }
-        let before =
-            std::mem::replace(&mut written, stdout.metadata()?.len() + stderr.metadata()?.len());
-        quiet_steps = if written == before { quiet_steps + 1 } else { 0 };
-        if quiet_steps >= STEPS || written > output_limit || is_interrupted() {
-            handle.kill()?;
+        let death = watch.step(stdout.metadata()?.len() + stderr.metadata()?.len());
+        if let Some(death) = death.or(is_interrupted().then_some(Death::Hang)) {
+            watch.kill();
             handle.wait()?;
-            break None;
+            break Err(death);
         }
     };
+    if !ending.as_ref().is_ok_and(|status| status.success()) {
+        // A tool that had no room for its output is not to blame for how it ended.
+        for mut file in [&stdout, &stderr] {
+            let length = file.metadata()?.len();
+            file.write_all(&[0; 4096])?;
+            file.set_len(length)?;
+        }
+    }
     let (stdout, stderr) = (read(stdout, output_limit)?, text(read(stderr, output_limit)?));
     let crash = |signal| Death::Crash { signal, message: last_words(&stderr) };
-    let death = match status {
-        None => Some(Death::Hang),
-        Some(status) if status.signal().is_some() => Some(crash(status.signal())),
-        Some(status) if !status.success() && stderr.contains("LLVM ERROR:") => Some(crash(None)),
-        Some(_) => None,
+    let succeeded = ending.as_ref().is_ok_and(|status| status.success());
+    let death = match ending {
+        Err(death) => Some(death),
+        Ok(status) if status.signal().is_some() => Some(crash(status.signal())),
+        Ok(_) if !succeeded && stderr.contains("LLVM ERROR:") => Some(crash(None)),
+        Ok(_) => None,
     };
-    Ok(Finished { stdout, stderr, succeeded: status.is_some_and(|s| s.success()), death })
+    Ok(Finished { stdout, stderr, succeeded, death })
 }
 
 fn read(mut file: File, limit: u64) -> io::Result<Vec<u8>> {

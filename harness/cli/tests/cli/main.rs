@@ -4,6 +4,7 @@ mod bad_input;
 mod campaign;
 mod check;
 mod desk;
+mod faults;
 mod merge;
 mod ptx;
 mod replay;

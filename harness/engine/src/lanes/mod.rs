@@ -24,6 +24,7 @@ impl Lane {
             Lane::Asm | Lane::Bytes => !is_nvidia,
             Lane::Exec | Lane::Codegen | Lane::Mir => wavediff_isa::Chip::named(chip).is_some(),
             Lane::Ptx => is_nvidia,
+            Lane::Fuzz => false,
         }
     }
 
@@ -34,6 +35,7 @@ impl Lane {
             Lane::Bytes => mode == Mode::Bytes,
             Lane::Codegen | Lane::Ptx => mode == Mode::Ll,
             Lane::Mir => mode == Mode::Mir,
+            Lane::Fuzz => false,
         }
     }
 }
@@ -48,7 +50,7 @@ pub fn examiners(
     let mut examiners = mc::examiners(place, &lanes, options)?;
     for lane in lanes {
         examiners.extend(match lane {
-            Lane::Asm | Lane::Bytes => None,
+            Lane::Asm | Lane::Bytes | Lane::Fuzz => None,
             Lane::Exec => None,
             Lane::Codegen => Some(crate::hunter::Hunter::boxed(codegen::Codegen::new(place)?)),
             Lane::Mir => None,

@@ -47,6 +47,8 @@ fn immediate(b: &Builder, spec: &Spec) -> Option<Setting> {
 enum Offset {
     Immediate,
     Register,
+    /// The same, in the field that `Both` uses. It has no text of its own.
+    SecondRegister,
     Both,
     Literal,
 }
@@ -57,6 +59,7 @@ pub fn memory<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
         _ if b.row.spec("soffset").is_none_or(|s| s.class != "smem_offset") => &[Offset::Both],
         6 | 8 => &[Offset::Immediate, Offset::Register],
         7 => &[Offset::Immediate, Offset::Register, Offset::Literal],
+        9 => &[Offset::Immediate, Offset::Register, Offset::Both, Offset::SecondRegister],
         12 => &[Offset::Immediate, Offset::Both],
         _ => &[Offset::Immediate, Offset::Register, Offset::Both],
     };
@@ -92,7 +95,7 @@ fn push_offset(b: &mut Builder, spec: &Spec, offset: Offset) {
         }
     }
     b.fix(b.field("imm"), matches!(offset, Offset::Immediate | Offset::Both).into());
-    b.fix(b.field("soffset_en"), (offset == Offset::Both).into());
+    b.fix(b.field("soffset_en"), matches!(offset, Offset::Both | Offset::SecondRegister).into());
     let register = |b: &Builder, field: Field| {
         let value = b.value(spec, field);
         Value { class: scalar_registers(b.row, value.class), ..value }
@@ -105,6 +108,11 @@ fn push_offset(b: &mut Builder, spec: &Spec, offset: Offset) {
         (Offset::Register, None) => b.push_value(spec, register(b, field.low(8))),
         (Offset::Register, Some(_)) => {
             b.fix(field, 0);
+            b.push_value(spec, register(b, soffset));
+        }
+        // Vega ISA 7.2.1
+        (Offset::SecondRegister, _) => {
+            b.form.is_optional = true;
             b.push_value(spec, register(b, soffset));
         }
         (Offset::Both, _) => {

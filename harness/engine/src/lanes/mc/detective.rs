@@ -17,7 +17,7 @@ use crate::finding::Kind;
 use crate::lanes::mc::case::{Case, McLane};
 use crate::lanes::mc::draft::{Draft, Edit, Feature};
 use crate::lanes::mc::fault::{Fault, Symptom};
-use crate::lanes::mc::judge::{Outcome, judge};
+use crate::lanes::mc::judge::{Outcome, judge, judge_stage};
 use crate::lanes::mc::minimize::{Minimal, minimize, tails};
 use crate::lanes::mc::oracle::Oracle;
 use crate::lanes::mc::scope::{Scope, Tallies, name_pattern, probes, scopes};
@@ -30,6 +30,11 @@ const PER_SYMPTOM: usize = 64;
 const PARTICULAR_DEATHS: usize = 4;
 
 const INCOMPARABLE: &str = "it cannot be compared by itself, as when it names a label";
+
+const FLUKE: &str = "llvm-mc died at it, and does not die of it alone";
+
+/// In one batch.
+const MAX_FLUKES: usize = 50;
 
 /// What is known of a fault before it is minimized.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -110,8 +115,13 @@ impl Detective {
         found: Found,
     ) -> Result<Report> {
         let mut report = Report::default();
-        let mut waiting: Vec<usize> = (0..cases.len()).collect();
+        let (mut waiting, mut flukes): (Vec<usize>, _) = ((0..cases.len()).collect(), 0);
         while !waiting.is_empty() {
+            if flukes > MAX_FLUKES {
+                let (tool, why) =
+                    (self.oracle.mc.build.llvm_mc.clone(), "it keeps dying at random");
+                return Err(wavediff_llvm::Error::Broken(tool, why.into()).into());
+            }
             self.hold_back(cases, &mut waiting, &mut report);
             let subset: Vec<Case>;
             let batch = if waiting.len() == cases.len() {
@@ -126,6 +136,12 @@ impl Detective {
                     u64::from(matches!(outcome, Outcome::Agreed(_) | Outcome::Fault(_)));
                 match outcome {
                     Outcome::Agreed(instruction) => report.coverage.extend(instruction),
+                    Outcome::Fault(fault)
+                        if fault.is_death() && !self.dies_alone(&fault.case)? =>
+                    {
+                        flukes += 1;
+                        report.unsupported.push((index, FLUKE.into()));
+                    }
                     Outcome::Fault(fault) => faults.push((index, *fault)),
                     Outcome::Untried => untried.push(index),
                     Outcome::Skipped => report.unsupported.push((index, INCOMPARABLE.into())),
@@ -139,6 +155,12 @@ impl Detective {
             }
         }
         Ok(report)
+    }
+
+    /// A tool can also die of something that befalls the machine.
+    fn dies_alone(&self, case: &Case) -> Result<bool> {
+        let outcomes = judge_stage(&self.oracle, std::slice::from_ref(case))?;
+        Ok(outcomes[0].fault().is_some_and(Fault::is_death))
     }
 
     fn traits(&self, case: &Case) -> Traits {

@@ -1,8 +1,10 @@
 //! Decides who is wrong. Blame needs a broken law, a rule from AMD's manuals, or a later release
 //! that sides with us. Our table against LLVM's, with nothing else, is `unknown`.
 
+use wavediff_isa::constant::Format;
 use wavediff_isa::{Instruction, Refusal, Rule, Standing};
 use wavediff_llvm::{Assembled, Code, Disassembled, Reply};
+use wavediff_sim::Comparison;
 
 use crate::Result;
 use crate::finding::{Blame, Evidence};
@@ -31,18 +33,20 @@ struct Testimony {
     of_our_text: Option<Code>,
     /// How it disassembles them, if it can disassemble at all.
     printed: Option<Disassembled>,
-    refuses_printed: bool,
+    /// How it assembles that text again.
+    of_printed: Option<Assembled>,
 }
 
-/// The bytes on which the two sides are questioned.
-fn bytes_in_question(disagreement: &Disagreement) -> Option<Code> {
+/// The bytes on which the two sides are questioned. Where both have some, ours come second.
+fn bytes_in_question(disagreement: &Disagreement) -> [Option<Code>; 2] {
+    let bytes = |ours: &Instruction| Some(ours.canonical().bytes().into_iter().collect());
     match disagreement {
-        Disagreement::AcceptsInvalid { theirs, .. }
-        | Disagreement::WrongEncoding { theirs, .. } => Some(theirs.clone()),
+        Disagreement::AcceptsInvalid { theirs, .. } => [Some(theirs.clone()), None],
+        Disagreement::WrongEncoding { ours, theirs } => [Some(theirs.clone()), bytes(ours)],
         Disagreement::RejectsValid { ours, .. } | Disagreement::WrongText { ours, .. } => {
-            Some(ours.canonical().bytes().into_iter().collect())
+            [bytes(ours), None]
         }
-        _ => None,
+        _ => [None, None],
     }
 }
 
@@ -75,9 +79,7 @@ fn question(oracle: &Oracle, codes: &[Option<Code>]) -> Result<Vec<Testimony>> {
             (Reply::Answer(Assembled::Encoded(code)), true) => {
                 testimonies[*index].of_our_text = Some(code)
             }
-            (Reply::Answer(Assembled::Refused { .. }), false) => {
-                testimonies[*index].refuses_printed = true
-            }
+            (Reply::Answer(assembled), false) => testimonies[*index].of_printed = Some(assembled),
             _ => {}
         }
     }
@@ -90,16 +92,20 @@ pub fn verdicts<'a>(
     later: impl FnOnce() -> &'a [Oracle],
     minimals: &[&Minimal],
 ) -> Result<Vec<Verdict>> {
-    let codes: Vec<_> =
-        minimals.iter().map(|minimal| bytes_in_question(&minimal.fault.disagreement)).collect();
+    let codes: Vec<_> = minimals
+        .iter()
+        .flat_map(|minimal| bytes_in_question(&minimal.fault.disagreement))
+        .collect();
     let testimonies = question(oracle, &codes)?;
-    let decide = |(minimal, testimony): (&&Minimal, &Testimony)| {
+    let decide = |(minimal, [testimony, of_ours]): (&&Minimal, &[Testimony; 2])| {
         by_law(oracle, minimal, testimony)
+            .or_else(|| by_length(oracle, minimal, of_ours))
             .or_else(|| against_us(oracle, minimal))
             .or_else(|| by_manual(minimal))
+            .or_else(|| by_simulator(oracle, minimal))
     };
     let mut verdicts: Vec<Option<Verdict>> =
-        minimals.iter().zip(&testimonies).map(decide).collect();
+        minimals.iter().zip(testimonies.as_chunks().0).map(decide).collect();
     for witness in if verdicts.iter().any(Option::is_none) { later() } else { &[] } {
         let open: Vec<usize> =
             (0..minimals.len()).filter(|&index| verdicts[index].is_none()).collect();
@@ -125,14 +131,14 @@ pub fn verdicts<'a>(
 
 /// Whether breaking the rule asks for something that the bytes ought to show.
 fn concerns_a_value(refusal: &Refusal) -> bool {
-    !matches!(
-        refusal.rule,
-        Rule::Size
-            | Rule::AddressCount
-            | Rule::MissingOperand
-            | Rule::UnknownOpcode
-            | Rule::UnknownForm
-    )
+    match refusal.rule {
+        // An image's addresses may be written as a larger tuple than it reads.
+        Rule::Size => refusal.form.is_some_and(|form| !form.encoding.is_image()),
+        Rule::AddressCount | Rule::MissingOperand | Rule::UnknownOpcode | Rule::UnknownForm => {
+            false
+        }
+        _ => true,
+    }
 }
 
 fn by_law(oracle: &Oracle, minimal: &Minimal, testimony: &Testimony) -> Option<Verdict> {
@@ -167,11 +173,13 @@ fn by_law(oracle: &Oracle, minimal: &Minimal, testimony: &Testimony) -> Option<V
         Disagreement::RejectsValid { ours, .. } => {
             let Some(Disassembled::Instruction(text)) = &testimony.printed else { return None };
             let is_same = oracle.isa().parse(text).is_ok_and(|printed| printed.is_same_as(ours));
-            (is_same && testimony.refuses_printed).then(|| {
-                law(&format!(
-                    "The assembler must accept what the disassembler prints, which is `{text}`."
-                ))
-            })?
+            (is_same && matches!(testimony.of_printed, Some(Assembled::Refused { .. }))).then(
+                || {
+                    law(&format!(
+                        "The assembler must accept what the disassembler prints, which is `{text}`."
+                    ))
+                },
+            )?
         }
         Disagreement::AcceptsInvalid { ours, theirs } => {
             // Bits that our table cannot explain may be the very modifier that it lacks.
@@ -196,6 +204,38 @@ fn by_law(oracle: &Oracle, minimal: &Minimal, testimony: &Testimony) -> Option<V
             is_distinct.then(|| law(&format!("Different instructions must get different text, but the assembler makes these bytes from `{ours}`.")))?
         }
     }
+}
+
+/// Whether llvm-mc prints our bytes as the very instruction that it gives another length.
+fn by_length(oracle: &Oracle, minimal: &Minimal, of_ours: &Testimony) -> Option<Verdict> {
+    let Disagreement::WrongEncoding { ours, .. } = &minimal.fault.disagreement else { return None };
+    let (Some(Disassembled::Instruction(text)), Some(Assembled::Encoded(again))) =
+        (&of_ours.printed, &of_ours.of_printed)
+    else {
+        return None;
+    };
+    let is_same = oracle.isa().parse(text).is_ok_and(|printed| printed.is_same_as(ours));
+    let reason = format!("Printed text must assemble to the same length, and `{text}` does not.");
+    against_llvm(Evidence::Law, reason).filter(|_| is_same && again.len() != ours.size())
+}
+
+/// A float that is written for a float operand has one meaning, whoever encodes it.
+fn by_simulator(oracle: &Oracle, minimal: &Minimal) -> Option<Verdict> {
+    let Disagreement::WrongEncoding { ours, theirs } = &minimal.fault.disagreement else {
+        return None;
+    };
+    let draft = minimal.draft.as_ref()?;
+    let is_float = matches!(draft.format()?, Format::Half | Format::Brain | Format::Double);
+    if !is_float || !matches!(minimal.features()[..], [only] if only.class == "float-literal") {
+        return None;
+    }
+    let Comparison::Different(example) =
+        wavediff_sim::compare(&[*ours], &[oracle.read(theirs).ok()?])
+    else {
+        return None;
+    };
+    let reason = format!("The bytes do not compute with the number that is written: {example}.");
+    against_llvm(Evidence::Simulator, reason)
 }
 
 /// Our own encoder, decoder, printer and parser must agree among themselves.

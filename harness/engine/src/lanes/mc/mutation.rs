@@ -87,15 +87,8 @@ pub fn hunt(sound: &Detective, fault: String, seed: u64, limit: Duration) -> Res
     );
     mutant.asks_later_releases = false;
     for number in 0..2 * SWEEP_UNITS {
-        // The sweep comes first in a unit, and takes about half of it.
         let unit = |lane| {
-            sound.screened(&generate::unit(
-                mutant.oracle.catalog,
-                lane,
-                seed,
-                number,
-                UNIT_SIZE / 2,
-            ))
+            sound.screened(&generate::unit(mutant.oracle.catalog, lane, seed, number, UNIT_SIZE))
         };
         let (text, bytes) = (unit(McLane::Asm), unit(McLane::Bytes));
         for piece in

@@ -3,7 +3,9 @@
 
 use wavediff_isa::constant::Format;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Coding, Field, Form, Half, Instruction, Notation, OperandKind, Setting, Value};
+use wavediff_isa::{
+    Coding, Field, Form, Half, Instruction, Isa, Notation, OperandKind, Setting, Value,
+};
 
 use crate::lanes::mc::case::McLane;
 use crate::lanes::mc::catalog::{PLAIN_LITERAL, last_fit};
@@ -151,7 +153,7 @@ fn value_tokens(frame: &Instruction, value: &Value, depth: Depth) -> Vec<String>
 }
 
 /// Values of a setting, legal or not.
-pub fn setting_values(setting: &Setting, depth: Depth) -> Vec<u32> {
+pub fn setting_values(isa: &Isa, setting: &Setting, depth: Depth) -> Vec<u32> {
     let max = setting.bits.max();
     let mut values: Vec<u32> = match setting.notation {
         _ if max < 16 => (1..=max).chain([0]).collect(),
@@ -176,14 +178,33 @@ pub fn setting_values(setting: &Setting, depth: Depth) -> Vec<u32> {
             Notation::Swizzle => {
                 vec![0x80e4, 0x041f, 0x1c1f, 0x003e, 0x0907, 0xc420, 0xe005, 0x8100]
             }
-            Notation::Delay | Notation::Depctr | Notation::Waitcnt => {
-                vec![0x91, 0xf7f, 0xc07f, 0xff9f, 0xfc07, 0xff1e]
-            }
+            Notation::Delay => packed_values(isa, &["delay"]),
+            Notation::Depctr => packed_values(isa, &["waitcnt_depctr", "wait_alu"]),
+            Notation::Waitcnt => packed_values(isa, &["waitcnt"]),
             _ => Vec::new(),
         });
     }
     values.retain(|&value| value <= max);
     values
+}
+
+/// For an immediate that packs several fields: all at 1, all at their largest, and each at 0
+/// among the others at their largest.
+fn packed_values(isa: &Isa, layouts: &[&str]) -> Vec<u32> {
+    let layouts = layouts.iter().filter_map(|name| isa.layout(name));
+    let fields: Vec<Field> =
+        layouts.flat_map(|layout| &layout.fields).map(|(_, field)| *field).collect();
+    let all_at = |value| {
+        let mut word = [0];
+        fields.iter().for_each(|field| field.set(&mut word, value));
+        word
+    };
+    let cleared = fields.iter().map(|field| {
+        let mut word = all_at(!0);
+        field.set(&mut word, 0);
+        word
+    });
+    [all_at(1), all_at(!0)].into_iter().chain(cleared).map(|[word]| word).collect()
 }
 
 /// Spellings that are one step from legal, or legal on other chips only.
@@ -264,7 +285,8 @@ fn setting_tokens(
     if setting.notation == Notation::Flag {
         return vec![setting.name.into(), format!("no{}", setting.name)];
     }
-    let mut tokens: Vec<String> = setting_values(setting, depth).into_iter().map(print).collect();
+    let mut tokens: Vec<String> =
+        setting_values(isa, setting, depth).into_iter().map(print).collect();
     tokens.retain(|token| !token.contains("/*"));
     let is_self_named =
         matches!(setting.notation, Notation::Omod | Notation::DppControl { .. } | Notation::Bare);
@@ -361,7 +383,7 @@ pub fn modifier_edits(
             .into_iter()
             .map(|t| Edit::Modifier(setting.name, t))
             .collect(),
-        McLane::Bytes => setting_values(setting, depth)
+        McLane::Bytes => setting_values(frame.form.isa, setting, depth)
             .into_iter()
             .map(|v| Edit::Setting(setting.name, v))
             .collect(),

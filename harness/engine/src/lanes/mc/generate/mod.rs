@@ -20,7 +20,7 @@ pub const SWEEP_UNITS: u64 = 3;
 const MUTANTS_OF_A_CASE: usize = 256;
 
 /// As much as a case draws, short of retries.
-const ENTROPY: usize = 192;
+pub(crate) const ENTROPY: usize = 192;
 
 /// The first `count` cases of a unit, without repeats.
 pub fn unit(

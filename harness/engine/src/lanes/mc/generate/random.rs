@@ -23,6 +23,9 @@ fn pick<'a, T>(u: &mut Unstructured, items: &'a [T]) -> Result<Option<&'a T>> {
     Ok(items.get(below(u, items.len())?))
 }
 
+/// The first bytes of a case's input, which choose its form.
+pub(crate) const FORM_BYTES: usize = 4;
+
 fn form(catalog: &Catalog, u: &mut Unstructured) -> Result<&'static Form> {
     let forms = &catalog.groups[catalog.lottery[below(u, catalog.lottery.len())?]];
     // Tools may lack an optional form, and take long to say so. The sweep covers those.

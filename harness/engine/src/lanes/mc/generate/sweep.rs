@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Access, CHIPS, Field, Form, Instruction, Isa, Target};
+use wavediff_isa::{Access, CHIPS, Encoding, Field, Form, Instruction, Isa, Target};
 
 use super::choices::{
     Depth, foreign_modifiers, literal_edits, modifier_edits, operand_edits, unused_field_edits,
@@ -19,10 +19,16 @@ pub fn share(catalog: &'static Catalog, lane: McLane, part: usize, parts: usize)
     let mut cases = Vec::new();
     let mut shapes = FxHashSet::default();
     let (mut leaders, mut followers) = (0, 0);
+    let named = |form: &&'static Form| {
+        form.modifiers.iter().map(|m| (form.encoding, m.name)).collect::<Vec<_>>()
+    };
+    let known_modifiers = catalog.forms.iter().flat_map(named).collect();
     for &form in &catalog.forms {
         let draft = Draft { catalog, form, lane, edits: Vec::new() };
         if part == 0 {
             cases.push(draft.case());
+            let lacking = lacking(&draft, &known_modifiers).into_iter();
+            cases.extend(lacking.map(|edit| draft.with_edits(vec![edit]).case()));
         }
         let is_leader = shapes.insert(shape(form));
         let turn = if is_leader { &mut leaders } else { &mut followers };
@@ -72,6 +78,17 @@ fn one_of_each_modifier(draft: &Draft) -> Vec<Edit> {
     draft.form.modifiers.iter().filter_map(first).collect()
 }
 
+/// What the opcode lacks and its encoding has. Tables go wrong there one opcode at a time, so each
+/// is tried, and in the first unit.
+fn lacking(draft: &Draft, known_modifiers: &FxHashSet<(Encoding, &str)>) -> Vec<Edit> {
+    let is_known = |edit: &Edit| matches!(edit, Edit::Modifier(name, _) if known_modifiers.contains(&(draft.form.encoding, name)));
+    match draft.lane {
+        _ if draft.form.extension.is_some() => Vec::new(),
+        McLane::Asm => foreign_modifiers(draft.form).filter(is_known).collect(),
+        McLane::Bytes => unused_field_edits(draft.form).collect(),
+    }
+}
+
 fn brief(draft: &Draft) -> Vec<Vec<Edit>> {
     let (form, frame, lane) = (draft.form, draft.frame(), draft.lane);
     let is_base = form.extension.is_none();
@@ -96,10 +113,8 @@ fn brief(draft: &Draft) -> Vec<Vec<Edit>> {
             edits.extend(["2.5", "0x3f800000"].map(|token| Edit::Token(index, token.into())));
         }
     }
-    match lane {
-        McLane::Asm if is_base => edits.extend(foreign_modifiers(form).take(3)),
-        McLane::Bytes if is_base => edits.extend(unused_field_edits(form)),
-        _ => {}
+    if is_base && lane == McLane::Asm {
+        edits.extend(foreign_modifiers(form).take(3));
     }
     edits.into_iter().map(|edit| vec![edit]).collect()
 }

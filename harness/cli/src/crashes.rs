@@ -1,0 +1,51 @@
+//! `wavediff crashes`.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use wavediff_engine::{Place, Report, Store, input, own_crash};
+
+use crate::list::print_list;
+use crate::options::{Database, Format, Llvm};
+use crate::{Out, Status};
+
+#[derive(Args)]
+pub struct Crashes {
+    /// What `cargo fuzz run` printed
+    #[arg(value_name = "LOG", required = true)]
+    logs: Vec<PathBuf>,
+    #[command(flatten)]
+    llvm: Llvm,
+    #[command(flatten)]
+    database: Database,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Crashes {
+    pub fn run(self, out: Out) -> Result<Status> {
+        let build = self.llvm.or_newest()?.pop().expect("there is a build");
+        let mut findings = Vec::new();
+        for path in &self.logs {
+            let name = path.to_string_lossy();
+            let log =
+                input::read_whole(&name, File::open(path).with_context(|| name.to_string())?)?;
+            findings.extend(own_crash::findings(&String::from_utf8_lossy(&log), &build.version)?);
+        }
+        let mut store = Store::create(&self.database.path)?;
+        store.begin_run(None)?;
+        for finding in &findings {
+            let place = Place::of(finding, &build);
+            store.save(&place, finding)?;
+            let hits = vec![(0, finding.signature.as_str().into())];
+            store.record(&place, &Report { hits, ..Report::default() }, None)?;
+        }
+        store.finish_run()?;
+        let mut entries = store.entries()?;
+        entries.retain(|entry| findings.iter().any(|finding| finding.id == entry.finding.id));
+        print_list(out, &entries, self.format.json)?;
+        Ok(Status::Done)
+    }
+}
