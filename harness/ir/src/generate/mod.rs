@@ -53,11 +53,13 @@ impl Default for Vocabulary {
 /// A function `f` from scalars and vectors to a scalar or vector, without memory or calls.
 /// 256 bytes of input are enough for most.
 pub fn generate(u: &mut Unstructured, vocabulary: &Vocabulary) -> Result<Function> {
+    let has_odd_widths = u.int_in_range(0..=7)? == 7;
+    let vocabulary = &Vocabulary { has_vectors: vocabulary.has_vectors && !has_odd_widths, ..vocabulary.clone() };
     let placeholders = vec![Type::Void.into(); MAX_PARAMETERS];
     let mut builder = Builder {
         function: Function::new("f", placeholders, Type::Void),
         vocabulary,
-        parameter_count: 0,
+        has_odd_widths, parameter_count: 0,
         available: Vec::new(),
         block: 0,
         fuel: *u.choose(&[1, 1, 2, 2, 3, 3, 4, 5, 7, 10])?,
@@ -92,6 +94,8 @@ pub fn generate(u: &mut Unstructured, vocabulary: &Vocabulary) -> Result<Functio
 struct Builder<'a, 'data> {
     u: &'a mut Unstructured<'data>,
     vocabulary: &'a Vocabulary,
+    /// No real program has vectors of such widths, so a function has one or the other.
+    has_odd_widths: bool,
     function: Function,
     /// How many of the placeholders have become parameters.
     parameter_count: usize,
@@ -113,11 +117,11 @@ const SCALARS: [(u32, Scalar); 13] = [
     (12, Scalar::Half),
     (12, Scalar::Float),
     (7, Scalar::Double),
-    (2, Scalar::Int(24)),
-    (1, Scalar::Int(48)),
-    (1, Scalar::Int(4)),
-    (1, Scalar::Int(33)),
-    (1, Scalar::Int(13)),
+    (16, Scalar::Int(24)),
+    (6, Scalar::Int(48)),
+    (6, Scalar::Int(4)),
+    (6, Scalar::Int(33)),
+    (6, Scalar::Int(13)),
 ];
 
 impl Builder<'_, '_> {
@@ -145,7 +149,11 @@ impl Builder<'_, '_> {
 
     fn scalar(&mut self, fits: impl Fn(Scalar) -> bool) -> Result<Option<Scalar>> {
         let favoured: Vec<_> = self.palette.iter().map(|&scalar| (25, scalar)).collect();
-        self.weighted(favoured.into_iter().chain(SCALARS).filter(|row| fits(row.1)))
+        
+        let is_usual = |scalar: Scalar| matches!(scalar.bits(), 1 | 8 | 16 | 32 | 64);
+        let rows = favoured.into_iter().chain(SCALARS);
+        let has_odd_widths = self.has_odd_widths;
+        self.weighted(rows.filter(|row| fits(row.1) && (has_odd_widths || is_usual(row.1))))
     }
 
     fn length(&mut self) -> Result<u32> {

@@ -109,7 +109,7 @@ impl Builder<'_, '_> {
     ) -> Result<Operand> {
         let (shape, to) = (math.shape(), element(ty));
         let from = match width {
-            "half" => Some(Scalar::Int(to.bits().div_ceil(2))),
+            "half" => Some(Scalar::Int(to.bits().div_ceil(2))).filter(|_| to.bits() > 8),
             "twice" => Some(Scalar::Int(64.min(2 * to.bits()))),
             "" if matches!(shape, Shape::Int(_) | Shape::Float(_) | Shape::Scale) => Some(to),
             "" => self.scalar(|from| shape.fits(from, to))?,
@@ -120,7 +120,8 @@ impl Builder<'_, '_> {
         if shape != Shape::Scale {
             return self.apply(Op::Math(math), shape.arity(), &from, reading, ty);
         }
-        let exponent = ty.with_element(Scalar::Int(*self.u.choose(&[32, 32, 16])?));
+        let is_short = to == Scalar::Half && self.chance(1, 2)?;
+        let exponent = ty.with_element(Scalar::Int(if is_short { 16 } else { 32 }));
         let operands = vec![self.read(reading, ty)?, self.read(reading, &exponent)?];
         self.push_if_allowed(Op::Math(math), ty, operands)
     }

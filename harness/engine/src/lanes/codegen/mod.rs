@@ -27,7 +27,7 @@ use crate::hunter::{Judgement, Located, ProgramLane, Symptom};
 use crate::{Error, Result};
 use compiler::{Breakdown, Compiled, Compiler, Config};
 use runner::{Mismatch, Outcome, Runner};
-use trials::{Search, Trials};
+use trials::{Effort, Search, Trials};
 
 /// The numbers in a comment that starts so are tried as the first input.
 const HINT: &str = "; try:";
@@ -108,7 +108,7 @@ impl Fault {
     fn retry(&self, module: Module, config: Config) -> Case {
         let search = match &self.problem {
             Problem::Wrong(mismatch) => {
-                Search { is_thorough: true, hints: mismatch.arguments.clone() }
+                Search { effort: Effort::Shrinking, hints: mismatch.arguments.clone() }
             }
             Problem::Broken(_) => Search::default(),
         };
@@ -157,7 +157,7 @@ impl ProgramLane for Codegen {
         let (name, text) = (document.name, document.text()?);
         let parsed = wavediff_ir::parse(&text)
             .map_err(|error| Error::Input(format!("{name}:{}", error.line), error.reason))?;
-        let search = Search { is_thorough: true, hints: hints(&text) };
+        let search = Search { effort: Effort::Checking, hints: hints(&text) };
         let place = |line: usize, function: &str| {
             format!("{name}:{line}: @{:.80}", function.escape_debug())
         };

@@ -10,11 +10,19 @@ use super::abi::Frame;
 /// The size of what each pointer argument points to.
 pub const BUFFER_BYTES: usize = 2048;
 
-/// How hard to look for a wrong result.
+/// By how much the number of inputs is multiplied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Effort {
+    #[default]
+    Fuzzing = 1,
+    Shrinking = 4,
+    Checking = 64,
+}
+
+/// How to look for a wrong result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Search {
-    /// Tries the same inputs, and then many more.
-    pub is_thorough: bool,
+    pub effort: Effort,
     /// The first input, as far as it goes, and values to favour in the others.
     pub hints: Vec<u64>,
 }
@@ -86,7 +94,7 @@ impl Trials {
             _ if uniform == frame.arguments.len() => (32, 1),
             _ => (12, 8),
         };
-        let wave_count = wave_count * if search.is_thorough { 24 } else { 1 };
+        let wave_count = wave_count * search.effort as usize;
         let (mut rng, mut waves, mut obstacle) = (Rng::with_seed(!seed), Vec::new(), None);
         for number in 0..3 * wave_count {
             let mut order: Vec<usize> = (0..lanes).collect();
