@@ -88,6 +88,14 @@ bench-rediscovery seconds="20":
 bench-mutation count="200":
     {{ bench }} mutation "$1"
 
+# Judge generated functions on every generation: what is unsupported, what is found, at what cost
+bench-codegen llvm="22" functions="100000":
+    {{ bench }} codegen "$1" "$2"
+
+# Check the code for fptrunc from double to half on every rounding boundary and on random inputs
+bench-fptrunc llvm="22" inputs="10000000":
+    {{ bench }} fptrunc "$1" "$2"
+
 # Regenerate docs/llvm-22-findings.md
 findings-page:
     rm -f reports/page.db

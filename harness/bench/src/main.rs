@@ -1,5 +1,6 @@
 //! The benchmarks behind the figures in `docs/benchmarks.md`. The justfile has a recipe for each.
 
+mod codegen;
 mod desk;
 mod mutation;
 mod rediscovery;
@@ -19,11 +20,13 @@ fn main() -> Result<()> {
         ["lanes", chip, time] => speed::lanes(chip, seconds(time)?),
         ["translate", wavediff] => speed::translate(wavediff),
         ["rediscovery", table, time] => rediscovery::run(table, seconds(time)?),
+        ["codegen", release, count] => codegen::functions(release, count.parse()?),
+        ["fptrunc", release, count] => codegen::fptrunc(release, count.parse()?),
         ["report", wavediff, count] => desk::run(wavediff, count.parse()?),
         ["mutation", count] => mutation::run(count.parse()?),
         _ => bail!(
             "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | \
-             report WAVEDIFF COUNT | mutation COUNT"
+             report WAVEDIFF COUNT | mutation COUNT | codegen LLVM COUNT | fptrunc LLVM COUNT"
         ),
     }
 }

@@ -1,5 +1,7 @@
 //! The engine through its public interface, against the real llvm-mc 19 and 22.
 
+mod codegen;
+mod evaluator;
 mod every_form;
 mod known_bugs;
 mod minimization;

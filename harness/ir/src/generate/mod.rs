@@ -54,12 +54,16 @@ impl Default for Vocabulary {
 /// 256 bytes of input are enough for most.
 pub fn generate(u: &mut Unstructured, vocabulary: &Vocabulary) -> Result<Function> {
     let has_odd_widths = u.int_in_range(0..=7)? == 7;
-    let vocabulary = &Vocabulary { has_vectors: vocabulary.has_vectors && !has_odd_widths, ..vocabulary.clone() };
+    let vocabulary = &Vocabulary {
+        has_vectors: vocabulary.has_vectors && !has_odd_widths,
+        ..vocabulary.clone()
+    };
     let placeholders = vec![Type::Void.into(); MAX_PARAMETERS];
     let mut builder = Builder {
         function: Function::new("f", placeholders, Type::Void),
         vocabulary,
-        has_odd_widths, parameter_count: 0,
+        has_odd_widths,
+        parameter_count: 0,
         available: Vec::new(),
         block: 0,
         fuel: *u.choose(&[1, 1, 2, 2, 3, 3, 4, 5, 7, 10])?,
@@ -149,7 +153,7 @@ impl Builder<'_, '_> {
 
     fn scalar(&mut self, fits: impl Fn(Scalar) -> bool) -> Result<Option<Scalar>> {
         let favoured: Vec<_> = self.palette.iter().map(|&scalar| (25, scalar)).collect();
-        
+
         let is_usual = |scalar: Scalar| matches!(scalar.bits(), 1 | 8 | 16 | 32 | 64);
         let rows = favoured.into_iter().chain(SCALARS);
         let has_odd_widths = self.has_odd_widths;

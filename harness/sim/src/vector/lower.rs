@@ -1,5 +1,6 @@
 //! Turns an instruction's operands and modifiers into a pass.
 
+use wavediff_isa::constant::Format;
 use wavediff_isa::selector::Kind;
 use wavediff_isa::{Element, Encoding, Extension, Instruction, Operand, OperandKind, Value};
 
@@ -144,6 +145,11 @@ impl Lowering<'_> {
             flipped: if value.neg.is_set(words) { signs } else { 0 },
             float: is_float.then_some((bits, denormals)),
         };
+        // This exponent is an integer, but takes inline constants as an f16 (Vega ISA, V_LDEXP_F16).
+        let written = self.instruction.source(value);
+        if self.name.ends_with("ldexp_f16") && written.kind == Kind::InlineFloat {
+            source.origin = constant(Format::Half.inline_value(written.selector));
+        }
         if self.is_sdwa() {
             let select =
                 ["src0_sel", "src1_sel"].get(position).and_then(|n| self.instruction.setting(n));

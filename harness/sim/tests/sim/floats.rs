@@ -43,6 +43,7 @@ fn special_values_give_the_documented_results() {
         gfx900 | v1=0x80000001 | v_fract_f32 v0, v1 | v0=0x3f7fffff
         gfx900 | v1=1 | v_frexp_mant_f32 v0, v1; v_frexp_exp_i32_f32 v2, v1 | v0=0.5 v2=-148
         gfx900 | v1=3.0 v2=-150 | v_ldexp_f32 v0, v1, v2 | v0=2
+        gfx900 | v1=0x3800 | v_ldexp_f16_e64 v0, v1, 0.5 | v0=0x7c00
         gfx900 | v1=0x7fffffff | v_ldexp_f32 v0, 1.0, v1 | v0=0x7f800000
         gfx900 | v1=2.5 | v_rndne_f32 v0, v1; v_cvt_rpi_i32_f32 v2, v1 | v0=2.0 v2=3
         gfx900 | v1=1.0e10 | v_cvt_pkrtz_f16_f32 v0, v1, -2.0 | v0=0xc0007bff

@@ -5,13 +5,15 @@ use std::fmt;
 use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
-use wavediff_ir::{Flags, Math, Module, Op, Pointers, Vocabulary};
-use wavediff_llvm::{Death, Failure, Llc, Output, Piece};
+use wavediff_ir::{Flags, Math, Module, Op, Vocabulary};
+use wavediff_llvm::{Failure, Output, Piece};
 
 use super::object::{Code, Object};
 use crate::Result;
 use crate::examiner::Place;
 use crate::finding::Kind;
+use crate::hunter::Symptom;
+use crate::lanes::program::compile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Config {
@@ -87,18 +89,13 @@ const GAPS: [&str; 6] = [
 
 impl Breakdown {
     fn of(failure: &Failure) -> Breakdown {
-        let kind = match failure.death {
-            Some(Death::Hang) => Kind::Hang,
-            Some(_) => Kind::Crash,
-            None => Kind::CompileFailure,
-        };
-        let death = failure.death.as_ref().map(Death::to_string);
-        let message = failure.message().unwrap_or_default();
-        Breakdown::gap(message, kind).unwrap_or_else(|| Breakdown {
+        let Symptom { kind, detail } = compile::symptom(failure);
+        let message = failure.message();
+        message.and_then(|message| Breakdown::gap(message, kind)).unwrap_or_else(|| Breakdown {
             kind,
             pass: failure.pass.clone(),
-            gist: gist(message),
-            message: death.unwrap_or_else(|| format!("fails: {message}")),
+            gist: message.map(|_| detail).unwrap_or_default(),
+            message: compile::behaviour(failure),
             is_gap: false,
         })
     }
@@ -112,57 +109,35 @@ impl Breakdown {
         let intrinsic =
             instruction.split_once("intrinsic(@").and_then(|(_, rest)| rest.split(')').next());
         let gist = format!("{} {}", what.replace(" instruction", ""), intrinsic.unwrap_or(opcode));
-        let (gist, message) = (gist.trim_end().into(), format!("fails: {message}"));
+        let gist = gist.trim_end().replace(' ', "-");
+        let message = format!("fails to compile it: {message}");
         Some(Breakdown { kind, pass: None, gist, message, is_gap: true })
     }
 }
 
-/// The words of a message that are the same wherever it shows.
-fn gist(message: &str) -> String {
-    if let Some(node) = message.strip_prefix("Cannot select: ") {
-        let operation = node.split_once("= ").map_or(node, |(_, operation)| operation);
-        let is_flag = |word: &&str| ["nuw", "nsw", "exact"].contains(word);
-        let name = operation.split([' ', '<']).find(|word| !is_flag(word)).unwrap_or_default();
-        return format!("cannot select {name}");
-    }
-    // A diagnostic starts with its place and the function's type.
-    let message = message.split_once("): ").map_or(message, |(_, rest)| rest);
-    let words =
-        message.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-    let words =
-        words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
-    words.take(10).collect::<Vec<_>>().join(" ")
-}
-
 pub struct Compiler {
-    pub llc: Llc,
+    pub common: compile::Compiler,
     /// Whether llc accepts each text that it was asked about.
     accepted: Mutex<FxHashMap<String, bool>>,
 }
 
 impl Compiler {
     pub fn new(place: &Place) -> Result<Compiler> {
-        let llc = Llc::new(&place.build, "amdgcn", &place.chip, &place.features)?;
-        Ok(Compiler { llc, accepted: Mutex::default() })
-    }
-
-    /// The arguments that give a configuration's assembly.
-    pub fn arguments(&self, config: Config) -> Vec<String> {
-        self.llc
-            .target_arguments
-            .iter()
-            .cloned()
-            .chain(config.arguments().map(Into::into))
-            .collect()
+        Ok(Compiler {
+            common: compile::Compiler::new(place, "amdgcn")?,
+            accepted: Mutex::default(),
+        })
     }
 
     fn accepts(&self, statement: &str, declaration: &str) -> Result<bool> {
-        let text = format!("define void @f(i8 %a) {{\n{statement}\nret void\n}}\n{declaration}\n");
+        // Code that is never reached is read and verified, and not compiled.
+        let text = format!("define void @f(i8 %a) {{ ret void\n{statement}\nret void }}\n");
+        let text = text + declaration;
         let mut accepted = self.accepted.lock().expect("no job panicked");
         if let Some(&known) = accepted.get(&text) {
             return Ok(known);
         }
-        let is_accepted = self.llc.run(&["-filetype=null"], &text)?.is_ok();
+        let is_accepted = self.common.llc.run(&["-filetype=null"], &text)?.is_ok();
         accepted.insert(text, is_accepted);
         Ok(is_accepted)
     }
@@ -178,10 +153,10 @@ impl Compiler {
                 let name = instruction.op.name();
                 // A release refuses an intrinsic with a wrong type only if it knows that intrinsic.
                 if Vocabulary::NEWER_INTRINSICS.contains(&&*name) {
-                    let call = format!(
-                        "br label %x\nx:\nbr label %y\nz:\ncall void @{name}()\nbr label %y\ny:"
-                    );
-                    if self.accepts(&call, &format!("declare void @{name}()"))? {
+                    if self.accepts(
+                        &format!("call void @{name}()"),
+                        &format!("declare void @{name}()"),
+                    )? {
                         return Ok(Err(format!("this release has no {name}")));
                     }
                 }
@@ -205,16 +180,6 @@ impl Compiler {
         Ok(Ok(spelled))
     }
 
-    /// How this release wants the pointers of these modules written.
-    pub fn pointers(&self, modules: &[&Module]) -> Result<Pointers> {
-        let functions = modules.iter().flat_map(|module| &module.functions);
-        let mut types =
-            functions.flat_map(|each| (0..each.value_count()).map(|at| each.type_of(at)));
-        let has_pointer = types.any(|ty| ty.element().is_some_and(|element| element.is_pointer()));
-        let is_opaque = !has_pointer || self.accepts("load i8, ptr addrspace(1) null", "")?;
-        Ok(if is_opaque { Pointers::Opaque } else { Pointers::Typed })
-    }
-
     /// Runs llc on one adapted module.
     pub fn run(
         &self,
@@ -222,9 +187,8 @@ impl Compiler {
         config: Config,
         more: &[&str],
     ) -> Result<std::result::Result<Output, Breakdown>> {
-        let module = self.spell(module)?.unwrap_or(Cow::Borrowed(module));
-        let text = module.print(self.pointers(&[&module])?);
-        let output = self.llc.run(&[&config.arguments()[..], more].concat(), &text)?;
+        let text = module.print(self.common.pointers);
+        let output = self.common.llc.run(&[&config.arguments()[..], more].concat(), &text)?;
         Ok(output.map_err(|failure| Breakdown::of(&failure)))
     }
 
@@ -237,22 +201,16 @@ impl Compiler {
     ) -> Result<Vec<Compiled>> {
         let mut arguments = [&config.arguments()[..], &["-filetype=obj"]].concat();
         arguments.extend(SURVIVE_GAPS.iter().filter(|_| config.is_global_isel));
-        let pointers = self.pointers(modules)?;
-        let join = |numbers: &[usize]| {
-            let functions = numbers.iter().flat_map(|&number| {
-                let mut module = modules[number].clone();
-                module.rename(|name| format!("{name}_{number}"));
-                module.functions
-            });
-            Module { functions: functions.collect() }.print(pointers)
-        };
         let mut compiled: Vec<_> = modules.iter().map(|_| Compiled::Untried).collect();
-        for piece in self.llc.batch(&arguments, modules.len(), max_deaths, join)? {
+        for piece in self.common.batch(&arguments, modules, max_deaths)? {
             match piece {
                 Piece::Compiled(numbers, output) => {
                     let object = self.object(&output)?;
                     for number in numbers {
-                        compiled[number] = link(&object, modules[number], &format!("_{number}"));
+                        let functions = 0..modules[number].functions.len();
+                        let names: Vec<_> =
+                            functions.map(|at| compile::symbol(number, at)).collect();
+                        compiled[number] = object.link(&names).into();
                     }
                     // A function's first remark is what would have ended llc.
                     for (number, gap) in output.stderr.lines().rev().filter_map(remark) {
@@ -266,7 +224,7 @@ impl Compiler {
                 Piece::Failed(number, failure) => {
                     compiled[number] = match failure.stderr.lines().find_map(remark) {
                         Some((_, gap)) => Compiled::Failed(gap),
-                        None => failed(Breakdown::of(&failure)),
+                        None => failed(&failure),
                     };
                 }
             }
@@ -275,25 +233,25 @@ impl Compiler {
     }
 
     pub fn object<'a>(&self, output: &'a Output) -> Result<Object<'a>> {
-        let why =
-            || wavediff_llvm::Error::Broken(self.llc.path.clone(), "it wrote no object".into());
+        let why = || {
+            wavediff_llvm::Error::Broken(self.common.llc.path.clone(), "it wrote no object".into())
+        };
         Ok(Object::parse(&output.stdout).ok_or_else(why)?)
     }
 }
 
-/// `suffix` follows the name of each function in the object.
-pub fn link(object: &Object, module: &Module, suffix: &str) -> Compiled {
-    let names: Vec<_> =
-        module.functions.iter().map(|each| format!("{}{suffix}", each.name)).collect();
-    object.link(&names).map_or_else(Compiled::Unsupported, Compiled::Code)
+impl From<std::result::Result<Code, String>> for Compiled {
+    fn from(linked: std::result::Result<Code, String>) -> Compiled {
+        linked.map_or_else(Compiled::Unsupported, Compiled::Code)
+    }
 }
 
 /// A diagnostic that declines a program on purpose is no bug.
-fn failed(breakdown: Breakdown) -> Compiled {
-    match breakdown.gist.to_lowercase().starts_with("unsupported call") {
-        true => Compiled::Unsupported(format!("llc declines it: {}", breakdown.gist)),
-        false => Compiled::Failed(breakdown),
-    }
+fn failed(failure: &Failure) -> Compiled {
+    let declined = failure.message().and_then(|message| message.split_once("unsupported call"));
+    let declined = declined.map(|_| "llc does not support a call between these conventions".into());
+    let reason = declined.or_else(|| compile::unreadable(failure));
+    reason.map_or_else(|| Compiled::Failed(Breakdown::of(failure)), Compiled::Unsupported)
 }
 
 /// The program that GlobalISel gave up on, and why.
@@ -304,8 +262,8 @@ fn remark(line: &str) -> Option<(usize, Breakdown)> {
     let other = || Breakdown {
         kind: Kind::CompileFailure,
         pass: None,
-        gist: gist(message.split(':').next().unwrap_or_default()),
-        message: format!("fails: {message}"),
+        gist: compile::gist(message.split(':').next().unwrap_or_default()),
+        message: format!("fails to compile it: {message}"),
         is_gap: true,
     };
     Some((number, Breakdown::gap(message, Kind::CompileFailure).unwrap_or_else(other)))

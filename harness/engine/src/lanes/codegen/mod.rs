@@ -15,8 +15,10 @@ pub mod runner;
 pub mod trials;
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use arbitrary::Unstructured;
+use rustc_hash::FxHashMap;
 use wavediff_ir::{Flags, Module, Type, Vocabulary};
 use wavediff_isa::{Isa, Target};
 
@@ -24,6 +26,7 @@ use crate::emit::ProgramTest;
 use crate::examiner::{Document, Place};
 use crate::finding::{Finding, Kind, Lane, Mode};
 use crate::hunter::{Judgement, Located, ProgramLane, Symptom};
+use crate::lanes::program;
 use crate::{Error, Result};
 use compiler::{Breakdown, Compiled, Compiler, Config};
 use runner::{Mismatch, Outcome, Runner};
@@ -58,6 +61,8 @@ pub struct Codegen {
     compiler: Compiler,
     runner: Runner,
     vocabulary: Vocabulary,
+    /// Whether each setting that was probed is broken.
+    settings: Mutex<FxHashMap<(&'static str, Config), bool>>,
 }
 
 impl Codegen {
@@ -71,7 +76,14 @@ impl Codegen {
             ..Default::default()
         };
         let (compiler, runner) = (Compiler::new(place)?, Runner::new(isa));
-        Ok(Codegen { place: place.clone(), isa, compiler, runner, vocabulary })
+        Ok(Codegen {
+            place: place.clone(),
+            isa,
+            compiler,
+            runner,
+            vocabulary,
+            settings: Mutex::default(),
+        })
     }
 
     /// The module that llc is given, or why there is none.
@@ -219,22 +231,26 @@ impl ProgramLane for Codegen {
     fn neighbours(&self, fault: &Fault) -> Vec<Case> {
         let Case { module, config, .. } = &fault.case;
         let mut modules = module.neighbours();
-        if abi::Convention::of(&module.functions[0]) != abi::Convention::Kernel
-            && !module.functions[0].convention.is_empty()
-        {
-            modules.push(module.clone());
-            modules.last_mut().into_iter().for_each(|last| last.functions[0].convention.clear());
+        let entry = &module.functions[0];
+        if !entry.convention.is_empty() && abi::Convention::of(entry) != abi::Convention::Kernel {
+            let mut callable = module.clone();
+            callable.functions[0].convention.clear();
+            modules.insert(0, callable);
         }
         modules.into_iter().map(|module| fault.retry(module, *config)).collect()
     }
 
     fn has_cause_of(&self, case: &Case, minimal: &Fault) -> bool {
-        match &minimal.problem {
-            Problem::Broken(Breakdown { is_gap: true, .. }) => true,
-            _ => {
-                case.config == minimal.case.config
-                    && cause::contains(&case.module, &minimal.case.module)
-            }
+        let Case { module, config, .. } = &minimal.case;
+        let setting = match &minimal.problem {
+            Problem::Broken(Breakdown { is_gap: true, .. }) => return true,
+            _ if case.config != *config => return false,
+            Problem::Broken(_) => None,
+            Problem::Wrong(_) => self.broken_setting(module, *config),
+        };
+        match setting {
+            Some(setting) => (setting.is_in)(&case.module),
+            None => program::cause::is_in(&case.module, module),
         }
     }
 

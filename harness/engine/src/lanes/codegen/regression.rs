@@ -26,8 +26,8 @@ impl Codegen {
             return Ok(Vec::new());
         };
         let Ok(module) = self.adapt(&case.module)? else { return Ok(Vec::new()) };
-        let program = module.print(self.compiler.pointers(&[&module])?);
-        let mut arguments = self.compiler.arguments(config);
+        let program = module.print(self.compiler.common.pointers);
+        let mut arguments = self.compiler.common.command(&config.arguments()).split_off(1);
         arguments.extend(["%s", "-o", "-"].map(Into::into));
         let step = Step { tool: "llc", arguments, must_fail: false, passes_on_stderr: false };
         let pipeline = Pipeline { steps: vec![step], filecheck_arguments: vec!["%s".into()] };

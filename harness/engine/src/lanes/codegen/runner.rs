@@ -231,17 +231,20 @@ impl Run<'_> {
                 return Some((format!("extended to {extended:#x}"), format!("{whole:#x}")));
             }
         }
-        let scalar = self.trials.inner.as_ref()?.element()?;
+        let scalar = self
+            .trials
+            .inner
+            .as_ref()
+            .filter(|_| outer.iter().any(|cell| cell.is_poison()))?
+            .element()?;
         let width = slots[0].scalar.bits() as usize;
         let bit = |at: usize| self.result(&slots[at / width], lane) >> (at % width) & 1;
-        inner.iter().enumerate().filter(|(_, cell)| cell.known().is_none()).find_map(
-            |(at, cell)| {
-                let size = scalar.bits() as usize;
-                let bits = (0..size).map(|offset| bit(at * size + offset) << offset).sum();
-                (!cell.admits(scalar, bits))
-                    .then(|| (cell.describe(scalar), Cell::exact(bits).describe(scalar)))
-            },
-        )
+        inner.iter().enumerate().find_map(|(at, cell)| {
+            let size = scalar.bits() as usize;
+            let bits = (0..size).map(|offset| bit(at * size + offset) << offset).sum();
+            (!cell.admits(scalar, bits))
+                .then(|| (cell.describe(scalar), Cell::exact(bits).describe(scalar)))
+        })
     }
 
     fn memory_difference(&self, trial: &Trial) -> Option<(String, String)> {

@@ -13,6 +13,8 @@ pub const BUFFER_BYTES: usize = 2048;
 /// By how much the number of inputs is multiplied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Effort {
+    /// Only the input of the hints.
+    Repeating = 0,
     #[default]
     Fuzzing = 1,
     Shrinking = 4,
@@ -66,6 +68,27 @@ impl Trials {
         })
     }
 
+    /// One trial for each input of a function that takes one scalar, and is defined on all.
+    pub fn of_inputs(module: &Module, lanes: usize, inputs: &[u64]) -> Trials {
+        let (frame, evaluator) =
+            (Frame::of(&module.functions[0]).expect("an adapted function"), Evaluator::new(module));
+        let trial = |(lane, &input): (usize, &u64)| {
+            let mut memory = Memory::default();
+            let expected =
+                evaluator.run(0, &[Cell::exact(input)], &mut memory).expect("it is defined");
+            Trial {
+                lanes: 1 << lane,
+                arguments: vec![input],
+                expected,
+                buffers: Vec::new(),
+                memory,
+            }
+        };
+        let waves = inputs.chunks(if frame.arguments[0].is_uniform() { 1 } else { lanes });
+        let waves = waves.map(|wave| wave.iter().enumerate().map(trial).collect()).collect();
+        Trials { frame, waves, inner: None }
+    }
+
     /// `lanes` is the size of a wave. It fails if no input is found on which to judge.
     pub fn new(module: &Module, lanes: usize, search: &Search) -> Result<Trials, String> {
         let entry = &module.functions[0];
@@ -79,6 +102,7 @@ impl Trials {
             sampler: Sampler::new(module, seed),
             frame: &frame,
             loaded: loaded_scalars(module),
+            inner: inner.as_ref().and_then(Type::element),
             asks_lane,
             arguments: search.hints.clone(),
         };
@@ -88,13 +112,14 @@ impl Trials {
         // Lanes that share memory could race, so such a function gets one at a time.
         let is_alone = asks_lane || frame.arguments.iter().any(|slot| slot.scalar.is_pointer());
         let (wave_count, trial_count) = match uniform {
+            _ if search.effort == Effort::Repeating => (1, 1),
             _ if is_alone => (8, 1),
             _ if frame.arguments.is_empty() => (1, 1),
             0 => (2, lanes),
             _ if uniform == frame.arguments.len() => (32, 1),
             _ => (12, 8),
         };
-        let wave_count = wave_count * search.effort as usize;
+        let wave_count = (wave_count * search.effort as usize).max(1);
         let (mut rng, mut waves, mut obstacle) = (Rng::with_seed(!seed), Vec::new(), None);
         for number in 0..3 * wave_count {
             let mut order: Vec<usize> = (0..lanes).collect();
@@ -129,6 +154,7 @@ struct Source<'a> {
     frame: &'a Frame,
     /// The types to fill buffers with.
     loaded: Vec<Scalar>,
+    inner: Option<Scalar>,
     asks_lane: bool,
     arguments: Vec<u64>,
 }
@@ -159,7 +185,12 @@ impl Source<'_> {
         let lane = self.asks_lane.then_some(lanes[0] as u64);
         let cells: Vec<Cell> =
             self.arguments.iter().copied().chain(lane).map(Cell::exact).collect();
-        let expected = self.evaluator.run(0, &cells, &mut memory)?;
+        let mut expected = self.evaluator.run(0, &cells, &mut memory)?;
+        // All NaNs count as equal, also where another type carries them.
+        let (outer, inner) = expected.split_at_mut(self.frame.results.len());
+        if self.inner.is_some_and(|scalar| inner.iter().any(|cell| scalar.is_nan(cell.bits))) {
+            outer.fill(Cell::POISON);
+        }
         let lanes = lanes.iter().map(|lane| 1 << lane).sum();
         Ok(Trial { lanes, arguments: self.arguments.clone(), expected, buffers, memory })
     }

@@ -1,0 +1,110 @@
+//! The codegen lane: how much of llc's code it can judge, and one long expansion in depth.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow};
+use wavediff_engine::lanes::codegen::compiler::{Compiled, Compiler, Config};
+use wavediff_engine::lanes::codegen::runner::{Outcome, Runner};
+use wavediff_engine::lanes::codegen::{abi, trials::Trials};
+use wavediff_engine::{Lane, Options, Place, Report, Unit, in_parallel, lanes};
+use wavediff_ir::{Module, Sampler, Scalar};
+use wavediff_isa::{Isa, Target};
+use wavediff_llvm::Build;
+
+/// Judges `count` generated functions, shared among one chip of each generation.
+pub fn functions(release: &str, count: usize) -> Result<()> {
+    let build = Build::find(release)?;
+    let mut chips = lanes::DEFAULT_TARGETS.to_vec();
+    chips.retain(|chip| Lane::Codegen.fits(chip));
+    let share = count.div_ceil(chips.len());
+    let reports = in_parallel(&chips, crate::all_cores(), |chip| -> Result<Vec<Report>> {
+        let place = Place::new(&build, chip, "");
+        let Some(examiner) = lanes::examiner(&place, Lane::Codegen, &Options::default())? else {
+            return Ok(Vec::new());
+        };
+        let starts = (0..).zip((0..share).step_by(examiner.unit_size()));
+        let units = starts.map(|(number, start)| {
+            let cases = examiner.unit_size().min(share - start);
+            let unit = Unit { seed: 1, lane: Lane::Codegen, number, cases };
+            Ok(examiner.fuzz(unit, None, &mut |_| Ok(()))?)
+        });
+        units.collect()
+    });
+    let (mut checked, mut held_back) = (0, 0);
+    let [mut hits, mut unsupported] = [(); 2].map(|()| BTreeMap::<String, usize>::new());
+    for report in reports.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        (checked, held_back) = (checked + report.checked, held_back + report.held_back);
+        report.hits.iter().for_each(|(_, hit)| *hits.entry(hit.to_string()).or_default() += 1);
+        report
+            .unsupported
+            .into_iter()
+            .for_each(|(_, why)| *unsupported.entry(why).or_default() += 1);
+    }
+    for (title, rows) in [("Findings", &hits), ("Unsupported", &unsupported)] {
+        println!("{title}:");
+        rows.iter().for_each(|(name, count)| println!("{count:>7}  {name}"));
+    }
+    let ([ours, theirs], left_out) = (crate::speed::cpu()?, unsupported.values().sum::<usize>());
+    let percent = 100.0 * left_out as f64 / (checked as f64 + left_out as f64);
+    println!("{checked} checked, {held_back} held back, {left_out} unsupported ({percent:.3}%)");
+    let share = 100.0 * theirs / (ours + theirs);
+    println!("{:.1} s of CPU, {share:.0}% of it in llc", ours + theirs);
+    Ok(())
+}
+
+/// Each half, the middle between it and the next, and the doubles next to both, with either sign.
+fn boundaries() -> Vec<u64> {
+    let value = |half| Scalar::Half.to_f64(half).min(65536.0);
+    let points = (0..Scalar::Half.infinity())
+        .flat_map(|half| [value(half), value(half).midpoint(value(half + 1))]);
+    let points = points.chain([f64::MAX, f64::INFINITY, f64::NAN]).map(f64::to_bits);
+    let near = points.flat_map(|bits| [bits.saturating_sub(1), bits, bits + 1]);
+    near.flat_map(|bits| [bits, bits | 1 << 63]).collect()
+}
+
+/// Half are the lane's mix of edge values. The rest have an exponent in or near half's range.
+fn random_inputs(count: usize) -> Vec<u64> {
+    let (mut sampler, mut rng) = (Sampler::new(&Module::default(), 1), fastrand::Rng::with_seed(2));
+    let draw = |at: usize| match at % 2 {
+        0 => sampler.draw(Scalar::Double),
+        _ => rng.u64(..) & !(0x7ff << 52) | rng.u64(1023 - 27..1023 + 18) << 52,
+    };
+    (0..count).map(draw).collect()
+}
+
+/// Runs `fptrunc double to half` on every boundary, and in vector form on `count` random inputs.
+pub fn fptrunc(release: &str, count: usize) -> Result<()> {
+    let (build, boundaries) = (Build::find(release)?, boundaries());
+    let all = [boundaries.clone(), random_inputs(count)].concat();
+    for chip in ["tahiti", "tonga", "gfx1030", "gfx1100"] {
+        let isa = Isa::of(Target::new(chip, "")?);
+        let (compiler, runner) = (Compiler::new(&Place::new(&build, chip, ""))?, Runner::new(isa));
+        for (form, attribute, inputs) in [("scalar", "inreg", &boundaries), ("vector", "", &all)] {
+            let body = "%r = fptrunc double %a to half ret half %r";
+            let text = format!("define half @f(double {attribute} %a) {{ {body} }}");
+            let module = abi::adapt(&wavediff_ir::parse(&text)?.module, isa.generation())
+                .map_err(|why| anyhow!(why))?;
+            for config in Config::ALL.into_iter().filter(|config| config.is_optimized) {
+                let verdict =
+                    match compiler.compile(&[&module], config, 1)?.pop().context("no code")? {
+                        Compiled::Code(code) => {
+                            let mut outcomes = inputs.chunks(4096).map(|inputs| {
+                                let trials = Trials::of_inputs(&module, isa.target.lanes(), inputs);
+                                runner.run(&module.functions[0], &trials, &code)
+                            });
+                            match outcomes.find(|outcome| !matches!(outcome, Outcome::Agreed)) {
+                                Some(Outcome::Wrong(mismatch)) => mismatch.example.to_string(),
+                                Some(Outcome::Unsupported(why)) => why,
+                                _ => format!("right on {} inputs", inputs.len()),
+                            }
+                        }
+                        Compiled::Failed(breakdown) => breakdown.gist,
+                        Compiled::Unsupported(why) => why,
+                        Compiled::Untried => "not tried".into(),
+                    };
+                println!("{chip:8} {form} {:12} {verdict}", config.selector());
+            }
+        }
+    }
+    Ok(())
+}

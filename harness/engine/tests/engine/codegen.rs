@@ -1,0 +1,145 @@
+//! The codegen lane, against the real llc 19 and 22.
+
+use std::fs;
+use std::path::Path;
+
+use wavediff_engine::emit::emit;
+use wavediff_engine::{
+    Document, Examiner, Finding, Kind, Lane, Mode, Options, Place, Report, Unit, lanes,
+};
+use wavediff_llvm::Build;
+
+fn examiner(release: &str, chip: &str) -> Box<dyn Examiner> {
+    let place = Place::new(&Build::find(release).unwrap(), chip, "");
+    lanes::examiner(&place, Lane::Codegen, &Options::default()).unwrap().unwrap()
+}
+
+fn check(release: &str, chip: &str, text: &str) -> (Vec<Finding>, Report) {
+    let (mut findings, contents) = (Vec::new(), text.as_bytes());
+    let document = Document { name: "test.ll", mode: Mode::Ll, contents };
+    let checked = examiner(release, chip).check(document, &mut |finding| {
+        findings.push(finding);
+        Ok(())
+    });
+    findings.sort_by_key(Finding::rank);
+    findings.dedup_by_key(|finding| finding.signature.clone());
+    (findings, checked.unwrap().1)
+}
+
+fn check_known(release: &str, name: &str) -> Vec<Finding> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus/known-bugs/amdgpu");
+    let text = fs::read_to_string(folder.join(name).with_extension("ll")).unwrap();
+    check(release, text.lines().next().unwrap().trim_start_matches("; target: "), &text).0
+}
+
+#[test]
+fn known_bugs_are_flagged_on_their_bad_releases() {
+    for (name, release, expected) in [
+        ("ashr16-zext", "19", "si-peephole-sdwa/wrong-result/ashr.i16"),
+        ("bswap64-O0", "22", "dag-isel/wrong-result/bswap.i64:O0"),
+        ("floor-f64", "22", "global-isel/wrong-result/floor.f64"),
+        ("fptrunc-cannot-select", "22", "global-isel/compile-failure/cannot-select-G_AMDGPU_SMED3"),
+        ("udiv24", "19", "isel/wrong-result/udiv.i32"),
+        ("uniform-high-half", "22", "global-isel/wrong-result/uniform-narrow-vector"),
+    ] {
+        let signatures: Vec<_> =
+            check_known(release, name).into_iter().map(|f| f.signature).collect();
+        assert!(signatures.iter().any(|each| each == expected), "{name}: {signatures:?}");
+    }
+}
+
+#[test]
+fn known_bugs_are_not_flagged_where_they_are_absent() {
+    assert_eq!(check_known("19", "fptrunc-cannot-select"), []);
+    assert_eq!(check_known("19", "uniform-high-half"), []);
+    // The fix reached the pass on IR, which -O0 does not run, and not SelectionDAG's own copy.
+    let left = check_known("22", "udiv24").into_iter().map(|finding| finding.details.extent);
+    assert_eq!(left.collect::<Vec<_>>(), ["SelectionDAG at -O0"]);
+}
+
+const CONVENTIONS: &str = "
+define amdgpu_kernel void @kernel(i8 %b, ptr addrspace(1) %out, ptr addrspace(1) %in) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %from = getelementptr i16, ptr addrspace(1) %in, i32 %id
+  %x = load i16, ptr addrspace(1) %from
+  %y = zext i8 %b to i16
+  %r = xor i16 %x, %y
+  %to = getelementptr i16, ptr addrspace(1) %out, i32 %id
+  store i16 %r, ptr addrspace(1) %to
+  ret void
+}
+define amdgpu_ps { i32, half } @shader(i32 %unused, half %h, i32 inreg %s) {
+  %a = insertvalue { i32, half } poison, i32 %s, 0
+  %r = insertvalue { i32, half } %a, half %h, 1
+  ret { i32, half } %r
+}
+define i32 @callee(i32 %a) noinline {
+  %p = alloca i32, addrspace(5)
+  store volatile i32 %a, ptr addrspace(5) %p
+  %r = load volatile i32, ptr addrspace(5) %p
+  ret i32 %r
+}
+define signext i8 @caller(i32 %a, i32 %b) {
+  %c = call i32 @callee(i32 %a)
+  %q = udiv i32 %c, %b
+  %r = trunc i32 %q to i8
+  ret i8 %r
+}
+define float @inexact(float %a) {
+  %r = call float @llvm.sin.f32(float %a)
+  ret float %r
+}";
+
+#[test]
+fn right_code_passes_under_every_convention() {
+    for (release, chip) in [("22", "tahiti"), ("19", "gfx1030"), ("22", "gfx1200")] {
+        let (findings, report) = check(release, chip, CONVENTIONS);
+        assert_eq!(findings, []);
+        let reasons: Vec<_> = report.unsupported.iter().map(|(_, why)| why).collect();
+        assert_eq!(reasons, ["@llvm.sin.f32 is outside the supported subset"]);
+        assert_eq!(report.checked, 16);
+    }
+}
+
+#[test]
+fn a_crash_is_isolated_and_a_miscompile_beside_it_is_shrunk() {
+    let text = "define float @crashes(float %a, i16 %e) {
+        %r = call float @llvm.ldexp.f32.i16(float %a, i16 %e)
+        ret float %r }
+      define amdgpu_kernel void @wrong(ptr addrspace(1) %out, float %a, i32 %b) {
+        %x = fptoui float %a to i1
+        %y = zext i1 %x to i32
+        %z = mul i32 %y, %b
+        store i32 %z, ptr addrspace(1) %out
+        ret void }";
+    let (findings, report) = check("22", "gfx900", text);
+    let wrong = findings.iter().find(|finding| finding.kind == Kind::WrongResult).unwrap();
+    assert_eq!(wrong.signature, "dag-isel/wrong-result/fptoui.i1");
+    assert!(!wrong.input.contains("mul"), "{}", wrong.input);
+    assert_eq!((findings[0].kind, report.checked), (Kind::Crash, 8));
+}
+
+#[test]
+fn a_unit_of_generated_functions_is_judged() {
+    let unit = Unit { seed: 1, lane: Lane::Codegen, number: 0, cases: 150 };
+    let report = examiner("22", "gfx1030").fuzz(unit, None, &mut |_| Ok(())).unwrap();
+    assert_eq!((report.checked, report.unsupported), (150, vec![]));
+    assert!(report.hits.len() < 8, "{:?}", report.hits);
+}
+
+#[test]
+fn tests_fail_on_the_bad_release_and_never_expect_wrong_code() {
+    let builds = ["19", "22"].map(|release| Build::find(release).unwrap());
+    for (name, passes, check) in [
+        ("uniform-high-half", "Passes on LLVM 19", "[[REG1:s[0-9]+]]"),
+        ("fptrunc-cannot-select", "Passes on LLVM 19", "CHECK-LABEL"),
+        ("ashr16-zext", "not been seen to pass", "CHECK-NOT: v_add_u32_sdwa {{v[0-9]+}}"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let emitted = emit(&check_known("22", name)[..1], &builds, folder.path(), 1).unwrap();
+        let status = &emitted[0].status;
+        assert!(status.starts_with("Fails on LLVM 22") && status.contains(passes), "{status}");
+        let text = fs::read_to_string(emitted[0].file.as_ref().unwrap()).unwrap();
+        assert!(text.contains(check), "{text}");
+    }
+}
