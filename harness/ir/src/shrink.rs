@@ -119,6 +119,10 @@ fn variants(function: &Function, may_change_signature: bool) -> Vec<Function> {
         }
         if may_change_signature && is_plain_data(ty) {
             add(&|f| return_instead(f, index));
+            add(&|f| {
+                end_with_return(f, index);
+                return_instead(f, index);
+            });
         }
         if is_plain_data(ty) {
             add(&|f| f.replace_uses(value, &Operand::splat(ty.clone(), 0)));
@@ -155,6 +159,12 @@ fn variants(function: &Function, may_change_signature: bool) -> Vec<Function> {
     }
     variants.retain(|variant| variant.operands().all(|o| o.value() != Some(usize::MAX)));
     variants
+}
+
+/// The block of instruction `index` goes nowhere else.
+fn end_with_return(function: &mut Function, index: usize) {
+    let terminator = function.body[index..].iter_mut().find(|each| each.op.is_terminator());
+    *terminator.expect("a verified block") = Instruction::new(Op::Return, Type::Void, Vec::new());
 }
 
 /// Every `ret` gives the result of instruction `index`.

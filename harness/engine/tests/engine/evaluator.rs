@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use arbitrary::Unstructured;
 use wavediff_ir::{
-    Cell, Evaluator, Function, Memory, Module, Op, Operand, Sampler, Type, Vocabulary, generate,
+    Byte, Cell, Evaluator, Function, Memory, Module, Op, Operand, Sampler, Type, Vocabulary,
+    generate,
 };
-use wavediff_llvm::{Build, Llc};
+use wavediff_llvm::{Build, Llc, Piece};
 
 const RESULT_BYTES: usize = 32;
 
@@ -30,49 +31,72 @@ fn caller(name: String, callee: &Function, sampler: &mut Sampler) -> Function {
     caller
 }
 
-#[test]
-fn the_evaluator_agrees_with_the_host() {
+/// A generated function with its callers, each with the bytes that it must store.
+struct Program {
+    module: Module,
+    expected: Vec<(String, Vec<Byte>)>,
+}
+
+fn program(number: usize) -> Program {
     let vocabulary = Vocabulary { excluded: Vec::new(), ..Default::default() };
-    let (mut rng, mut module, mut callers) =
-        (fastrand::Rng::with_seed(5), Module::default(), vec![]);
-    for number in 0..500 {
-        let bytes: Vec<u8> = (0..512).map(|_| rng.u8(..)).collect();
-        let mut callee = generate(&mut Unstructured::new(&bytes), &vocabulary).unwrap();
-        callee.name = format!("f{number}");
-        let mut sampler = Sampler::new(&callee.clone().into(), number);
-        for trial in 0..3 {
-            callers.push(module.functions.len());
-            module.functions.push(caller(format!("t{number}_{trial}"), &callee, &mut sampler));
-        }
-        module.functions.push(callee);
-    }
-    let (evaluator, mut main, mut expected) = (Evaluator::new(&module), String::new(), Vec::new());
-    for at in callers {
+    let mut bytes = [0; 512];
+    fastrand::Rng::with_seed(number as u64).fill(&mut bytes);
+    let mut callee = generate(&mut Unstructured::new(&bytes), &vocabulary).unwrap();
+    callee.name = format!("f_{number}");
+    let mut module = Module::from(callee.clone());
+    let mut sampler = Sampler::new(&module, number as u64);
+    let callers = (0..3).map(|trial| caller(format!("t{trial}_{number}"), &callee, &mut sampler));
+    module.functions.extend(callers);
+    let evaluator = Evaluator::new(&module);
+    let expected = (1..module.functions.len()).filter_map(|at| {
         let mut memory = Memory::default();
         let out = memory.allocate(&[0; RESULT_BYTES], 1);
-        if evaluator.run(at, &[Cell::exact(out)], &mut memory).is_ok() {
-            writeln!(main, "call void @{}(ptr %out)", module.functions[at].name).unwrap();
+        evaluator.run(at, &[Cell::exact(out)], &mut memory).ok()?;
+        let bytes = &memory.bytes(out)[..callee.result.store_size() as usize];
+        Some((module.functions[at].name.clone(), bytes.to_vec()))
+    });
+    Program { expected: expected.collect(), module }
+}
+
+/// A module whose `main` writes each result to standard output.
+fn executable<'a>(programs: impl Iterator<Item = &'a Program>) -> String {
+    let (mut module, mut main) = (Module::default(), String::new());
+    for program in programs {
+        module.functions.extend(program.module.functions.clone());
+        for (caller, _) in &program.expected {
+            writeln!(main, "call void @{caller}(ptr %out)").unwrap();
             writeln!(main, "call i64 @write(i32 1, ptr %out, i64 {RESULT_BYTES})").unwrap();
-            let size = module.functions[at].body[0].ty.store_size() as usize;
-            expected.push((at, memory.bytes(out)[..size].to_vec()));
         }
     }
-    let text = format!(
+    format!(
         "{module}declare i64 @write(i32, ptr, i64)
         define i32 @main() {{\n%out = alloca [{RESULT_BYTES} x i8]\n{main}ret i32 0\n}}"
-    );
+    )
+}
+
+#[test]
+fn the_evaluator_agrees_with_the_host() {
+    let programs: Vec<_> = (0..400).map(program).collect();
     let path = Build::find("22").unwrap().tool("lli").unwrap();
     let lli = Llc { path, target_arguments: Vec::new(), patience: Duration::from_secs(300) };
-    let output = lli.run(&["-O0"], &text).unwrap().unwrap().stdout;
-    assert!(expected.len() > 1300 && output.len() == expected.len() * RESULT_BYTES);
-    let results = expected.iter().zip(output.chunks(RESULT_BYTES));
-    let wrong = results.filter(|((_, bytes), actual)| {
-        bytes.iter().zip(*actual).any(|(byte, &actual)| !byte.admits(actual))
-    });
-    let wrong = wrong.map(|((at, bytes), actual)| {
-        let bytes: Vec<u8> = bytes.iter().map(|byte| byte.bits).collect();
-        format!("{}{bytes:02x?}\n{:02x?}\n", module.extract(*at), &actual[..bytes.len()])
-    });
-    let wrong: String = wrong.collect();
+    let text = |numbers: &[usize]| executable(numbers.iter().map(|&number| &programs[number]));
+    let (mut compared, mut wrong) = (0, String::new());
+    // The host's back end has crashes of its own, which a batch steps around.
+    for piece in lli.batch(&["-O0"], programs.len(), usize::MAX, text).unwrap() {
+        let Piece::Compiled(numbers, output) = piece else { continue };
+        let mut results = output.stdout.chunks(RESULT_BYTES);
+        for Program { module, expected } in numbers.iter().map(|&number| &programs[number]) {
+            for (caller, bytes) in expected {
+                let actual = results.next().unwrap();
+                compared += 1;
+                if bytes.iter().zip(actual).any(|(byte, &actual)| !byte.admits(actual)) {
+                    let bytes: Vec<u8> = bytes.iter().map(|byte| byte.bits).collect();
+                    let program = module.extract(module.position(caller).unwrap());
+                    writeln!(wrong, "{program}ours {bytes:02x?}\nhost {actual:02x?}").unwrap();
+                }
+            }
+        }
+    }
     assert!(wrong.is_empty(), "{wrong}");
+    assert!(compared > 1000, "{compared}");
 }

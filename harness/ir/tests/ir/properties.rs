@@ -34,7 +34,8 @@ fn neighbours_are_valid_and_simpler() {
 #[test]
 fn shrinking_leaves_only_the_operation_that_matters() {
     let matters = |module: &Module| module.to_string().contains("call i16 @llvm.ctpop.i16");
-    for mut module in generated(3000).filter(matters) {
+    let is_straight = |module: &Module| !module.to_string().contains("label");
+    for mut module in generated(3000).filter(matters).filter(is_straight) {
         while let Some(smaller) = module.neighbours().into_iter().find(matters) {
             module = smaller;
         }

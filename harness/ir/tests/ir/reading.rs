@@ -17,7 +17,7 @@ fn a_compilers_file_is_read_however_it_is_saved() {
 #[test]
 fn typed_pointers_are_written_and_read() {
     let typed = parse(COMPILED).unwrap().module.print(Pointers::Typed);
-    assert!(typed.contains("load i16, i16* %p") && !typed.contains("ptr "), "{typed}");
+    assert!(typed.contains("load i16, i16* %p") && !typed.contains(" ptr "), "{typed}");
     assert_eq!(parse(&typed).unwrap().refusals, []);
 }
 

@@ -82,7 +82,7 @@ fn rank(op: &Op) -> u8 {
         return match op {
             Op::Call(_) => 14,
             Op::Phi | Op::Switch => 13,
-            Op::Load { .. } | Op::Store { .. } => 12,
+            Op::Load { .. } | Op::Store { .. } => 3,
             Op::Overflow { .. } | Op::Reduce(_) | Op::IsClass(_) => 10,
             Op::FCmp(_) => 6,
             Op::Select => 5,

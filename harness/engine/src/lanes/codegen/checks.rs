@@ -60,7 +60,13 @@ pub fn captured(statements: &[&str]) -> Vec<String> {
         _ => Vec::new(),
     });
     let mut captures = Captures { in_tuples: in_tuples.collect(), ..Default::default() };
-    statements.iter().map(|parts| captures.pattern(parts)).collect()
+    statements.iter().map(|parts| anchored(captures.pattern(parts))).collect()
+}
+
+/// Keeps a pattern from matching a longer number or a further modifier, where no comment follows.
+pub fn anchored(pattern: String) -> String {
+    let may_be_a_spill = ["load", "store", "accvgpr", "lane"].iter().any(|w| pattern.contains(w));
+    if may_be_a_spill { pattern } else { pattern + "{{$}}" }
 }
 
 #[derive(Default)]
@@ -97,7 +103,7 @@ impl Captures {
             }
         }
         self.names.extend(written);
-        pattern + "{{ *(;.*)?$}}"
+        pattern
     }
 
     fn operand(
@@ -157,8 +163,7 @@ mod tests {
     fn a_result_is_captured_and_an_argument_is_not() {
         let patterns =
             captured(&["v_add_f32 v0, v0, s2", "v_cvt_f64_f32 v[2:3], -v0", "v_not_b32 v0, v3"]);
-        let patterns: Vec<_> =
-            patterns.iter().map(|each| each.trim_end_matches("{{ *(;.*)?$}}")).collect();
+        let patterns: Vec<_> = patterns.iter().map(|each| each.trim_end_matches("{{$}}")).collect();
         assert_eq!(
             patterns,
             [

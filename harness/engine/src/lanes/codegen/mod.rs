@@ -232,7 +232,10 @@ impl ProgramLane for Codegen {
         let Case { module, config, .. } = &fault.case;
         let mut modules = module.neighbours();
         let entry = &module.functions[0];
-        if !entry.convention.is_empty() && abi::Convention::of(entry) != abi::Convention::Kernel {
+        // Whether llc fails often turns on the registers of a convention, and so does the release.
+        let may_move = matches!(fault.problem, Problem::Wrong(_))
+            && abi::Convention::of(entry) != abi::Convention::Kernel;
+        if may_move && !entry.convention.is_empty() {
             let mut callable = module.clone();
             callable.functions[0].convention.clear();
             modules.insert(0, callable);

@@ -76,10 +76,8 @@ impl Codegen {
             right.extend(self.entry_code(&module, other)?);
         }
         let origin = "The check forbids the faulty sequence, and does not prove other code right.";
-        tests.push(test(
-            prohibition(&self.entry_code(&module, config)?, &right),
-            Some(origin.into()),
-        ));
+        let prohibitions = prohibitions(&self.entry_code(&module, config)?, &right);
+        tests.extend(prohibitions.map(|checks| test(checks, Some(origin.into()))));
         Ok(tests)
     }
 
@@ -111,7 +109,8 @@ fn expectations(code: &[String]) -> Vec<String> {
             .collect()
     };
     let in_order = |at: usize| if follows[at] { "CHECK-NEXT" } else { "CHECK" };
-    let literal: Vec<String> = significant.iter().map(|&each| each.into()).collect();
+    let literal: Vec<String> =
+        significant.iter().map(|&each| checks::anchored(each.into())).collect();
     let has_branch =
         significant.iter().any(|each| each.contains("branch") || each.contains("exec"));
     let mut ways = Vec::new();
@@ -126,7 +125,7 @@ fn expectations(code: &[String]) -> Vec<String> {
 }
 
 /// Forbids the stretch of `wrong` that has every instruction whose like no right code has.
-fn prohibition(wrong: &[String], right: &[String]) -> String {
+fn prohibitions(wrong: &[String], right: &[String]) -> [String; 2] {
     let shapes = |code: &[String]| -> Vec<String> {
         code.iter()
             .filter(|each| checks::is_significant(each))
@@ -137,5 +136,7 @@ fn prohibition(wrong: &[String], right: &[String]) -> String {
     let is_suspect = |shape: &String| !right.contains(shape);
     let first = wrong.iter().position(is_suspect).unwrap_or(0);
     let last = wrong.iter().rposition(is_suspect).map_or(wrong.len(), |last| last + 1);
-    format!("; CHECK-NOT: {}\n", wrong[first..last].join("{{[[:space:]](.|[[:space:]])*}}"))
+    // The second also steps over waits, labels and comments.
+    let gaps = ["{{[[:space:]]+}}", "{{(.|[[:space:]])+}}"];
+    gaps.map(|gap| format!("; CHECK-NOT: {}\n", wrong[first..last].join(gap)))
 }
