@@ -108,6 +108,8 @@ struct Shrinking<L: ProgramLane> {
     fault: L::Fault,
     /// The neighbours that are still to be tried, the smallest last.
     untried: Vec<L::Case>,
+    /// How many of them the next round tries.
+    ration: usize,
 }
 
 impl<L: ProgramLane> Hunter<L> {
@@ -216,15 +218,15 @@ impl<L: ProgramLane> Hunter<L> {
         let lane = &*self.lane;
         let start = |fault: L::Fault| Shrinking::<L> {
             untried: lane.neighbours(&fault).into_iter().rev().collect(),
+            // Each candidate that still kills the tool costs a process.
+            ration: if lane.kills_tool(&fault) { 4 } else { 24 },
             fault,
         };
         let mut all: Vec<_> = faults.into_iter().map(start).collect();
         shrink::in_rounds(
             &mut all,
-            |Shrinking { fault, untried }| {
-                // Each candidate that still kills the tool costs a process.
-                let ration = if lane.kills_tool(fault) { 4 } else { 24 };
-                untried.iter().rev().take(ration).cloned().collect()
+            |Shrinking { untried, ration, .. }| {
+                untried.iter().rev().take(*ration).cloned().collect()
             },
             |cases| lane.judge(cases, usize::MAX, &mut BTreeMap::new()),
             |shrinking, tried| {
@@ -234,8 +236,10 @@ impl<L: ProgramLane> Hunter<L> {
                     Judgement::Fault(fault) if lane.symptom(&fault) == symptom => Some(fault),
                     _ => None,
                 });
-                if let Some(fault) = kept {
-                    *shrinking = start(fault);
+                match kept {
+                    Some(fault) => *shrinking = start(fault),
+                    // So does each round, and where few candidates keep the fault, rounds cost more.
+                    None => shrinking.ration *= 3,
                 }
             },
         )?;

@@ -18,12 +18,17 @@ fn check(folder: &Path, release: &str, file: &Path, status: i32) -> Vec<Value> {
     objects(wavediff(folder, CHECK, &[release]).arg(file), status)
 }
 
+fn emitted(folder: &Path) -> PathBuf {
+    let files = fs::read_dir(folder.join("tests")).unwrap().map(|entry| entry.unwrap().path());
+    let files: Vec<_> = files.filter(|path| path.extension() == Some("ll".as_ref())).collect();
+    let [test] = files.try_into().unwrap();
+    test
+}
+
 /// Whether the one emitted test passes, as its RUN line would run it.
 fn passes(folder: &Path, release: &str) -> bool {
-    let files = fs::read_dir(folder.join("tests")).unwrap().map(|entry| entry.unwrap().path());
-    let files: Vec<_> = files.filter(|path| path.extension().unwrap() == "ll").collect();
-    let [test] = &files[..] else { panic!("{files:?}") };
-    let text = fs::read_to_string(test).unwrap();
+    let test = emitted(folder);
+    let text = fs::read_to_string(&test).unwrap();
     let run = text.lines().find_map(|line| line.strip_prefix("; RUN: ")).unwrap();
     let mut shell = assert_cmd::Command::new("/bin/sh");
     shell.env("PATH", llvm_bin(release)).args(["-c", &run.replace("%s", "\"$0\"")]).arg(test);
@@ -52,9 +57,7 @@ fn a_test_of_corrupted_bytes_captures_registers_and_tells_the_releases_apart() {
     assert_eq!(found[0]["signature"], "nvptx/wrong-result/parameter:v2i8");
     outputs(&mut wavediff(folder.path(), "emit --db a.db --llvm 19,22 --out tests", &[]), 0);
     assert!(!passes(folder.path(), "19") && passes(folder.path(), "22"));
-    let tests = fs::read_dir(folder.path().join("tests")).unwrap();
-    let text: String =
-        tests.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let text = fs::read_to_string(emitted(folder.path())).unwrap();
     assert!(text.contains("; CHECK-DAG: ld.param") && text.contains("[[R0:%[a-z]+[0-9]+]]"));
 }
 

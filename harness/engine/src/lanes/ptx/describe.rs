@@ -105,6 +105,6 @@ fn signature(fault: &Fault, kind: Kind, detail: String) -> String {
         case.passing.as_ref().and_then(|_| parts::essential(&case.module).into_iter().next());
     let cause = part.map_or_else(|| cause::name(&case.module), |part| part.name());
     let pass = if is_silent { detail + ":" } else { String::new() };
-    let level = if case.level == LEVELS[0] { "" } else { ":O0" };
+    let level = if case.level == LEVELS[0] || case.passing.is_some() { "" } else { ":O0" };
     format!("nvptx/{kind}/{pass}{cause}{level}")
 }

@@ -58,19 +58,6 @@ pub fn obstacle(module: &Module) -> Option<&'static str> {
     }
 }
 
-/// Whether a function without pointers gives more than poison on one of its first inputs.
-pub fn has_defined_result(module: &Module) -> bool {
-    let (evaluator, mut sampler) = (Evaluator::new(module), Sampler::new(module, 0));
-    let parameters = module.functions[0].parameters.iter();
-    let leaves: Vec<_> = parameters.flat_map(|parameter| parameter.ty.leaves()).collect();
-    (0..8).any(|_| {
-        let cells: Vec<_> =
-            leaves.iter().map(|leaf| Cell::exact(sampler.draw(leaf.scalar))).collect();
-        let result = evaluator.run(0, &cells, &mut Memory::default());
-        result.is_ok_and(|cells| cells.iter().any(|cell| !cell.is_poison()))
-    })
-}
-
 /// `Err` says why nothing is known. `entry` is the first function's name in the PTX.
 pub fn compare(
     module: &Module,

@@ -21,6 +21,7 @@ use wavediff_ir::{Module, Vocabulary};
 use wavediff_llvm::{Failure, Piece, Ptxas};
 use wavediff_ptx::Stop;
 
+use super::codegen::trials::Trials;
 use super::program::compile::{self, Compiler};
 use super::program::{cause, document};
 use crate::Result;
@@ -147,7 +148,7 @@ impl ProgramLane for Ptx {
         }
         let module = Module::from(function);
         match execute::obstacle(&module) {
-            None if execute::has_defined_result(&module) => {
+            None if Trials::is_worthwhile(&module) => {
                 Ok(Case::of_module(module, level, QUICK_TRIALS))
             }
             _ => Err(arbitrary::Error::IncorrectFormat),
@@ -251,7 +252,10 @@ impl ProgramLane for Ptx {
         let Case { module, passing, level, .. } = &fault.case;
         let (passings, modules) = match passing {
             Some(passing) => (simplify::neighbours(passing, self.kills_tool(fault)), Vec::new()),
-            None => (simplify::isolated(module), module.neighbours()),
+            None => {
+                let named = simplify::named_instructions(module, &self.symptom(fault).detail);
+                (simplify::isolated(module), [named, module.neighbours()].concat())
+            }
         };
         let usual = (*level != LEVELS[0]).then(|| Case { level: LEVELS[0], ..fault.case.clone() });
         // Changing the program and the level at once mostly saves a round.

@@ -101,9 +101,9 @@ impl Part {
     pub fn name(&self) -> String {
         let site = match self.way {
             Way::Copy => "memory",
-            Way::Argument | Way::Result | Way::Echo => "parameter",
-            Way::ByVal => "byval",
-            Way::Kernel => "kernel-parameter",
+            // A vector is split alike however it is passed, but only `byval` copies from memory.
+            Way::ByVal if !self.ty.is_vector() => "byval",
+            _ => "parameter",
         };
         match self.ty {
             Type::Vector(_, element) if self.is_bits() => format!("{site}:vector-of-{element}"),

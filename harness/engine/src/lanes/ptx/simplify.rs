@@ -1,6 +1,6 @@
-//! The simpler neighbours of a program that passes values.
+//! The simpler neighbours of a program, beyond those that the IR crate offers.
 
-use wavediff_ir::{Module, Scalar, Type};
+use wavediff_ir::{Function, Instruction, Module, Op, Scalar, Type};
 
 use super::parts::{moved, parts};
 use super::passing::{Passing, Way};
@@ -20,6 +20,24 @@ pub fn isolated(module: &Module) -> Vec<Passing> {
     passings.retain(|passing| is_data(&passing.values[0].0));
     passings.extend(wholes);
     distinct(passings)
+}
+
+/// Each instruction whose name llc's message ends with, as a function of its own.
+pub fn named_instructions(module: &Module, message: &str) -> Vec<Module> {
+    let is_named = |instruction: &&Instruction| {
+        matches!(instruction.op, Op::Math(_))
+            && message.ends_with(instruction.op.name().trim_start_matches("llvm."))
+    };
+    let alone = |instruction: &Instruction| {
+        let parameters = instruction.operands.iter().map(|operand| operand.ty.clone().into());
+        let mut function = Function::new("f", parameters.collect(), instruction.ty.clone());
+        let operands = (0..instruction.operands.len()).map(|at| function.value(at)).collect();
+        let result = function.push(instruction.op.clone(), instruction.ty.clone(), operands);
+        function.push(Op::Return, Type::Void, vec![result]);
+        Module::from(function)
+    };
+    let instructions = module.functions.iter().flat_map(|function| &function.body);
+    instructions.filter(is_named).map(alone).filter(|alone| alone.cost() < module.cost()).collect()
 }
 
 /// With `keeps_parts`, scalars and vectors are dropped but never changed, and one that is alone is
