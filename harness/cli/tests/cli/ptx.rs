@@ -66,7 +66,7 @@ fn without_a_good_release_a_test_forbids_the_faulty_code() {
     let folder = folder();
     check(folder.path(), "22", &known_bugs().join("fptoui-i1.ll"), 1);
     outputs(&mut wavediff(folder.path(), "emit --db a.db --llvm 22 --out tests", &[]), 0);
-    assert!(!passes(folder.path(), "22"));
+    assert!(!passes(folder.path(), "19") && !passes(folder.path(), "22"));
 }
 
 #[test]

@@ -90,6 +90,10 @@ fn is_access(instruction: &str) -> bool {
     instruction.starts_with("ld.param") || instruction.starts_with("st.param")
 }
 
+fn is_move(instruction: &str) -> bool {
+    ["ld.", "st.", "mov.", "selp."].iter().any(|name| instruction.starts_with(name))
+}
+
 fn expect<'a>(instructions: impl Iterator<Item = &'a str>) -> String {
     let mut captures = Captures::default();
     let check = |instruction| {
@@ -99,13 +103,15 @@ fn expect<'a>(instructions: impl Iterator<Item = &'a str>) -> String {
     instructions.map(check).collect()
 }
 
-/// The one faulty access where that is the fault, or else the function's whole sequence.
+/// The one faulty access where that is the fault, or else what the function computes. The moves
+/// around that differ between releases that have the same fault.
 fn forbid(code: &[&str], how: &Misbehaviour) -> String {
+    let computes = code.iter().any(|instruction| !is_move(instruction));
     let is_faulty = |instruction: &&&str| match how {
         Misbehaviour::Stopped(Stop::Misaligned(access) | Stop::OutOfBounds(access)) => {
             instruction.split_whitespace().eq(access.instruction.split_whitespace())
         }
-        _ => true,
+        _ => !computes || !is_move(instruction),
     };
     let shape = |instruction: &&str| pattern(instruction, |_| format!("{{{{{REGISTER}}}}}"));
     let shapes: Vec<_> = code.iter().filter(is_faulty).map(shape).collect();
@@ -113,13 +119,16 @@ fn forbid(code: &[&str], how: &Misbehaviour) -> String {
 }
 
 /// Leaves open what releases spell differently with the same meaning: `+0` in an address, and the
-/// letter of a type that is only moved.
+/// letter of a type that is only moved or tested for equality.
 fn pattern(instruction: &str, mut register: impl FnMut(&str) -> String) -> String {
     let (opcode, operands) =
         instruction.split_once(char::is_whitespace).unwrap_or((instruction, ""));
-    let is_move = ["ld.", "st.", "mov.", "selp."].iter().any(|name| opcode.starts_with(name));
+
     let mut pattern = match opcode.rsplit_once('.') {
-        Some((head, ty)) if is_move && ty.starts_with(['b', 'u', 'f']) => {
+        Some((head @ ("setp.eq" | "setp.ne"), ty)) if ty.starts_with(['b', 's', 'u']) => {
+            format!("{head}.{{{{[bsu]}}}}{} ", &ty[1..])
+        }
+        Some((head, ty)) if is_move(opcode) && ty.starts_with(['b', 'u', 'f']) => {
             format!("{head}.{{{{[buf]}}}}{} ", &ty[1..])
         }
         _ => format!("{opcode} "),

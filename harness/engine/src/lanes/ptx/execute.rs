@@ -2,7 +2,7 @@
 
 use wavediff_ir::{
     Byte, Cell, Evaluator, Function, Instruction, Memory, Module, Op, Parameter, Sampler, Scalar,
-    Type,
+    Type, Undefined,
 };
 use wavediff_ptx::{Bytes, Machine, Stop};
 
@@ -12,6 +12,9 @@ pub const KERNEL: &str = "ptx_kernel";
 
 /// An `i1` in memory means something only if the rest of its byte is clear.
 const BYTE_MASKS: [u8; 8] = [0xff, 0x01, 0xff, 0x01, 0x03, 0x0f, 0x01, 0x07];
+
+/// An input on which the IR does not end costs as much as a thousand others.
+const MAX_ENDLESS: usize = 3;
 
 /// Room behind a value, where a store that is too wide would show.
 const MARGIN: u64 = 16;
@@ -69,7 +72,7 @@ pub fn compare(
     let evaluator = Evaluator::new(module);
     let mut sampler = Sampler::new(module, 0);
     let (size, align) = buffer_layout(module);
-    let (mut is_judged, mut undefined) = (false, String::new());
+    let (mut is_judged, mut undefined, mut endless) = (false, String::new(), 0);
     for trial in 0..trials {
         let machine = Machine::new(ptx, trial as u64);
         let mut call = Call { memory: Memory::default(), machine, inputs: Vec::new() };
@@ -82,6 +85,10 @@ pub fn compare(
             Ok(expected) => expected,
             Err(why) => {
                 undefined = format!("every input that was tried is undefined, as by {why}");
+                endless += usize::from(why == Undefined::TooLong);
+                if endless == MAX_ENDLESS {
+                    break;
+                }
                 continue;
             }
         };

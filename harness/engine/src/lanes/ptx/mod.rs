@@ -263,7 +263,8 @@ impl ProgramLane for Ptx {
         let leap = leap.map(|passing| Case::of_passing(passing, LEVELS[0]));
         let passings = passings.into_iter().map(|passing| Case::of_passing(passing, level));
         let modules = modules.into_iter().filter(|module| execute::obstacle(module).is_none());
-        let modules = modules.map(|module| Case::of_module(module, level, THOROUGH_TRIALS));
+        let trials = if self.kills_tool(fault) { 1 } else { THOROUGH_TRIALS };
+        let modules = modules.map(|module| Case::of_module(module, level, trials));
         leap.into_iter().chain(usual).chain(passings).chain(modules).collect()
     }
 
