@@ -84,6 +84,11 @@ bench-report findings="10000":
 bench-rediscovery seconds="20":
     {{ bench }} rediscovery corpus/known-bugs/mc.tsv "$1"
 
+# Score the tests that `emit` writes for the known bugs, and `bisect`. Needs the same releases
+bench-emitted-tests:
+    cargo build --quiet --release --locked --package wavediff
+    {{ bench }} emitted-tests corpus/known-bugs/mc.tsv "${CARGO_TARGET_DIR:-target}/release/wavediff"
+
 # Score faults planted in our tables
 bench-mutation count="200":
     {{ bench }} mutation "$1"

@@ -2,6 +2,8 @@
 
 mod codegen;
 mod desk;
+mod emitted_tests;
+mod known_bugs;
 mod mutation;
 mod rediscovery;
 mod speed;
@@ -23,10 +25,12 @@ fn main() -> Result<()> {
         ["codegen", release, count] => codegen::functions(release, count.parse()?),
         ["fptrunc", release, count] => codegen::fptrunc(release, count.parse()?),
         ["report", wavediff, count] => desk::run(wavediff, count.parse()?),
+        ["emitted-tests", table, wavediff] => emitted_tests::run(table, wavediff),
         ["mutation", count] => mutation::run(count.parse()?),
         _ => bail!(
             "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | \
-             report WAVEDIFF COUNT | mutation COUNT | codegen LLVM COUNT | fptrunc LLVM COUNT"
+             report WAVEDIFF COUNT | emitted-tests TABLE WAVEDIFF | \
+             mutation COUNT | codegen LLVM COUNT | fptrunc LLVM COUNT"
         ),
     }
 }

@@ -4,42 +4,11 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use wavediff_engine::{Blame, Case, Detective, Error, Finding, McLane, Oracle};
+use anyhow::{Context, Result};
+use wavediff_engine::{Blame, Detective, Error, Finding, McLane, Oracle};
 use wavediff_llvm::Build;
 
-struct Bug<'a> {
-    id: &'a str,
-    chip: &'a str,
-    features: &'a str,
-    case: Case,
-    newest_bad: &'a str,
-    good: Vec<&'a str>,
-}
-
-/// The rows that are graded firm, on chips that we have tables for.
-fn scored(table: &str) -> Result<Vec<Bug<'_>>> {
-    let mut bugs = Vec::new();
-    for row in table.lines().skip(1) {
-        let [id, _, chip, features, mode, input, _, _, _, bad, good, _, note] =
-            row.split('\t').collect::<Vec<_>>()[..]
-        else {
-            bail!("not a row of 13 columns: {row}");
-        };
-        if note.starts_with("[firm]") && wavediff_isa::Chip::named(chip).is_some() {
-            bugs.push(Bug {
-                id,
-                chip,
-                features: if features == "-" { "" } else { features },
-                case: Case::parse(if mode == "asm" { McLane::Asm } else { McLane::Bytes }, input)
-                    .context("a bad input")?,
-                newest_bad: bad.rsplit(',').next().unwrap_or(bad),
-                good: good.split(',').filter(|release| *release != "-").collect(),
-            });
-        }
-    }
-    Ok(bugs)
-}
+use crate::known_bugs::{Bug, scored};
 
 fn oracle(bug: &Bug, release: &str) -> Result<Oracle> {
     Ok(Oracle::new(&Build::find(release)?, bug.chip, bug.features)?)

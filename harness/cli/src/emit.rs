@@ -2,11 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use clap::Args;
-use wavediff_engine::{Finding, Store, emit};
+use wavediff_engine::corpus::Corpus;
+use wavediff_engine::emit::{self, Bench};
+use wavediff_engine::lanes::DEFAULT_TARGETS;
+use wavediff_engine::store::Entry;
+use wavediff_engine::{Blame, Finding, State, Store, Triple};
+use wavediff_isa::Target;
 
-use crate::options::{Database, Format, Jobs, Llvm};
+use crate::options::{Database, Features, Format, Jobs, Llvm};
 use crate::selection::named_or;
 use crate::{Out, Status, print_json};
 
@@ -18,6 +23,26 @@ pub struct Emit {
     /// The folder to write to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Use the folders of llvm/test, and one file for each chip and encoding. Crashes stay apart
+    #[arg(long)]
+    group: bool,
+    /// amdgcn writes `-triple=amdgcn -mcpu=gfx1250`; amdgpu writes `-triple=amdgpu12.50`
+    #[arg(long, value_name = "NAME", default_value = "amdgcn", value_parser = triple)]
+    triple: Triple,
+    /// Write passing tests for the faults of ours that have been fixed
+    #[arg(long, conflicts_with = "group")]
+    ours: bool,
+    /// Write passing tests for what the corpus does not cover, in place of findings
+    #[arg(long, conflicts_with_all = ["ids", "ours"])]
+    gaps: bool,
+    /// With --gaps: the suite, as `mine` stored it
+    #[arg(long, value_name = "DIR", requires = "gaps")]
+    corpus: Option<PathBuf>,
+    /// With --gaps: LLVM processor names [default: one of each generation]
+    #[arg(long, value_name = "T", value_delimiter = ',', requires = "gaps")]
+    target: Vec<String>,
+    #[command(flatten)]
+    features: Features,
     #[command(flatten)]
     llvm: Llvm,
     #[command(flatten)]
@@ -28,12 +53,37 @@ pub struct Emit {
     format: Format,
 }
 
+fn triple(name: &str) -> Result<Triple> {
+    name.parse().or_else(|_| bail!("the spellings are amdgcn and amdgpu"))
+}
+
 impl Emit {
     pub fn run(self, out: Out) -> Result<Status> {
+        ensure!(self.gaps || self.features.mattr.is_empty(), "--mattr needs --gaps");
+        let only_passes = self.gaps || self.ours;
+        let builds = if only_passes { self.llvm.or_newest()? } else { self.llvm.or_all()? };
+        let mut bench = Bench::new(builds, &self.out, self.jobs.get())?;
+        (bench.triple, bench.is_grouped) = (self.triple, self.group);
+        let summary = if self.gaps { self.gaps(out, &bench)? } else { self.findings(out, &bench)? };
+        if !self.format.json {
+            let folder = self.out.display();
+            writeln!(out, "\n{summary} With LLVM's tools on PATH, `lit {folder}` runs them.")?;
+        }
+        Ok(Status::Done)
+    }
+
+    fn findings(&self, out: Out, bench: &Bench) -> Result<String> {
         let store = Store::open(&self.database.path)?;
-        let entries = named_or(&store, &self.ids, |entry| entry.finding.state.is_open())?;
+        let is_default: fn(&Entry) -> bool = match self.ours {
+            true => |e| e.finding.blame == Blame::Wavediff && e.finding.state != State::Ignored,
+            false => |e| e.finding.state.is_open(),
+        };
+        let entries = named_or(&store, &self.ids, is_default)?;
         let findings: Vec<Finding> = entries.into_iter().map(|entry| entry.finding).collect();
-        let emitted = emit::emit(&findings, &self.llvm.or_all()?, &self.out, self.jobs.get())?;
+        let emitted = match self.ours {
+            true => emit::ours(&findings, bench)?,
+            false => emit::emit(&findings, &store, bench)?,
+        };
         for test in &emitted {
             match &test.file {
                 _ if self.format.json => print_json(out, test)?,
@@ -41,15 +91,30 @@ impl Emit {
                 None => eprintln!("wavediff: no test for {}. {}", test.id, test.status),
             }
         }
-        if !self.format.json {
-            let written = emitted.iter().filter(|test| test.file.is_some()).count();
-            writeln!(
-                out,
-                "\nWrote {written} of {} tests. With LLVM's tools on PATH, `lit {}` runs them.",
-                emitted.len(),
-                self.out.display()
-            )?;
+        let written = emitted.iter().filter(|test| test.file.is_some()).count();
+        Ok(format!("Wrote {written} of {} tests.", emitted.len()))
+    }
+
+    fn gaps(&self, out: Out, bench: &Bench) -> Result<String> {
+        let corpus = self.corpus.as_deref().map(Corpus::open).transpose()?;
+        let features = &self.features.mattr;
+        let mut chips: Vec<String> = self.target.iter().map(|t| t.trim().to_lowercase()).collect();
+        if chips.is_empty() {
+            let fitting = DEFAULT_TARGETS.into_iter().filter(|t| Target::new(t, features).is_ok());
+            chips.extend(fitting.map(String::from));
+            ensure!(!chips.is_empty(), "no chip that we know has the features '{features}'");
         }
-        Ok(Status::Done)
+        let mut checks = 0;
+        for chip in chips {
+            for test in emit::gaps(&(chip, features.clone()), corpus.as_ref(), bench)? {
+                checks += if test.file.is_some() { test.checks } else { 0 };
+                match &test.file {
+                    _ if self.format.json => print_json(out, &test)?,
+                    Some(file) => writeln!(out, "{}  {} checks", file.display(), test.checks)?,
+                    None => eprintln!("wavediff: {}", test.status),
+                }
+            }
+        }
+        Ok(format!("Wrote {checks} checks."))
     }
 }

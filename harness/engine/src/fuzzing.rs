@@ -9,6 +9,7 @@ use wavediff_sim::Comparison;
 
 use crate::lanes::mc::catalog::Catalog;
 use crate::lanes::mc::generate::random;
+use crate::mine::reader::{self, Taken};
 
 /// A chip of every table, and the features that change its forms.
 pub static CATALOGS: LazyLock<Vec<&'static Catalog>> = LazyLock::new(|| {
@@ -105,4 +106,16 @@ pub fn simulation_is_deterministic(u: &mut Unstructured) -> Result<()> {
         panic!("{stream:?} differs from itself: {example}");
     }
     Ok(())
+}
+
+/// Any file is mined without a panic, and gives llvm-mc nothing that could be a directive.
+pub fn mining_is_safe(contents: &[u8]) {
+    let mut visit = |_, _: &str, line| {
+        let Ok(Taken::Instruction(readings)) = line else { return };
+        for text in readings.iter().filter_map(|reading| reading.text.as_ref()) {
+            assert!(wavediff_llvm::is_safe_statement(text), "{text}");
+        }
+    };
+    // A file that is not text is refused, which is right.
+    let _ = reader::read("input", contents, None, &mut visit);
 }

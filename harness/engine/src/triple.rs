@@ -10,13 +10,25 @@ crate::keyword_enum! {
 }
 
 impl Triple {
-    /// The arguments of llvm-mc that select the chip.
-    pub fn arguments(self, chip: &str, features: &str) -> Vec<String> {
-        let mut arguments = wavediff_llvm::Mc::target_arguments(chip, features);
-        if let (Triple::Amdgpu, Some(architecture)) = (self, architecture_of(chip)) {
-            arguments.splice(..2, [format!("-triple={architecture}")]);
-        }
-        arguments
+    /// A test whose RUN lines were written with `amdgcn`, in this spelling.
+    pub(crate) fn respelled(self, test: &str) -> String {
+        let is_run = |line: &str| self == Triple::Amdgpu && line.contains(" RUN: ");
+        let respell = |line: &str| match is_run(line) {
+            true => line.split(" | ").map(folded).collect::<Vec<_>>().join(" | "),
+            false => line.into(),
+        };
+        test.split('\n').map(respell).collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// One command, with its `-mcpu` moved into its triple.
+fn folded(command: &str) -> String {
+    let chip = command.split(' ').find_map(|word| word.strip_prefix("-mcpu="));
+    match chip.zip(chip.and_then(architecture_of)) {
+        Some((chip, architecture)) if command.contains("triple=amdgcn") => command
+            .replacen(&format!(" -mcpu={chip}"), "", 1)
+            .replacen("triple=amdgcn", &format!("triple={architecture}"), 1),
+        _ => command.into(),
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 
-use crate::{folder, llvm_bin, objects, outputs, wavediff};
+use crate::{folder, lit, objects, outputs, wavediff};
 
 /// Real bugs of LLVM 22 on gfx1030, and whether LLVM 19 is free of each.
 const BUGS: [(&str, &str, bool); 4] = [
@@ -13,18 +12,6 @@ const BUGS: [(&str, &str, bool); 4] = [
     ("--asm", "buffer_load_dword v1, off, s[4:7], s1 offset:4100", false),
     ("--bytes", "0xe6,0x02,0x02,0x7e", true),
 ];
-
-/// The names of the tests that pass.
-fn lit(tests: &Path, release: &str) -> BTreeSet<String> {
-    let build = wavediff_llvm::Build::find("22").unwrap();
-    let path = std::env::var_os("PATH").unwrap();
-    let path = [llvm_bin(release)].into_iter().chain(std::env::split_paths(&path));
-    let mut lit = assert_cmd::Command::new(build.tool("lit").unwrap());
-    let output = lit.env("PATH", std::env::join_paths(path).unwrap()).arg(tests).output().unwrap();
-    let report = String::from_utf8(output.stdout).unwrap();
-    assert!(report.contains("Total Discovered Tests: 4"), "{report}");
-    report.lines().filter(|line| line.starts_with("PASS")).map(str::to_owned).collect()
-}
 
 #[test]
 fn a_run_finds_real_bugs_and_their_tests_tell_releases_apart() {
@@ -57,8 +44,8 @@ fn a_run_finds_real_bugs_and_their_tests_tell_releases_apart() {
 
     outputs(&mut call("emit --out tests", &ids), 0);
     let tests = folder.path().join("tests");
-    assert_eq!(lit(&tests, "22"), BTreeSet::new());
-    let passing = lit(&tests, "19");
+    assert_eq!(lit(&tests, "22", 4), BTreeSet::new());
+    let passing = lit(&tests, "19", 4);
     for (id, (_, input, passes)) in ids.iter().zip(BUGS) {
         assert_eq!(passing.iter().any(|name| name.contains(id)), passes, "{input}: {passing:?}");
     }

@@ -4,14 +4,17 @@ mod bad_input;
 mod campaign;
 mod check;
 mod desk;
+mod emit;
 mod faults;
 mod merge;
+mod mine;
 mod ptx;
 mod replay;
 mod report;
 mod translate;
 mod triage;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use assert_cmd::Command;
@@ -42,4 +45,16 @@ fn folder() -> tempfile::TempDir {
 
 fn llvm_bin(release: &str) -> std::path::PathBuf {
     wavediff_llvm::Build::find(release).unwrap().llvm_mc.parent().unwrap().to_owned()
+}
+
+/// The names of the tests that pass, of the `count` that there must be.
+fn lit(tests: &Path, release: &str, count: usize) -> BTreeSet<String> {
+    let build = wavediff_llvm::Build::find("22").unwrap();
+    let path = std::env::var_os("PATH").unwrap();
+    let path = [llvm_bin(release)].into_iter().chain(std::env::split_paths(&path));
+    let mut lit = assert_cmd::Command::new(build.tool("lit").unwrap());
+    let output = lit.env("PATH", std::env::join_paths(path).unwrap()).arg(tests).output().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(report.contains(&format!("Total Discovered Tests: {count}\n")), "{report}");
+    report.lines().filter(|line| line.starts_with("PASS")).map(str::to_owned).collect()
 }

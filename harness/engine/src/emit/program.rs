@@ -6,7 +6,7 @@ use std::path::Path;
 use wavediff_llvm::{Build, Pipeline, Verdict};
 
 use super::WriteUp;
-use super::test::defuse;
+use super::text::defuse;
 use crate::examiner::{Options, Place};
 use crate::finding::Finding;
 use crate::{Error, Result, lanes};

@@ -108,7 +108,7 @@ fn examine(detective: &Detective, batch: &Batch, store: &Mutex<&mut Store>) -> R
 }
 
 /// The stage at fault when a file records bytes that no tool at hand gives.
-const LISTING: &str = "listing";
+pub(crate) const LISTING: &str = "listing";
 
 fn wrong_record(oracle: &Oracle, text: &Case, recorded: &Case) -> Option<Finding> {
     let input = text.to_string();

@@ -14,6 +14,7 @@ pub mod reader;
 pub(crate) mod run_lines;
 mod solver;
 
+pub(crate) use check::LISTING;
 pub use check::{Checked, check};
 pub use chips::Setting;
 pub use harvest::{Harvest, Skipped, Tally};

@@ -5,8 +5,10 @@ mod evaluator;
 mod every_form;
 mod known_bugs;
 mod minimization;
+mod mining;
 mod planted_faults;
 mod properties;
+mod regressions;
 mod store;
 
 use wavediff_engine::{Case, Detective, Finding, McLane, Oracle, Report};

@@ -71,8 +71,8 @@ pub(crate) fn form_key(form: &'static Form) -> String {
     format!("{}#{}", form.opcode.name, place.unwrap_or(0))
 }
 
-/// Each point that one legal change of the form's baseline reaches, with its name.
-fn reachable(catalog: &Catalog, form: &'static Form) -> FxHashMap<usize, String> {
+/// Each point that one legal change of the form's baseline reaches, with its name and that instruction.
+fn reachable(catalog: &Catalog, form: &'static Form) -> FxHashMap<usize, (String, Instruction)> {
     let baseline = catalog.baseline(form);
     let own: Vec<usize> = Points::of(&baseline).indices().collect();
     let mut points = FxHashMap::default();
@@ -81,7 +81,7 @@ fn reachable(catalog: &Catalog, form: &'static Form) -> FxHashMap<usize, String>
             (0..5).all(|i| (changed.words[i] ^ baseline.words[i]) & form.identifying[i] == 0);
         if is_same_form && !changed.is_optional() && changed.check().is_ok() {
             for index in Points::of(&changed).indices().filter(|index| !own.contains(index)) {
-                points.entry(index).or_insert_with(name);
+                points.entry(index).or_insert_with(|| (name(), changed));
             }
         }
     };
@@ -119,6 +119,22 @@ fn reachable(catalog: &Catalog, form: &'static Form) -> FxHashMap<usize, String>
         try_change(changed, &|| modifier.name.into());
     }
     points
+}
+
+/// A legal instruction for each point that is not covered.
+pub(crate) fn uncovered(catalog: &Catalog, covered: &Coverage) -> Vec<Instruction> {
+    let mut instructions = Vec::new();
+    for &form in catalog.forms.iter().filter(|form| !form.is_optional) {
+        let seen = covered.0.get(form);
+        let is_new = |index| seen.is_none_or(|seen| seen.indices().all(|other| other != index));
+        let baseline = catalog.baseline(form);
+        if seen.is_none() || Points::of(&baseline).indices().any(is_new) {
+            instructions.push(baseline);
+        }
+        let changes = reachable(catalog, form).into_iter().filter(|(index, _)| is_new(*index));
+        instructions.extend(changes.map(|(_, (_, changed))| changed));
+    }
+    instructions
 }
 
 /// Covered and total.
@@ -159,7 +175,7 @@ pub fn table(catalog: &Catalog, covered: &FxHashMap<String, Points>) -> Vec<Row>
             row.gaps.extend(
                 seen.is_none().then(|| format!("{}: the whole form", form.mnemonic.trim_end())),
             );
-            for (index, name) in reachable(catalog, form) {
+            for (index, (name, _)) in reachable(catalog, form) {
                 let is_covered =
                     seen.is_some_and(|seen| seen.indices().any(|other| other == index));
                 count(

@@ -62,14 +62,7 @@ pub fn finding(
             Comparison::Different(example) => Some(example.to_string()),
             Comparison::Unsupported(_) => None,
         }),
-        expectation: match &ours {
-            _ if !oracle.has_table => Expectation::Lawful,
-            Ok(ours) if ours.is_optional() || !is_canonical(ours, &fault.case) => {
-                Expectation::Lawful
-            }
-            Ok(ours) => Expectation::Encoding(hex::to_string(&ours.bytes())),
-            Err(_) => Expectation::Refusal,
-        },
+        expectation: expectation(oracle, &fault.case),
         reason: verdict.reason.clone(),
         encodings: Some(encodings(oracle, minimal, ours.as_ref().ok())),
         ..Details::default()
@@ -90,6 +83,15 @@ pub fn finding(
         input: fault.case.to_string(),
         hits: 0,
         details,
+    }
+}
+
+pub fn expectation(oracle: &Oracle, case: &Case) -> Expectation {
+    match &our_side(oracle, case) {
+        _ if !oracle.has_table => Expectation::Lawful,
+        Ok(ours) if ours.is_optional() || !is_canonical(ours, case) => Expectation::Lawful,
+        Ok(ours) => Expectation::Encoding(hex::to_string(&ours.bytes())),
+        Err(_) => Expectation::Refusal,
     }
 }
 

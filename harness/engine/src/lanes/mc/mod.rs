@@ -3,7 +3,7 @@
 pub mod case;
 pub mod catalog;
 pub mod coverage;
-mod describe;
+pub mod describe;
 pub mod detective;
 mod draft;
 mod encodings;

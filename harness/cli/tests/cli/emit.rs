@@ -1,0 +1,81 @@
+//! The forms of test that `emit` writes, under real lit.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::{folder, lit, objects, outputs, wavediff};
+
+fn check(folder: &Path, chip: &str, mode: &str, input: &str) -> Value {
+    let line = format!("check --db a.db --llvm 22 --json --target {chip} {mode}");
+    objects(&mut wavediff(folder, &line, &[input]), 1).remove(0)
+}
+
+/// The name and text of each file that is written.
+fn emit(folder: &Path, arguments: &str) -> Vec<(String, String)> {
+    let emitted =
+        objects(&mut wavediff(folder, &format!("emit --db a.db --json {arguments}"), &[]), 0);
+    let mut names: Vec<_> = emitted.iter().filter_map(|test| test["file"].as_str()).collect();
+    names.sort();
+    names.dedup();
+    names
+        .iter()
+        .map(|&name| (name.into(), fs::read_to_string(folder.join(name)).unwrap()))
+        .collect()
+}
+
+#[test]
+fn chips_share_a_prefix_in_either_spelling_of_the_triple() {
+    let folder = folder();
+    check(folder.path(), "gfx1030", "--asm", "buffer_load_dword v1, off, s[4:7], s1 offset:4100");
+    let (_, text) = emit(folder.path(), "--llvm 22 --out a").remove(0);
+    assert!(text.contains("-mcpu=gfx803 ") && text.contains("-mcpu=gfx1030 "), "{text}");
+    assert_eq!(text.matches("// GCN: ").count(), 1, "{text}");
+    assert_eq!(emit(folder.path(), "--llvm 22 --out b --jobs 1")[0].1, text);
+    let (_, folded) = emit(folder.path(), "--llvm 22 --out c --triple amdgpu").remove(0);
+    assert!(
+        folded.contains("not llvm-mc -triple=amdgpu10.30 -filetype") && !folded.contains("mcpu")
+    );
+}
+
+#[test]
+fn grouped_tests_share_a_file_unless_they_crash() {
+    let folder = folder();
+    // Reserved selectors, an unencodable operand, and a crash. LLVM 19 has only the second.
+    for bytes in ["0xe6,0x02,0x02,0x7e", "0x81,0x20,0x80,0xbe", "0xff,0x02,0x02,0x7e,0x01"] {
+        check(folder.path(), "gfx1030", "--bytes", bytes);
+    }
+    let files = emit(folder.path(), "--llvm 19,22 --out tests --group");
+    assert_eq!(files.len(), 2, "{files:?}");
+    assert!(files[0].0.starts_with("tests/MC/Disassembler/AMDGPU/disassembler-crash"), "{files:?}");
+    assert_eq!(files[1].0, "tests/MC/Disassembler/AMDGPU/gfx1030_dasm_err.txt");
+    assert_eq!(files[1].1.matches("\n[0x").count(), 2, "{files:?}");
+    assert_eq!(lit(&folder.path().join("tests"), "22", 2).len(), 0);
+}
+
+#[test]
+fn gap_tests_pass_and_leave_no_gap() {
+    let folder = folder();
+    let gaps = |rest| emit(folder.path(), &format!("--gaps --target gfx600 --llvm 22 {rest}"));
+    let files = gaps("--out all");
+    assert!(files.iter().map(|(_, text)| text.matches("// GFX6: ").count()).sum::<usize>() > 1000);
+    assert_eq!(lit(&folder.path().join("all"), "22", files.len()).len(), files.len());
+    outputs(&mut wavediff(folder.path(), "mine all --llvm 22 --corpus kept", &[]), 0);
+    outputs(&mut wavediff(folder.path(), "mine --shrink --corpus kept", &[]), 0);
+    assert_eq!(gaps("--out rest --corpus kept"), []);
+}
+
+#[test]
+fn a_fault_of_ours_becomes_a_test_once_we_agree_with_llvm() {
+    let folder = folder();
+    // It stands for a finding on which we no longer differ.
+    fs::write(folder.path().join("a.txt"), "s_nop 2 ; encoding: [0x03,0x00,0x80,0xbf]").unwrap();
+    let mine = "mine a.txt --db a.db --llvm 22 --target gfx900 --json";
+    let fixed = objects(&mut wavediff(folder.path(), mine, &[]), 0).remove(0);
+    let open = check(folder.path(), "gfx600", "--asm", "buffer_wbinvl1_sc");
+    let [fixed, open] = [&fixed, &open].map(|finding| finding["id"].as_str().unwrap());
+    let files = emit(folder.path(), &format!("--ours --llvm 22 --out ours {fixed} {open}"));
+    assert!(files[0].1.ends_with("// GFX9: s_nop 2 ; encoding: [0x02,0x00,0x80,0xbf]\n"));
+    assert_eq!(lit(&folder.path().join("ours"), "22", 1).len(), 1);
+}

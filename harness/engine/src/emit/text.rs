@@ -1,0 +1,30 @@
+//! Keeps users' text from being taken for a directive. lit and FileCheck look for their keywords,
+//! which end in a colon, anywhere on a line.
+
+/// Whether lit or FileCheck could take a part of the text for a directive.
+pub fn has_keyword(text: &str) -> bool {
+    defuse(text) != text
+}
+
+/// Puts a space between an upper-case word and the colon or full stop after it.
+pub fn defuse(text: &str) -> String {
+    let mut defused = String::new();
+    for character in text.chars().map(|c| if c.is_control() { ' ' } else { c }) {
+        let word = defused
+            .rsplit(|c: char| !(c.is_ascii_uppercase() || c.is_ascii_digit()))
+            .next()
+            .unwrap_or("");
+        if (character == ':' && word.contains(char::is_uppercase))
+            || (character == '.' && word.ends_with("END"))
+        {
+            defused.push(' ');
+        }
+        defused.push(character);
+    }
+    defused
+}
+
+/// Whether a chip or feature list can stand in a RUN line, which a shell reads.
+pub fn is_word(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || "+-,_".contains(c))
+}
