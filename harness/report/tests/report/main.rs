@@ -4,6 +4,7 @@ mod browser;
 mod diagram;
 mod folder;
 mod for_ci;
+mod heat_map;
 
 use std::path::Path;
 
