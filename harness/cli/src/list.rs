@@ -1,6 +1,8 @@
 //! `wavediff list`.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::io;
 
 use anyhow::Result;
@@ -73,7 +75,11 @@ enum Key {
 impl List {
     pub fn run(self, out: Out) -> Result<Status> {
         let store = Store::open(&self.database.path)?;
-        let mut entries = store.entries()?;
+        let (entries, seen) = std::thread::scope(|scope| {
+            let seen = scope.spawn(|| self.seen_at_named_places());
+            (store.entries(), seen.join().expect("reading does not panic"))
+        });
+        let mut entries = entries?;
         fn admits<T: PartialEq>(filter: &[T], value: T) -> bool {
             filter.is_empty() || filter.contains(&value)
         }
@@ -85,16 +91,7 @@ impl List {
                 && admits(&self.lane, finding.lane)
                 && admits(&self.kind, finding.kind)
         });
-        if !(self.target.is_empty() && self.llvm.is_empty()) {
-            let chips: Vec<String> = self.target.iter().map(|name| chip_name(name)).collect();
-            let is_release = |version: &str, named: &String| {
-                let rest = version.strip_prefix(named.trim());
-                rest.is_some_and(|rest| !rest.starts_with(char::is_numeric))
-            };
-            let seen = store.seen_where(|chip, version| {
-                (self.llvm.is_empty() || self.llvm.iter().any(|named| is_release(version, named)))
-                    && (chips.is_empty() || chips.contains(&chip_name(chip)))
-            })?;
+        if let Some(seen) = seen? {
             entries.retain(|entry| seen.contains(&entry.finding.signature));
         }
         if let Some(since) = &self.since {
@@ -106,7 +103,36 @@ impl List {
             true => print_markdown(out, &entries)?,
             false => print_list(out, &entries, self.format.json)?,
         }
+        // Freeing them takes a tenth of the time, and the process ends here.
+        std::mem::forget(entries);
         Ok(Status::Done)
+    }
+
+    /// Their signatures, or nothing if no chip and no release is named. It has its own connection,
+    /// since reading the sightings takes as long as reading the findings.
+    fn seen_at_named_places(&self) -> Result<Option<HashSet<String>>> {
+        if self.target.is_empty() && self.llvm.is_empty() {
+            return Ok(None);
+        }
+        let chips: Vec<String> = self.target.iter().map(|name| chip_name(name)).collect();
+        let is_release = |version: &str, named: &String| {
+            let rest = version.strip_prefix(named.trim());
+            rest.is_some_and(|rest| !rest.starts_with(char::is_numeric))
+        };
+        let answers: RefCell<Vec<(String, bool)>> = RefCell::default();
+        let is_chip = |chip: &str| {
+            let known = answers.borrow().iter().find(|(name, _)| name == chip).map(|(_, is)| *is);
+            known.unwrap_or_else(|| {
+                let is_named = chips.is_empty() || chips.contains(&chip_name(chip));
+                answers.borrow_mut().push((chip.into(), is_named));
+                is_named
+            })
+        };
+        let seen = Store::open(&self.database.path)?.seen_where(|chip, version| {
+            (self.llvm.is_empty() || self.llvm.iter().any(|named| is_release(version, named)))
+                && is_chip(chip)
+        })?;
+        Ok(Some(seen.into_iter().collect()))
     }
 }
 

@@ -14,7 +14,6 @@ function setUpTable(section) {
   const headings = [...section.querySelectorAll("th[data-key]")];
   const keys = headings.map((heading) => heading.dataset.key);
   const controls = [...form.elements];
-  const collator = new Intl.Collator("en", { numeric: true });
   const rows = [...body.rows];
   let [sort, matching] = ["", []];
 
@@ -22,7 +21,8 @@ function setUpTable(section) {
     const known = new Map();
     return (row) => known.get(row) ?? known.set(row, compute(row)).get(row);
   };
-  const value = (row, key) => row.cells[keys.indexOf(key)]?.textContent ?? row.dataset[key] ?? "";
+  const columns = new Map(keys.map((key, i) => [key, cached((row) => row.cells[i].textContent)]));
+  const value = (row, key) => columns.get(key)?.(row) ?? row.getAttribute(`data-${key}`) ?? "";
   const searchText = cached((row) => keys.map((key) => value(row, key)).join(" ").toLowerCase());
 
   function testOf({ name, value: wanted }) {
@@ -30,7 +30,7 @@ function setUpTable(section) {
       const words = wanted.toLowerCase().split(/\s+/).filter(Boolean);
       return (row) => words.every((word) => searchText(row).includes(word));
     }
-    if (name === "state" && wanted === "") return (row) => "open" in row.dataset;
+    if (name === "state" && wanted === "") return (row) => row.hasAttribute("data-open");
     if (wanted === "" || wanted === "all") return () => true;
     return (row) => value(row, name).split(" ").includes(wanted);
   }
@@ -40,16 +40,12 @@ function setUpTable(section) {
     const rank = cached((row) => {
       const text = value(row, key);
       if (key === "hits") return Number(text.replaceAll(",", ""));
+      // gfx90a belongs between gfx803 and gfx1030.
+      if (key === "target") return text.replace(/^gfx(?=...$)/, "gfx0");
       return order.length > 0 ? order.indexOf(text) : text;
     });
-    const isNumber = key === "hits" || order.length > 0;
-    if (isNumber) return (a, b) => rank(a) - rank(b);
-    if (key === "target") return (a, b) => collator.compare(chipOrder(rank(a)), chipOrder(rank(b)));
     return (a, b) => (rank(a) > rank(b)) - (rank(a) < rank(b));
   }
-
-  // gfx90a belongs between gfx803 and gfx1030.
-  const chipOrder = (chip) => chip.replace(/^gfx(\d+)(..)$/, "gfx$1 x$2");
 
   function showMore(count) {
     body.append(...matching.slice(body.rows.length, body.rows.length + count));

@@ -10,7 +10,7 @@ mod summary;
 
 use std::path::{Path, PathBuf};
 
-use wavediff_engine::{Result, in_parallel};
+use wavediff_engine::{Finding, Result, in_parallel};
 
 use folder::Folder;
 pub use snapshot::{News, Record, Snapshot};
@@ -45,6 +45,13 @@ fn shortened(text: &str, limit: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }
+}
+
+/// The start of an input, without the comments that a program opens with.
+fn preview(finding: &Finding, limit: usize) -> String {
+    let lines = finding.input.lines().map(str::trim);
+    let code = lines.filter(|line| !line.starts_with(finding.mode.comment()));
+    shortened(&code.collect::<Vec<_>>().join("\n"), limit)
 }
 
 /// With commas between the thousands.

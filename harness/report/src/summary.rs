@@ -3,7 +3,7 @@
 use wavediff_engine::Severity;
 use wavediff_engine::explain::code_cell;
 
-use crate::{MARK, News, Record, Snapshot, grouped, shortened};
+use crate::{MARK, News, Record, Snapshot, grouped, preview, shortened};
 
 /// With these, the summary stays far below the 1 MiB that GitHub takes from a step.
 const ROWS: usize = 25;
@@ -39,7 +39,7 @@ pub fn render(snapshot: &Snapshot) -> String {
 
 fn row(Record { entry, .. }: &Record) -> String {
     let f = &entry.finding;
-    let cells = [&f.signature, &f.target, &f.input, &entry.note];
+    let cells = [&f.signature, &f.target, &preview(f, CELL_LENGTH), &entry.note];
     let cells = cells.map(|text| code_cell(&shortened(text, CELL_LENGTH))).join(" | ");
     format!("| `{}` | {} | {} | {cells} |\n", f.id, f.severity, f.blame)
 }

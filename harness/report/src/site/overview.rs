@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use wavediff_engine::Severity;
 
 use super::{badge, charts, link_to, page, table};
-use crate::{News, Record, Snapshot, grouped, shortened};
+use crate::{News, Record, Snapshot, grouped, preview};
 
 /// The rest of a list is one click away, in the table.
 const LISTED: usize = 6;
@@ -58,7 +58,7 @@ fn list(snapshot: &Snapshot, news: News, title: &str) -> Markup {
                             div {
                                 (link_to(record))
                                 small {
-                                    (finding.target) " · " code { (shortened(&finding.input, 100)) }
+                                    (finding.target) " · " code { (preview(finding, 100)) }
                                 }
                             }
                         }

@@ -10,7 +10,7 @@ use wavediff_engine::{Blame, Kind, Lane, Severity, Sighting, State, release_orde
 
 use super::{badge, link_to};
 use crate::snapshot::chip_order;
-use crate::{News, Record, grouped, shortened};
+use crate::{News, Record, grouped, preview, shortened};
 
 const COLUMNS: [(&str, &str); 9] = [
     ("id", "ID"),
@@ -103,7 +103,7 @@ fn row(record: &Record) -> Markup {
             td { (badge(f.severity)) }
             td {
                 (link_to(record)) " "
-                small { code { (shortened(&f.input, 160)) } }
+                small { code { (preview(f, 160)) } }
                 @if !entry.note.is_empty() { " " small { (shortened(&entry.note, 300)) } }
             }
             td { @if record.news.is_some() { (badge(f.state)) } @else { (f.state) } }
