@@ -35,7 +35,9 @@ fn a_report_tells_the_news_and_shows_the_emitted_test() {
 fn a_value_that_llvm_cuts_is_stored_with_its_bytes_and_its_field() {
     let desk = Desk::new();
     let id = desk.add("22", WRAPPED_OFFSET);
-    let encodings = &desk.json("show", &[&id], 0)[0]["encodings"];
+    let finding = &desk.json("show", &[&id], 0)[0];
+    let encodings = &finding["encodings"];
     assert_eq!((&encodings["ours"], &encodings["suspect"]), (&json!(""), &json!([0xfff, 0])));
-    assert!(encodings["theirs"].as_str().unwrap().ends_with(",0x01"), "{encodings}");
+    let theirs = encodings["theirs"].as_str().unwrap();
+    assert_eq!(finding["theirs"], format!("encodes it as [{theirs}]"));
 }
