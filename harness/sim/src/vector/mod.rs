@@ -15,6 +15,7 @@ mod integer;
 mod kernel;
 mod lanes;
 mod lower;
+mod matrix;
 mod number;
 mod semantics;
 mod source;

@@ -5,6 +5,7 @@ mod control;
 mod floats;
 mod integers;
 mod lanes;
+mod matrices;
 mod memory;
 mod modifiers;
 mod robustness;
