@@ -34,10 +34,21 @@ test:
     cargo test --locked
 
 # Check formatting and lints, on all code
-lint:
+lint: (_venv "lint" "ruff" "mypy")
     cargo fmt --all --check
     cargo clippy --locked --workspace --all-targets -- -D warnings
     cargo check --locked --workspace --all-targets
+    .tools/lint/bin/ruff check --no-cache adapters
+    .tools/lint/bin/ruff format --no-cache --check adapters
+    .tools/lint/bin/mypy --strict --ignore-missing-imports --cache-dir .tools/lint/cache adapters
+
+# Test tinygrad's AMD encoder and decoder. Takes the options of `wavediff run`
+tinygrad *options: (_venv "tinygrad" "tinygrad==0.14.0")
+    {{ wavediff }} run --llvm 22 --db reports/tinygrad.db --subject '.tools/tinygrad/bin/python adapters/tinygrad_adapter.py' "$@"
+
+# Install Python packages in a folder of .tools, once
+_venv name +packages:
+    [ -f .tools/{{ name }}/installed ] || { python3 -m venv .tools/{{ name }} && .tools/{{ name }}/bin/pip install --quiet --disable-pip-version-check {{ packages }} && touch .tools/{{ name }}/installed; }
 
 # Run one cargo-fuzz target. What it finds is kept in fuzz/corpus, apart from the committed seeds
 cargo-fuzz target seconds="120":

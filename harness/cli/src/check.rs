@@ -6,9 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Args};
-use strum::VariantArray;
 use wavediff_engine::survey::survey;
-use wavediff_engine::{Document, Examiner, Finding, Lane, Mode, Place, Store, input, lanes};
+use wavediff_engine::{Document, Examiner, Finding, Mode, Place, Store, input, lanes};
 
 use crate::options::{DEFAULT_DATABASE, Features, Format, Llvm, Steering, all_cores};
 use crate::{Out, Status, bisect, print_json, show};
@@ -74,7 +73,7 @@ impl Check {
                 None => Document::of_file(name, contents),
             })
             .collect();
-        let mut lanes = Lane::VARIANTS.to_vec();
+        let mut lanes = options.default_lanes().to_vec();
         lanes.retain(|lane| documents.iter().any(|document| lane.reads(document.mode)));
         let set_up = |build| {
             lanes::examiners(&Place::new(build, target, &self.features.mattr), &lanes, &options)

@@ -16,6 +16,8 @@ mod report;
 mod run;
 mod selection;
 mod show;
+mod sim;
+mod state;
 mod suppressions;
 mod translate;
 mod triage;
@@ -61,6 +63,8 @@ enum Command {
     Asm(translate::Asm),
     /// Disassemble, and print as `llvm-mc -disassemble` does
     Disasm(translate::Disasm),
+    /// Run assembly or a code object in the simulator
+    Sim(sim::Sim),
     /// Show which parts of the instruction set the runs have checked
     Coverage(coverage::Coverage),
     /// Compare us with llvm-mc on a folder of LLVM's tests
@@ -121,6 +125,7 @@ fn main() -> ExitCode {
         Command::Report(command) => command.run(&mut out),
         Command::Asm(command) => command.run(&mut out),
         Command::Disasm(command) => command.run(&mut out),
+        Command::Sim(command) => command.run(&mut out),
         Command::Coverage(command) => command.run(&mut out),
         Command::Conformance(command) => command.run(&mut out),
         Command::Crashes(command) => command.run(&mut out),

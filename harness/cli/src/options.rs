@@ -74,11 +74,14 @@ pub struct Steering {
     /// The passes for the mir lane [default: six that optimize machine SSA]
     #[arg(long = "pass", value_name = "NAME", value_delimiter = ',')]
     passes: Vec<String>,
+    /// Test this encoder or decoder in the asm and bytes lanes, in place of llvm-mc
+    #[arg(long, value_name = "COMMAND")]
+    subject: Option<String>,
 }
 
 impl Steering {
     pub fn options(&self) -> Options {
-        Options { passes: self.passes.clone(), ..Options::default() }
+        Options { passes: self.passes.clone(), subject: self.subject.clone(), ..Options::default() }
     }
 }
 

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Result, bail};
 use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use strum::VariantArray;
 use wavediff_engine::campaign::{self, Plan, Summary};
 use wavediff_engine::lanes::{self, DEFAULT_TARGETS};
 use wavediff_engine::survey::survey;
@@ -45,7 +44,7 @@ pub struct Run {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Skip the work that the database has as done for this seed
-    #[arg(long, requires = "seed")]
+    #[arg(long, requires = "seed", conflicts_with = "subject")]
     resume: bool,
     #[command(flatten)]
     jobs: Jobs,
@@ -159,7 +158,7 @@ impl Run {
     /// A default chip that a build does not know is left out. A named one must be known to some build.
     fn examiners(&self, builds: &[Build], options: &Options) -> Result<Vec<Box<dyn Examiner>>> {
         let features = &self.features.mattr;
-        let lanes = if self.lane.is_empty() { Lane::VARIANTS } else { &self.lane };
+        let lanes = if self.lane.is_empty() { options.default_lanes() } else { &self.lane };
         let fits = |chip: &str| lanes.iter().any(|lane| lane.fits(chip));
         let mut chips: Vec<String> = self.target.iter().map(|t| t.trim().to_lowercase()).collect();
         let is_named = !chips.is_empty();
@@ -188,9 +187,12 @@ impl Run {
             let (before, mut unknown) = (examiners.len(), Vec::new());
             for result in results.by_ref().take(builds.len()) {
                 match result {
-                    Err(error @ Error::Llvm(wavediff_llvm::Error::Unknown { .. })) => {
-                        unknown.push(error)
-                    }
+                    Err(
+                        error @ Error::Llvm(
+                            wavediff_llvm::Error::Unknown { .. }
+                            | wavediff_llvm::Error::Unserved(_),
+                        ),
+                    ) => unknown.push(error),
                     result => examiners.extend(result?),
                 }
             }

@@ -36,6 +36,8 @@ impl Show {
         let duplicates = entries.iter().filter(|e| e.duplicate_of.as_ref() == Some(&finding.id));
         let duplicates: Vec<&str> = duplicates.map(|entry| &*entry.finding.id).collect();
         if self.issue {
+            let is_llvms = finding.details.subject.is_none();
+            anyhow::ensure!(is_llvms, "the fault is the subject's, so there is no report for LLVM");
             let has_assertions = store.has_assertions(finding)?;
             write!(out, "{}", explain::issue(finding, &sightings, has_assertions))?;
         } else if self.format.json {
@@ -69,6 +71,7 @@ pub fn print_details(out: Out, finding: &Finding) -> io::Result<()> {
     row(out, "Target", format!("{} {}", finding.target, finding.mattr).trim_end())?;
     row(out, "wavediff", &details.ours)?;
     row(out, &format!("LLVM {}", finding.llvm), &details.theirs)?;
+    row(out, "Subject", details.subject.as_deref().unwrap_or(""))?;
     row(out, "Differs in", &details.differing_fields.join("\n"))?;
     row(out, "Code", details.listing.as_deref().unwrap_or(""))?;
     row(out, "Pass", details.pass.as_deref().unwrap_or(""))?;

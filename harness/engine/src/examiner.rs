@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use strum::VariantArray;
 use wavediff_llvm::Build;
 
 use crate::Result;
@@ -39,6 +40,15 @@ pub struct Options {
     pub corpus: Option<PathBuf>,
     /// The passes of the `mir` lane, in place of its own choice.
     pub passes: Vec<String>,
+    /// The command of an outside tool, which the `asm` and `bytes` lanes test in place of llvm-mc.
+    pub subject: Option<String>,
+}
+
+impl Options {
+    /// The lanes to use where the user names none.
+    pub fn default_lanes(&self) -> &'static [Lane] {
+        if self.subject.is_some() { &[Lane::Asm, Lane::Bytes] } else { Lane::VARIANTS }
+    }
 }
 
 /// One unit of work. Its cases depend on nothing else but the chip and the options.

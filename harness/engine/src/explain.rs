@@ -9,7 +9,7 @@ use wavediff_llvm::Mc;
 use crate::finding::{Blame, Expectation, Finding, Kind, Lane, Mode, Sighting};
 use crate::release_order;
 
-/// A shell line that shows the fault with LLVM's tools alone.
+/// A shell line that shows the fault with LLVM's tools or the subject alone.
 pub fn reproducer(finding: &Finding) -> String {
     let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     let is_plain =
@@ -31,7 +31,8 @@ pub fn reproducer(finding: &Finding) -> String {
         Mode::Bytes => format!("{tool} -disassemble"),
         _ => format!("{tool} -show-encoding"),
     };
-    format!("printf '%s\\n' {} | {steps}", quoted(finding.input.trim_end()))
+    let input = finding.details.requests.as_ref().unwrap_or(&finding.input);
+    format!("printf '%s\\n' {} | {steps}", quoted(input.trim_end()))
 }
 
 /// Where a finding shows.

@@ -134,6 +134,12 @@ pub struct Details {
     pub pass: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encodings: Option<Encodings>,
+    /// What an outside subject does, as the end of a sentence about it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// What `command` reads, where that is not the input itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requests: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -161,8 +167,13 @@ impl Finding {
         blake3::hash(signature.as_bytes()).to_hex()[..8].into()
     }
 
-    /// The input, if it is one instruction.
+    /// The input, if it is one instruction to put to llvm-mc.
     pub fn case(&self) -> Option<Case> {
+        self.instruction().filter(|_| self.blame != Blame::Subject)
+    }
+
+    /// The input, if it is one instruction.
+    pub fn instruction(&self) -> Option<Case> {
         let lane = if self.mode == Mode::Asm { McLane::Asm } else { McLane::Bytes };
         Case::parse(lane, &self.input).filter(|_| matches!(self.lane, Lane::Asm | Lane::Bytes))
     }

@@ -49,6 +49,16 @@ pub trait ProgramLane: Send + Sync + 'static {
 
     fn place(&self) -> &Place;
 
+    /// A lane that learns for itself gives a copy.
+    fn fork(self: &Arc<Self>) -> Arc<Self> {
+        self.clone()
+    }
+
+    /// How much a case adds to the count of what was checked.
+    fn weight(&self, _case: &Self::Case) -> u64 {
+        1
+    }
+
     fn generate(&self, u: &mut Unstructured) -> arbitrary::Result<Self::Case>;
 
     /// Each program in every configuration that `generate` could give it. Nothing if the document
@@ -145,8 +155,9 @@ impl<L: ProgramLane> Hunter<L> {
             let judgements = self.lane.judge(&batch, DEATHS_AT_ONCE, &mut report.counts)?;
             let mut faults = Vec::new();
             for (index, judgement) in std::mem::take(&mut waiting).into_iter().zip(judgements) {
-                report.checked +=
-                    u64::from(matches!(judgement, Judgement::Agreed | Judgement::Fault(_)));
+                if matches!(judgement, Judgement::Agreed | Judgement::Fault(_)) {
+                    report.checked += self.lane.weight(&cases[index]);
+                }
                 match judgement {
                     Judgement::Agreed => {}
                     Judgement::Fault(fault) => faults.push((index, fault)),
@@ -262,7 +273,7 @@ impl<L: ProgramLane> Examiner for Hunter<L> {
 
     fn fork(&self) -> Box<dyn Examiner> {
         let causes = self.causes.read().expect("no job panicked").clone();
-        Box::new(Hunter { lane: self.lane.clone(), causes: RwLock::new(causes) })
+        Box::new(Hunter { lane: self.lane.fork(), causes: RwLock::new(causes) })
     }
 
     fn fuzz(&self, unit: Unit, deadline: Option<Instant>, found: Found) -> Result<Report> {

@@ -71,7 +71,7 @@ impl Instruction {
     }
 
     /// Prints `symbol` in place of the literal or branch target.
-    pub(crate) fn print_with(&self, out: &mut String, symbol: Option<&str>) {
+    pub fn print_with(&self, out: &mut String, symbol: Option<&str>) {
         let form = self.form;
         out.push_str(&form.mnemonic);
         for index in 0..form.operands.len() {

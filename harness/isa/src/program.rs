@@ -88,6 +88,23 @@ impl Comments {
     }
 }
 
+/// The value of an integer expression.
+pub fn evaluate(expression: &str, symbols: &dyn Fn(&str) -> Option<i64>) -> Option<i64> {
+    let mut text = Cursor::new(expression, symbols);
+    text.integer().ok().filter(|_| text.is_done())
+}
+
+/// The expression with each word replaced for which `replace` gives something.
+pub fn map_words(expression: &str, replace: impl Fn(&str) -> Option<String>) -> String {
+    let (mut mapped, mut rest) = (String::new(), expression.trim_start());
+    while let Some(first) = rest.chars().next() {
+        let length = Cursor::new(rest, &|_| None).peek_word().len().max(first.len_utf8());
+        mapped.push_str(replace(&rest[..length]).as_deref().unwrap_or(&rest[..length]));
+        rest = rest[length..].trim_start();
+    }
+    mapped
+}
+
 /// The data directives, each with its other names and its size in bits.
 const DATA: [(&[&str], u32); 4] = [
     (&[".byte"], 8),

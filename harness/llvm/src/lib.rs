@@ -4,11 +4,13 @@ mod batch;
 mod build;
 mod llc;
 mod mc;
+mod objects;
 mod pipeline;
 mod process;
 mod ptxas;
 mod replies;
 mod watch;
+mod subject;
 
 use std::path::PathBuf;
 
@@ -16,10 +18,12 @@ pub use batch::Reply;
 pub use build::{Build, release_order};
 pub use llc::{Failure, Llc, Output, Piece};
 pub use mc::{Dialect, Mc, is_safe_statement};
+pub use objects::Objects;
 pub use pipeline::{Pipeline, Step, Verdict};
 pub use process::{Death, Finished, interrupt};
 pub use ptxas::Ptxas;
 pub use replies::{Assembled, Code, Disassembled};
+pub use subject::{Answer, Subject};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,6 +41,8 @@ pub enum Error {
     Unknown { version: String, what: String },
     #[error("{0} changed while it was in use; start again, and what was stored is kept")]
     Replaced(PathBuf),
+    #[error("the subject does not support {0}")]
+    Unserved(String),
     /// A tool was stopped from outside, as by Ctrl-C.
     #[error("interrupted")]
     Interrupted,

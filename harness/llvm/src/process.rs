@@ -98,7 +98,7 @@ fn attempt<A: AsRef<OsStr>>(
         [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
     stdin.write_all(input)?;
     stdin.rewind()?;
-    let handle = duct::cmd(tool, args.iter().map(AsRef::as_ref))
+    let handle = duct::cmd(tool.as_os_str(), args.iter().map(AsRef::as_ref))
         .env("LLVM_DISABLE_SYMBOLIZATION", "1")
         .stdin_file(stdin)
         .stdout_file(stdout.try_clone()?)

@@ -32,10 +32,10 @@ mod scalar;
 mod vector;
 mod wave;
 
-pub use compare::{Comparison, Counterexample, Input, Location, compare};
+pub use compare::{Comparison, Counterexample, Input, Location, compare, compare_programs};
 pub use error::{Fault, RunError};
 pub use memory::{Memory, Segment, Space};
-pub use program::Program;
+pub use program::{Program, can_run};
 pub use register::{Register, UnknownRegister};
 pub use vector::Accuracy;
 pub use wave::Wave;

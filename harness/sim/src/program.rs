@@ -41,6 +41,11 @@ pub(crate) fn lower(instruction: &Instruction) -> Lowered {
     }
 }
 
+/// Whether the instruction is legal and modelled. It may still fail on some states.
+pub fn can_run(instruction: &Instruction) -> bool {
+    lower(instruction).is_ok()
+}
+
 struct Step {
     action: Action,
     size: u64,
@@ -52,6 +57,7 @@ struct Step {
 pub struct Program {
     isa: &'static Isa,
     code: Vec<u8>,
+    end: u64,
     /// One for each word, as a jump may land inside another instruction.
     steps: Vec<OnceLock<Result<Step, DecodeError>>>,
 }
@@ -59,7 +65,12 @@ pub struct Program {
 impl Program {
     pub fn new(isa: &'static Isa, code: &[u8]) -> Program {
         let steps = code.chunks(4).map(|_| OnceLock::new()).collect();
-        Program { isa, code: code.to_vec(), steps }
+        Program { isa, code: code.to_vec(), end: code.len() as u64, steps }
+    }
+
+    /// A wave finishes when it gets to this address, in place of the end of the code.
+    pub fn ending_at(self, end: u64) -> Program {
+        Program { end, ..self }
     }
 
     /// The length in bytes. A wave that gets to this address has finished.
@@ -86,7 +97,7 @@ impl Program {
             return Err(RunError::OtherTarget);
         }
         let mut steps = 0;
-        while !wave.has_ended && wave.pc != self.size() {
+        while !wave.has_ended && wave.pc != self.end {
             if steps == budget {
                 return Err(RunError::OutOfSteps(budget));
             }

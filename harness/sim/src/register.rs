@@ -80,7 +80,7 @@ impl Register {
     }
 
     /// The register that an operand's selector names, if the simulator has it.
-    pub(crate) fn selected(isa: &Isa, selector: u16) -> Option<Register> {
+    pub fn selected(isa: &Isa, selector: u16) -> Option<Register> {
         let half = |halves: [Register; 2]| halves[usize::from(selector % 2)];
         let flat_scratch = isa.selectors.sgprs..isa.selectors.sgprs + 2;
         Some(match isa.selectors.kind(selector) {

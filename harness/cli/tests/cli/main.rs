@@ -6,11 +6,14 @@ mod check;
 mod desk;
 mod emit;
 mod faults;
+mod exec;
 mod merge;
 mod mine;
 mod ptx;
 mod replay;
 mod report;
+mod sim;
+mod subject;
 mod translate;
 mod triage;
 

@@ -63,8 +63,9 @@ type WriteUp = std::result::Result<(String, String), String>;
 pub fn emit(findings: &[Finding], store: &Store, bench: &Bench) -> Result<Vec<Emitted>> {
     let mut folder = Folder::open(&bench.folder, bench.triple)?;
     let is_instruction = |finding: &Finding| matches!(finding.lane, Lane::Asm | Lane::Bytes);
+    let is_for_llvm = |f: &Finding| !matches!(f.blame, Blame::Wavediff | Blame::Subject);
     let mut subjects = Vec::new();
-    for finding in findings.iter().filter(|f| is_instruction(f) && f.blame != Blame::Wavediff) {
+    for finding in findings.iter().filter(|f| is_instruction(f) && is_for_llvm(f)) {
         let affected = store.sightings(&finding.signature)?.into_iter().filter(|s| s.is_affected);
         let mut subtargets: Vec<_> = affected.map(|s| (s.target, s.mattr)).collect();
         subtargets.push((finding.target.clone(), finding.mattr.clone()));
@@ -76,6 +77,9 @@ pub fn emit(findings: &[Finding], store: &Store, bench: &Bench) -> Result<Vec<Em
     let programs = in_parallel(findings, bench.jobs, |finding| match finding.blame {
         Blame::Wavediff => {
             Some(Ok(Err("It is a fault of ours. Once it is fixed, use `emit --ours`.".into())))
+        }
+        Blame::Subject => {
+            Some(Ok(Err("The fault is the subject's, so no test of LLVM can show it.".into())))
         }
         _ => (!is_instruction(finding)).then(|| program_test(finding, bench)),
     });

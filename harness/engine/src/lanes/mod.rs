@@ -1,6 +1,7 @@
 //! The lanes, and which of them fit a place.
 
 pub mod codegen;
+mod exec;
 pub(crate) mod mc;
 pub mod program;
 mod ptx;
@@ -51,7 +52,7 @@ pub fn examiners(
     for lane in lanes {
         examiners.extend(match lane {
             Lane::Asm | Lane::Bytes | Lane::Fuzz => None,
-            Lane::Exec => None,
+            Lane::Exec => Some(exec::examiner(place)?),
             Lane::Codegen => Some(crate::hunter::Hunter::boxed(codegen::Codegen::new(place)?)),
             Lane::Mir => None,
             Lane::Ptx => Some(crate::hunter::Hunter::boxed(ptx::Ptx::new(place, options)?)),
@@ -63,7 +64,9 @@ pub fn examiners(
 /// Nothing if the lane does not fit, or the build does not know the chip or a feature.
 pub fn examiner(place: &Place, lane: Lane, options: &Options) -> Result<Option<Box<dyn Examiner>>> {
     match examiners(place, &[lane], options) {
-        Err(Error::Llvm(wavediff_llvm::Error::Unknown { .. })) => Ok(None),
+        Err(Error::Llvm(
+            wavediff_llvm::Error::Unknown { .. } | wavediff_llvm::Error::Unserved(_),
+        )) => Ok(None),
         examiners => Ok(examiners?.pop()),
     }
 }

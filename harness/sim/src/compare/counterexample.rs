@@ -34,6 +34,9 @@ impl Location {
     /// The exit of a wave that ran `s_endpgm`.
     pub const ENDED: i64 = i64::MIN;
 
+    /// The exit of a program that never gets to its end.
+    pub const LOST: i64 = i64::MIN + 1;
+
     pub(super) fn lane(self) -> usize {
         if let Location::Register { lane, .. } = self { lane } else { 0 }
     }
@@ -84,6 +87,7 @@ impl fmt::Display for Counterexample {
 fn exit(offset: i64) -> String {
     match offset {
         Location::ENDED => "ends".into(),
+        Location::LOST => "goes astray".into(),
         0 => "goes on".into(),
         _ => format!("jumps {offset:+} bytes"),
     }

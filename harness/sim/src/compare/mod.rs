@@ -45,9 +45,39 @@ pub fn compare(left: &[Instruction], right: &[Instruction]) -> Comparison {
         }
     }
     let footprint = Footprint::of(isa, left.iter().chain(right));
-    let mut sides = Sides::new(isa, left, right);
+    let code =
+        [left, right].map(|side| side.iter().flat_map(Instruction::bytes).collect::<Vec<_>>());
+    let budget = 64 * left.len().max(right.len()) as u64;
+    match search(Sides::new(isa, [&code[0], &code[1]], budget), footprint.starts(4)) {
+        Comparison::Same if unobservable(left) != unobservable(right) => Comparison::Unsupported(
+            "the simulator cannot observe waits, hints, cache policy or exceptions".into(),
+        ),
+        comparison => comparison,
+    }
+}
+
+/// Runs two whole programs from the same start states. The first is the model: a state on which it
+/// fails or takes over `budget` instructions is left out, and the second must finish on the others.
+/// The `ignored` registers may differ.
+pub fn compare_programs(
+    isa: &'static Isa,
+    code: [&[u8]; 2],
+    budget: u64,
+    ignored: &[Register],
+) -> Comparison {
+    // A wrong jump may land on any word.
+    let tails = code.iter().flat_map(|code| (0..code.len()).step_by(4).map(|at| &code[at..]));
+    let mut instructions: Vec<Instruction> = tails.filter_map(|at| isa.decode(at).ok()).collect();
+    instructions.dedup_by_key(|instruction| instruction.bytes());
+    instructions.retain(crate::can_run);
+    let footprint = Footprint::of(isa, instructions.iter());
+    let sides = Sides { has_model: true, ignored: ignored.into(), ..Sides::new(isa, code, budget) };
+    search(sides, footprint.starts(16))
+}
+
+fn search(mut sides: Sides, starts: impl Iterator<Item = Start>) -> Comparison {
     let (mut has_finished, mut failure) = (false, None);
-    for start in footprint.starts() {
+    for start in starts {
         match sides.run(&start) {
             Ok(None) => has_finished = true,
             Ok(Some(difference)) => {
@@ -62,9 +92,6 @@ pub fn compare(left: &[Instruction], right: &[Instruction]) -> Comparison {
         Some(Failure { error, is_one_sided }) if is_one_sided || !has_finished => {
             Comparison::Unsupported(error.to_string())
         }
-        _ if unobservable(left) != unobservable(right) => Comparison::Unsupported(
-            "the simulator cannot observe waits, hints, cache policy or exceptions".into(),
-        ),
         _ => Comparison::Same,
     }
 }
@@ -106,29 +133,38 @@ struct Sides {
     programs: [Program; 2],
     waves: [Wave; 2],
     budget: u64,
+    /// Whether the first program says what is right.
+    has_model: bool,
+    ignored: Vec<Register>,
 }
 
 impl Sides {
-    fn new(isa: &'static Isa, left: &[Instruction], right: &[Instruction]) -> Sides {
-        let programs = [left, right].map(|instructions| {
-            Program::new(isa, &instructions.iter().flat_map(Instruction::bytes).collect::<Vec<_>>())
-        });
+    fn new(isa: &'static Isa, code: [&[u8]; 2], budget: u64) -> Sides {
+        let programs = code.map(|code| Program::new(isa, code));
         let waves = [(); 2].map(|()| {
             let mut wave = Wave::new(isa);
             wave.has_canonical_nans = true;
             Segment::ALL.into_iter().for_each(|segment| wave.memory[segment].map(0..=u64::MAX));
             wave
         });
-        Sides { programs, waves, budget: 64 * left.len().max(right.len()) as u64 }
+        Sides { programs, waves, budget, has_model: false, ignored: Vec::new() }
     }
 
     fn run(&mut self, start: &Start) -> Result<Option<Difference>, Failure> {
         let exits = [0, 1].map(|side| {
             let (program, wave) = (&self.programs[side], &mut self.waves[side]);
             start.load(wave);
-            match program.run(wave, self.budget) {
+            // Padding may make the second program take longer.
+            let is_judged = self.has_model && side == 1;
+            match program.run(wave, self.budget << u32::from(is_judged)) {
                 Ok(_) if wave.has_ended => Ok(Location::ENDED),
                 Ok(_) => Ok(0),
+                Err(error)
+                    if is_judged
+                        || self.has_model && matches!(error, RunError::LeftProgram { .. }) =>
+                {
+                    Ok(Location::LOST)
+                }
                 Err(RunError::LeftProgram { address }) => Ok(exit_offset(program, address)),
                 Err(error) => Err(error),
             }
@@ -141,18 +177,22 @@ impl Sides {
                 Ok(self.register_difference(start).or_else(|| self.memory_difference()))
             }
             [Err(error), Err(_)] => Err(Failure { error, is_one_sided: false }),
-            [Err(error), _] | [_, Err(error)] => Err(Failure { error, is_one_sided: true }),
+            [Err(error), _] | [_, Err(error)] => {
+                Err(Failure { error, is_one_sided: !self.has_model })
+            }
         }
     }
 
     fn register_difference(&self, start: &Start) -> Option<Difference> {
-        start.registers().find_map(|register: Register| {
-            let [left, right] = self.waves.each_ref().map(|wave| wave.lanes(register));
-            let lane =
-                (left != right).then(|| (0..left.len()).find(|&i| left[i] != right[i]))??;
-            let values = [left[lane].into(), right[lane].into()];
-            Some(Difference { location: Location::Register { register, lane }, values })
-        })
+        start.registers().filter(|register| !self.ignored.contains(register)).find_map(
+            |register: Register| {
+                let [left, right] = self.waves.each_ref().map(|wave| wave.lanes(register));
+                let lane =
+                    (left != right).then(|| (0..left.len()).find(|&i| left[i] != right[i]))??;
+                let values = [left[lane].into(), right[lane].into()];
+                Some(Difference { location: Location::Register { register, lane }, values })
+            },
+        )
     }
 
     fn memory_difference(&self) -> Option<Difference> {

@@ -100,11 +100,11 @@ impl Footprint {
 
     /// As many states as fit a fixed amount of work. Each lane is a test of its own, so vector
     /// code needs fewer.
-    pub fn starts(&self) -> impl Iterator<Item = Start> {
+    pub fn starts(&self, fewest: usize) -> impl Iterator<Item = Start> {
         let words: usize = self.registers.iter().map(|&register| self.lanes(register)).sum();
         let work = if self.has_memory { 3000 } else { 8000 };
         let mut rng = Rng::with_seed(0);
-        (0..(work / words).clamp(4, 256)).map(move |index| self.start(index, &mut rng))
+        (0..(work / words).clamp(fewest, 256)).map(move |index| self.start(index, &mut rng))
     }
 
     fn lanes(&self, register: Register) -> usize {

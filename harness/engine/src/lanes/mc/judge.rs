@@ -248,7 +248,7 @@ impl Judge<'_> {
 }
 
 /// Whether we refuse the text for its spelling, on which LLVM has the last word.
-fn is_spelling(refusal: &Refusal) -> bool {
+pub fn is_spelling(refusal: &Refusal) -> bool {
     matches!(
         refusal.rule,
         Rule::Syntax

@@ -141,7 +141,7 @@ pub fn tails(code: &[u8]) -> impl Iterator<Item = Case> {
 }
 
 /// No edit, each edit alone, each pair, each half, and all but one.
-fn with_fewer_edits(draft: &Draft, tries_pairs: bool) -> Vec<Draft> {
+pub fn with_fewer_edits(draft: &Draft, tries_pairs: bool) -> Vec<Draft> {
     let count = draft.edits.len();
     let mut subsets: Vec<Vec<usize>> = vec![Vec::new()];
     subsets.extend(
@@ -165,7 +165,7 @@ fn with_fewer_edits(draft: &Draft, tries_pairs: bool) -> Vec<Draft> {
     subsets.into_iter().map(keep).collect()
 }
 
-fn with_simpler_edit(draft: &Draft, index: usize) -> Vec<Draft> {
+pub fn with_simpler_edit(draft: &Draft, index: usize) -> Vec<Draft> {
     let (frame, lane, current) = (draft.frame(), draft.lane, &draft.edits[index]);
     let alternatives: Vec<Edit> = match current {
         Edit::Token(_, text) | Edit::Modifier(_, text) if text.is_empty() => Vec::new(),

@@ -16,9 +16,12 @@ pub mod mutation;
 pub mod oracle;
 mod retry;
 mod scope;
+mod subject;
 
 use std::sync::Arc;
 use std::time::Instant;
+
+use rustc_hash::FxHashSet;
 
 use crate::Result;
 use crate::corpus::Corpus;
@@ -48,7 +51,11 @@ pub fn examiners(
     }
     let oracle = Oracle::new(&place.build, &place.chip, &place.features)?;
     let corpus = options.corpus.as_deref().map(Corpus::open).transpose()?;
-    Ok(Arc::new(Detective::new(oracle)).with_corpus(&own, corpus))
+    let examiners = Arc::new(Detective::new(oracle.clone())).with_corpus(&own, corpus);
+    match &options.subject {
+        Some(command) => subject::examiners(oracle, command, examiners),
+        None => Ok(examiners),
+    }
 }
 
 impl Detective {
@@ -118,6 +125,17 @@ impl Examiner for McExaminer {
             crate::input::cases_of(&self.detective.oracle, document)?.into_iter().unzip();
         for (number, cases) in cases.chunks(UNIT_SIZE).enumerate() {
             report.append(number * UNIT_SIZE, self.detective.examine(self.lane, cases, found)?);
+        }
+        if self.lane == McLane::Asm && self.detective.oracle.has_table {
+            // The `exec` lane judges what names a label of the program, or asks for a relocation.
+            let text = document.text()?;
+            let labels: FxHashSet<&str> = crate::source::label_names(&text).collect();
+            let is_linked = |word: &str| labels.contains(word) || word.contains('@');
+            report.unsupported.retain(|&(index, _)| {
+                let line = cases[index].to_string();
+                labels.is_empty()
+                    || !line.split([' ', '\t', ',', '(', ')', '-', '+']).any(is_linked)
+            });
         }
         Ok((places, report))
     }

@@ -12,7 +12,8 @@ use crate::Result;
 use crate::finding::{Finding, Kind, Mode};
 
 pub fn shows(oracle: &Oracle, findings: &[&Finding]) -> Result<Vec<Option<bool>>> {
-    let trials: Vec<Trial> = findings.iter().map(|finding| Trial::of(finding, oracle)).collect();
+    let trials: Vec<Trial> =
+        findings.iter().map(|finding| Trial::of(finding, finding.case(), oracle)).collect();
     let cases: Vec<Case> =
         trials.iter().flat_map(|trial| trial.cases.iter().chain(&trial.control)).cloned().collect();
     let outcomes = judge_stage(oracle, &cases)?;
@@ -44,6 +45,11 @@ pub fn shows(oracle: &Oracle, findings: &[&Finding]) -> Result<Vec<Option<bool>>
     Ok(findings.iter().zip(&trials).map(verdict).collect())
 }
 
+/// The finding shows on the oracle's chip if one of these does.
+pub fn cases_of(finding: &Finding, oracle: &Oracle) -> Vec<Case> {
+    Trial::of(finding, finding.instruction(), oracle).cases
+}
+
 #[derive(Default)]
 struct Trial {
     /// The finding shows if one of these does.
@@ -53,8 +59,8 @@ struct Trial {
 }
 
 impl Trial {
-    fn of(finding: &Finding, oracle: &Oracle) -> Trial {
-        let Some(case) = finding.case() else { return Trial::default() };
+    fn of(finding: &Finding, case: Option<Case>, oracle: &Oracle) -> Trial {
+        let Some(case) = case else { return Trial::default() };
         if case.lane() == McLane::Bytes && !oracle.mc.dialect.disassembles {
             return Trial::default();
         }
