@@ -128,7 +128,10 @@ impl Sim {
         };
         let mut words = Segment::ALL.into_iter().flat_map(written);
         if self.format.json {
-            let word = |(segment, address, value): (Segment, u64, u32)| json!({"segment": segment.to_string(), "address": address, "value": value});
+            let word = |(segment, address, value): (Segment, u64, u32)| {
+                let segment = segment.to_string();
+                json!({"segment": segment, "address": address, "value": value})
+            };
             let (registers, memory) =
                 (registers_as_json(wave, &changed), Vec::from_iter(words.map(word)));
             return print_json(

@@ -17,7 +17,8 @@ const NOP: u32 = 0xbf80_0000;
 
 /// Directives that say nothing about the code. Those that end in `_` are prefixes.
 const HARMLESS: &str = ".globl .global .local .weak .hidden .protected .internal .size .ident \
-    .file .loc .comm .lcomm .addrsig .addrsig_sym .end .cfi_ .amdgcn_ .amdhsa_ .amdgpu_ .amd_ .hsa_";
+    .file .loc .comm .lcomm .addrsig .addrsig_sym .end .cfi_ .amdgcn_ .amdhsa_ .amdgpu_ .amd_ \
+    .hsa_";
 
 /// Each runs up to the same word with `.end_` before it.
 const BLOCKS: &str = "amdgpu_metadata amdgpu_pal_metadata amdhsa_kernel amd_kernel_code_t \

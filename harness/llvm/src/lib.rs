@@ -9,8 +9,8 @@ mod pipeline;
 mod process;
 mod ptxas;
 mod replies;
-mod watch;
 mod subject;
+mod watch;
 
 use std::path::PathBuf;
 

@@ -9,6 +9,7 @@ mod mining;
 mod planted_faults;
 mod properties;
 mod regressions;
+mod sources;
 mod store;
 
 use wavediff_engine::{Case, Detective, Finding, McLane, Oracle, Report};

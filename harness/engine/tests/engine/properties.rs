@@ -6,7 +6,7 @@ use arbitrary::{Result, Unstructured};
 use wavediff_engine::{Case, McLane, fuzzing, generate};
 
 /// An arbtest seed is a random state above the length of the input. A failure prints its seed.
-fn on_fixed_seeds(count: u64, property: fn(&mut Unstructured) -> Result<()>) {
+pub fn on_fixed_seeds(count: u64, property: fn(&mut Unstructured) -> Result<()>) {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..count {
         arbtest::arbtest(property).seed(u64::from(rng.u32(1..)) << 32 | 512).run();

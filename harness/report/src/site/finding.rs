@@ -46,6 +46,9 @@ fn both_sides(f: &Finding) -> Markup {
             div.sides {
                 div { h3 { "wavediff" } p { (prose(&details.ours)) } }
                 div { h3 { "LLVM " (f.llvm) } p { (prose(&details.theirs)) } }
+                @if let Some(subject) = &details.subject {
+                    div { h3 { "The subject" } p { (prose(subject)) } }
+                }
             }
             dl {
                 @if let Some(example) = &details.counterexample {

@@ -79,7 +79,7 @@ impl Writer<'_, '_> {
         Ok(())
     }
 
-    /// A value of a lane mask's size: the suffix of its opcodes, EXEC, VCC, and where EXEC is saved.
+    /// For this wave size: the suffix of mask opcodes, EXEC, VCC, and where EXEC is saved.
     fn masks(&self, depth: usize) -> (&'static str, &'static str, &'static str, String) {
         let saved = 84 + 2 * depth;
         match self.catalog.isa.target.wave64 {
@@ -123,7 +123,8 @@ impl Writer<'_, '_> {
             6 | 7 => {
                 let jump = |from: &str, to: &str| {
                     format!(
-                        "s_getpc_b64 s[92:93]; {from}: s_add_u32 s92, s92, ({to}-{from})&4294967295; \
+                        "s_getpc_b64 s[92:93]; {from}:; \
+                         s_add_u32 s92, s92, ({to}-{from})&4294967295; \
                          s_addc_u32 s93, s93, ({to}-{from})>>32; s_setpc_b64 s[92:93]"
                     )
                 };

@@ -42,6 +42,9 @@ pub enum Flaw {
     },
 }
 
+/// The code of one stream, or why there is none.
+type Object = std::result::Result<Vec<u8>, Flaw>;
+
 pub struct Judge {
     pub detective: Detective,
     /// The detective tells each finding only once.
@@ -143,11 +146,7 @@ impl Judge {
     }
 
     /// Nothing for a stream that was not tried.
-    fn assemble(
-        &self,
-        streams: &[Stream],
-        max_deaths: usize,
-    ) -> Result<Vec<Option<std::result::Result<Vec<u8>, Flaw>>>> {
+    fn assemble(&self, streams: &[Stream], max_deaths: usize) -> Result<Vec<Option<Object>>> {
         let program = |(index, stream): (usize, &Stream)| {
             let alignments = stream.lines.iter().filter_map(|line| match line.item {
                 Item::Align(bytes, _) => Some(bytes.ilog2()),

@@ -17,6 +17,9 @@ pub const LABEL: &str = ".L";
 /// From this many words on, a gap is a cause of its own.
 const FAR: u64 = 32;
 
+/// A user's function may have thousands of lines, and each run left out makes a copy of it.
+const MOST_RUNS: usize = 128;
+
 #[derive(Clone)]
 pub struct Line {
     pub item: Item,
@@ -64,6 +67,12 @@ impl Line {
         if let Item::Instruction(instruction, None) = &self.item { Some(instruction) } else { None }
     }
 
+    /// The labels that it names.
+    fn labels(&self) -> impl Iterator<Item = &str> {
+        let expression = if let Item::Instruction(_, Some(text)) = &self.item { text } else { "" };
+        expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
+    }
+
     pub fn construct(&self) -> Option<Construct> {
         match &self.item {
             Item::Label(_) | Item::Instruction(_, None) => None,
@@ -109,13 +118,14 @@ impl Stream {
     pub fn neighbours(&self) -> Vec<Stream> {
         let count = self.lines.len();
         let sizes = std::iter::successors(Some(count.div_ceil(2)), |&s| (s > 1).then_some(s / 2));
+        let sizes = sizes.filter(|size| count <= MOST_RUNS * size);
         let runs = sizes.flat_map(|size| (0..count).step_by(size).map(move |at| at..at + size));
         let without = runs.map(|run| {
             // A label stays as long as a line that stays names it.
-            let others = || self.lines.iter().enumerate().filter(|(at, _)| !run.contains(at));
-            let is_named = |name: &str| others().any(|(_, line)| line.names(name));
+            let others = self.lines.iter().enumerate().filter(|(at, _)| !run.contains(at));
+            let named: BTreeSet<&str> = others.flat_map(|(_, line)| line.labels()).collect();
             let stays = |(at, line): &(usize, &Line)| match &line.item {
-                Item::Label(name) => is_named(name),
+                Item::Label(name) => named.contains(&**name),
                 _ => !run.contains(at),
             };
             self.lines.iter().enumerate().filter(stays).map(|(_, line)| line.clone()).collect()
@@ -179,7 +189,7 @@ impl Stream {
                     lines.push(Line::of(Item::Fill { count, size: 4, value: value & 0xffff_ffff }));
                     Item::Fill { count, size: 4, value: value >> 32 & 0xffff_ffff }
                 }
-                Item::Fill { count, size, .. } if count % 4 * size as u64 % 4 != 0 => {
+                Item::Fill { count, size, .. } if !(count % 4 * size as u64).is_multiple_of(4) => {
                     return Err((*number, "its data is not in whole words".into()));
                 }
                 Item::Fill { count, size, value } => {
@@ -192,13 +202,6 @@ impl Stream {
         let stream = Stream { is_wide: false, is_users: true, lines };
         let line_of = |index: usize| items[index.min(items.len() - 1)].0;
         stream.layout().map(|_| stream.clone()).map_err(|(index, why)| (line_of(index), why))
-    }
-}
-
-impl Line {
-    fn names(&self, label: &str) -> bool {
-        let Item::Instruction(_, Some(expression)) = &self.item else { return false };
-        expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').any(|w| w == label)
     }
 }
 

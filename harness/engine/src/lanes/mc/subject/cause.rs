@@ -202,7 +202,10 @@ pub fn name(minimal: &Minimal, tally: &Tally) -> Cause {
             let members = tally.iter().filter(|(form, _)| circle(form) == name);
             (members.clone().filter(|(_, shows)| *shows).count(), members.count())
         };
-        let holds = |circle: Circle| matches!(count(circle), (shown, all) if shown > 0 && 4 * shown >= 3 * all);
+        let holds = |circle: Circle| {
+            let (shown, all) = count(circle);
+            shown > 0 && 4 * shown >= 3 * all
+        };
         // Every narrower circle must hold too, and one large encoding must not speak for all.
         let kinds = |circle: Circle, shows: bool| {
             let members = tally.iter().filter(|(f, is)| *is == shows && circle(f) == circle(own));
