@@ -9,7 +9,6 @@ use crate::desk::{CUT_LITERAL, Desk};
 use crate::{llvm_bin, outputs};
 
 /// The chip with the fewest real crashes, each of which takes time.
-
 const RUN: &str = "run --target gfx700 --lane asm --jobs 1";
 
 /// A desk with one triaged finding, a folder for temporary files, and the mock in `bin`.
