@@ -175,7 +175,18 @@ impl Run {
             .iter()
             .flat_map(|chip| builds.iter().map(move |build| Place::new(build, chip, features)))
             .collect();
-        let set_up = |place: &Place| lanes::examiners(place, lanes, options);
+        let lacks_llc = |build: &Build| self.lane.is_empty() && build.tool("llc").is_err();
+        for build in builds.iter().filter(|build| lacks_llc(build)) {
+            eprintln!(
+                "wavediff: LLVM {} has no llc; leaving out the lanes that need it",
+                build.version
+            );
+        }
+        let set_up = |place: &Place| {
+            let mut lanes = lanes.to_vec();
+            lanes.retain(|lane| !(lane.needs_llc() && lacks_llc(&place.build)));
+            lanes::examiners(place, &lanes, options)
+        };
         let mut results = in_parallel(&places, self.jobs.get(), set_up).into_iter();
         let mut examiners = Vec::new();
         for chip in &chips {

@@ -145,6 +145,17 @@ fn ctrl_c_ends_a_hanging_tool_and_its_children() {
     scene.assert_ends(run, 0, "");
 }
 
+#[test]
+fn a_build_without_llc_runs_the_other_lanes() {
+    let scene = Scene::new();
+    fs::remove_file(scene.desk.path().join("bin/llvm-mc")).unwrap();
+    fs::copy(llvm_bin("22").join("llvm-mc"), scene.desk.path().join("bin/llvm-mc")).unwrap();
+    symlink(llvm_bin("22").join("../lib"), scene.desk.path().join("lib")).unwrap();
+    let run = "run --target gfx700 --llvm bin --cases 100";
+    assert!(outputs(&mut scene.desk.command(run, &[]), 0).1.contains("has no llc"));
+    outputs(&mut scene.desk.command(run, &["--lane", "codegen"]), 2);
+}
+
 /// A limit on the size of files makes writes fail as a full disk does. The smaller one stops the
 /// database, and the larger one llvm-mc's output.
 #[test]

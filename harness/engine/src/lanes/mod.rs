@@ -29,6 +29,10 @@ impl Lane {
         }
     }
 
+    pub fn needs_llc(self) -> bool {
+        matches!(self, Lane::Codegen | Lane::Mir | Lane::Ptx)
+    }
+
     /// Whether `check` gives it inputs that are written so.
     pub fn reads(self, mode: Mode) -> bool {
         match self {
@@ -61,11 +65,13 @@ pub fn examiners(
     Ok(examiners)
 }
 
-/// Nothing if the lane does not fit, or the build does not know the chip or a feature.
+/// Nothing if the lane does not fit, or the build lacks the chip, a feature or the tool.
 pub fn examiner(place: &Place, lane: Lane, options: &Options) -> Result<Option<Box<dyn Examiner>>> {
     match examiners(place, &[lane], options) {
         Err(Error::Llvm(
-            wavediff_llvm::Error::Unknown { .. } | wavediff_llvm::Error::Unserved(_),
+            wavediff_llvm::Error::Unknown { .. }
+            | wavediff_llvm::Error::Unserved(_)
+            | wavediff_llvm::Error::MissingTool(_),
         )) => Ok(None),
         examiners => Ok(examiners?.pop()),
     }
