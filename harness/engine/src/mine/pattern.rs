@@ -14,7 +14,7 @@ const MAX_NESTING: u32 = 16;
 /// What an operand, or a part of one, may be. The first that suits is taken.
 const FILLERS: &str = " v0 s0 0 v[0:1] s[0:1] v[0:3] s[0:3] off vcc vcc_lo v[0:2] v[0:7] s[0:7] \
     s[0:15] v[0:15] v1 v2 v3 v0.l a0 a[0:3] a[0:15] [0:1] [0:3] [0:7] 0:1 0:3 0:7 1 2 3 4 8 \
-    10 16 0x1234 attr0.x _e32 _e64";
+    10 16 0x1234 attr0.x [0 _e32 _e64";
 
 /// The last register of a tuple, counted from its first.
 const TUPLE_ENDS: [u32; 11] = [1, 3, 2, 7, 15, 0, 4, 5, 6, 8, 31];

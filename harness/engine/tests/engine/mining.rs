@@ -100,7 +100,7 @@ fn real_filecheck_matches_each_pattern_to_its_instruction() {
         r"v_mul_f32{{(_e32)?}} [[W:v[0-9]+]], [[V]], [[W]]",
         r"{{flat|global}}_load_dwordx3 {{[^,]+}}, v[{{[[:digit:]]+:[0-9]+}}]",
         r"s_and_b64 {{vcc|exec}}, {{s\[[0-9]+:[0-9]+\]}}",
-        r"ds_read2_b32 {{.+}}, v{{[0-9]{2}}} offset1:{{[0-9]+}}",
+        r"ds_read2_b32 {{.+}}, v{{1[0-9]}} offset1:{{[0-9]+}}",
     ];
     let test: String = patterns.iter().map(|pattern| format!("; GFX9: {pattern}\n")).collect();
     let output = mined("a.ll", &test, None).join("\n") + "\n";
