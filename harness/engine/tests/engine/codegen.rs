@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use wavediff_engine::emit::emit;
+use wavediff_engine::emit::{Bench, emit};
 use wavediff_engine::{
     Document, Examiner, Finding, Kind, Lane, Mode, Options, Place, Report, Unit, lanes,
 };
@@ -136,7 +136,9 @@ fn tests_fail_on_the_bad_release_and_never_expect_wrong_code() {
         ("ashr16-zext", "not been seen to pass", "CHECK-NOT: v_add_u32_sdwa {{v[0-9]+}}"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let emitted = emit(&check_known("22", name)[..1], &builds, folder.path(), 1).unwrap();
+        let store = wavediff_engine::Store::create(&folder.path().join("findings.db")).unwrap();
+        let bench = Bench::new(builds.to_vec(), folder.path(), 1).unwrap();
+        let emitted = emit(&check_known("22", name)[..1], &store, &bench).unwrap();
         let status = &emitted[0].status;
         assert!(status.starts_with("Fails on LLVM 22") && status.contains(passes), "{status}");
         let text = fs::read_to_string(emitted[0].file.as_ref().unwrap()).unwrap();
