@@ -81,6 +81,15 @@ fn an_abort_is_one_finding_for_every_type_that_causes_it() {
 }
 
 #[test]
+fn a_misaligned_argument_is_named_by_its_type_and_not_by_its_use() {
+    let folder = folder();
+    let text = "define i16 @f(<2 x i8> %a) { %r = bitcast <2 x i8> %a to i16\n ret i16 %r }";
+    fs::write(folder.path().join("a.ll"), text).unwrap();
+    let found = check(folder.path(), "19", Path::new("a.ll"), 1);
+    assert!(found.iter().any(|each| each["signature"] == "nvptx/misaligned/parameter:v2i8"));
+}
+
+#[test]
 fn what_cannot_be_judged_is_named_and_is_no_finding() {
     let folder = folder();
     let text = "define i32 @shared(ptr addrspace(3) %p) {

@@ -87,6 +87,7 @@ impl<'a> Parser<'a> {
         let mut count = 0;
         if self.tokens.eat("(") {
             while !self.tokens.eat(")") {
+                self.statement_start = self.tokens.start;
                 self.tokens.expect(".param")?;
                 self.variable(Space::Param)?;
                 self.tokens.eat(",");

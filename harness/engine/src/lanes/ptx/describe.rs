@@ -101,10 +101,9 @@ fn signature(fault: &Fault, kind: Kind, detail: String) -> String {
     if !detail.is_empty() && !is_silent {
         return format!("nvptx/{kind}/{detail}");
     }
-    let part =
-        case.passing.as_ref().and_then(|_| parts::essential(&case.module).into_iter().next());
+    let part = parts::essential(&case.module).into_iter().find(|_| fault.is_about_moving());
     let cause = part.map_or_else(|| cause::name(&case.module), |part| part.name());
     let pass = if is_silent { detail + ":" } else { String::new() };
-    let level = if case.level == LEVELS[0] || case.passing.is_some() { "" } else { ":O0" };
+    let level = if case.level == LEVELS[0] || fault.is_about_moving() { "" } else { ":O0" };
     format!("nvptx/{kind}/{pass}{cause}{level}")
 }

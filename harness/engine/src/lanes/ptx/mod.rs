@@ -69,6 +69,18 @@ pub struct Fault {
     problem: Problem,
 }
 
+impl Fault {
+    /// Whether the cause is in how a value is moved. A function may have to compute with an
+    /// argument for a bad access to it to be made at all.
+    fn is_about_moving(&self) -> bool {
+        let is_bad_access = matches!(
+            self.problem,
+            Problem::Misbehaves(Misbehaviour::Stopped(Stop::Misaligned(_) | Stop::OutOfBounds(_)))
+        );
+        self.case.passing.is_some() || is_bad_access
+    }
+}
+
 #[derive(Clone)]
 enum Problem {
     Fails(Failure),
@@ -222,7 +234,8 @@ impl ProgramLane for Ptx {
                         (Ok(Some(how)), _) => fault(number, Problem::Misbehaves(how)),
                         (_, Some(message)) => fault(number, Problem::Malformed(message)),
                         (Ok(None), None) => Judgement::Agreed,
-                        (Err(why), None) => Judgement::Unsupported(why),
+                        // Without the case's number, many can share the reason.
+                        (Err(why), None) => Judgement::Unsupported(why.replace(&symbol(0), "f")),
                     };
                 }
             }
@@ -272,7 +285,7 @@ impl ProgramLane for Ptx {
         if minimal.case.level != LEVELS[0] && case.level != minimal.case.level {
             return false;
         }
-        if minimal.case.passing.is_none() {
+        if !minimal.is_about_moving() {
             return cause::is_in(&case.module, &minimal.case.module);
         }
         let parts = parts::parts(&case.module);
