@@ -22,12 +22,12 @@ use rustc_hash::FxHashMap;
 use wavediff_ir::{Flags, Module, Type, Vocabulary};
 use wavediff_isa::{Isa, Target};
 
+use crate::Result;
 use crate::emit::ProgramTest;
 use crate::examiner::{Document, Place};
 use crate::finding::{Finding, Kind, Lane, Mode};
 use crate::hunter::{Judgement, Located, ProgramLane, Symptom};
 use crate::lanes::program;
-use crate::{Error, Result};
 use compiler::{Breakdown, Compiled, Compiler, Config};
 use runner::{Mismatch, Outcome, Runner};
 use trials::{Effort, Search, Trials};
@@ -166,27 +166,21 @@ impl ProgramLane for Codegen {
         if document.mode != Mode::Ll {
             return Ok(Vec::new());
         }
-        let (name, text) = (document.name, document.text()?);
-        let parsed = wavediff_ir::parse(&text)
-            .map_err(|error| Error::Input(format!("{name}:{}", error.line), error.reason))?;
-        let search = Search { effort: Effort::Checking, hints: hints(&text) };
-        let place = |line: usize, function: &str| {
-            format!("{name}:{line}: @{:.80}", function.escape_debug())
-        };
+        let search = Search { effort: Effort::Checking, hints: hints(&document.text()?) };
         let mut cases = Vec::new();
-        for (at, (function, &line)) in parsed.module.functions.iter().zip(&parsed.lines).enumerate()
-        {
-            let original = parsed.module.extract(at);
+        for (place, original) in super::program::document::programs(document)? {
+            let Ok(original) = original else {
+                cases.extend(original.err().map(|why| (place, Err(why))));
+                continue;
+            };
             let mut module = original.clone();
             module.rename(|name| match original.position(name) {
                 Some(number @ 1..) => format!("g{number}"),
                 _ => "f".into(),
             });
             let case = |config| Case { module: module.clone(), config, search: search.clone() };
-            cases.extend(Config::ALL.map(|config| (place(line, &function.name), Ok(case(config)))));
+            cases.extend(Config::ALL.map(|config| (place.clone(), Ok(case(config)))));
         }
-        let refusals = parsed.refusals.into_iter();
-        cases.extend(refusals.map(|each| (place(each.line, &each.function), Err(each.reason))));
         Ok(cases)
     }
 

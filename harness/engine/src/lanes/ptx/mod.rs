@@ -255,7 +255,7 @@ impl ProgramLane for Ptx {
             Problem::Misbehaves(Misbehaviour::Stopped(Stop::BadAddress(_))) => {
                 (Kind::WrongResult, "address-in-wrong-space".into())
             }
-            // An access that is too wide overwrites a neighbour or, without one, leaves its variable.
+            // A store that is too wide hits a neighbour or, without one, leaves its variable.
             Problem::Misbehaves(_) => (Kind::WrongResult, String::new()),
         };
         Symptom { kind, detail }
