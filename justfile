@@ -106,7 +106,7 @@ bench-mutation count="200":
 
 # Judge generated functions on every generation: what is unsupported, what is found, at what cost
 bench-codegen llvm="22" functions="100000":
-    {{ bench }} codegen "$1" "$2"
+    {{ bench }} codegen "$1" "$2" reports/bench-codegen.db
 
 # Check the code for fptrunc from double to half on every rounding boundary and on random inputs
 bench-fptrunc llvm="22" inputs="10000000":

@@ -1,22 +1,28 @@
 //! The codegen lane: how much of llc's code it can judge, and one long expansion in depth.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow};
 use wavediff_engine::lanes::codegen::compiler::{Compiled, Compiler, Config};
 use wavediff_engine::lanes::codegen::runner::{Outcome, Runner};
 use wavediff_engine::lanes::codegen::{abi, trials::Trials};
-use wavediff_engine::{Lane, Options, Place, Report, Unit, in_parallel, lanes};
+use wavediff_engine::{Lane, Options, Place, Report, Store, Unit, in_parallel, lanes};
 use wavediff_ir::{Module, Sampler, Scalar};
 use wavediff_isa::{Isa, Target};
 use wavediff_llvm::Build;
 
-/// Judges `count` generated functions, shared among one chip of each generation.
-pub fn functions(release: &str, count: usize) -> Result<()> {
+/// Judges `count` generated functions, shared among one chip of each generation. The findings go
+/// to `database`, where `wavediff show` explains them.
+pub fn functions(release: &str, count: usize, database: &str) -> Result<()> {
     let build = Build::find(release)?;
     let mut chips = lanes::DEFAULT_TARGETS.to_vec();
     chips.retain(|chip| Lane::Codegen.fits(chip));
     let share = count.div_ceil(chips.len());
+    let mut store = Store::create(Path::new(database))?;
+    store.begin_run(None)?;
+    let store = Mutex::new(store);
     let reports = in_parallel(&chips, crate::all_cores(), |chip| -> Result<Vec<Report>> {
         let place = Place::new(&build, chip, "");
         let Some(examiner) = lanes::examiner(&place, Lane::Codegen, &Options::default())? else {
@@ -26,10 +32,13 @@ pub fn functions(release: &str, count: usize) -> Result<()> {
         let units = starts.map(|(number, start)| {
             let cases = examiner.unit_size().min(share - start);
             let unit = Unit { seed: 1, lane: Lane::Codegen, number, cases };
-            Ok(examiner.fuzz(unit, None, &mut |_| Ok(()))?)
+            Ok(examiner.fuzz(unit, None, &mut |finding| {
+                store.lock().expect("no job panicked").save(&place, &finding).map(drop)
+            })?)
         });
         units.collect()
     });
+    store.into_inner().expect("no job panicked").finish_run()?;
     let (mut checked, mut held_back) = (0, 0);
     let [mut hits, mut unsupported] = [(); 2].map(|()| BTreeMap::<String, usize>::new());
     for report in reports.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {

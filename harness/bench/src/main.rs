@@ -22,7 +22,7 @@ fn main() -> Result<()> {
         ["lanes", chip, time] => speed::lanes(chip, seconds(time)?),
         ["translate", wavediff] => speed::translate(wavediff),
         ["rediscovery", table, time] => rediscovery::run(table, seconds(time)?),
-        ["codegen", release, count] => codegen::functions(release, count.parse()?),
+        ["codegen", release, count, db] => codegen::functions(release, count.parse()?, db),
         ["fptrunc", release, count] => codegen::fptrunc(release, count.parse()?),
         ["report", wavediff, count] => desk::run(wavediff, count.parse()?),
         ["emitted-tests", table, wavediff] => emitted_tests::run(table, wavediff),
@@ -30,7 +30,7 @@ fn main() -> Result<()> {
         _ => bail!(
             "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | \
              report WAVEDIFF COUNT | emitted-tests TABLE WAVEDIFF | \
-             mutation COUNT | codegen LLVM COUNT | fptrunc LLVM COUNT"
+             mutation COUNT | codegen LLVM COUNT DB | fptrunc LLVM COUNT"
         ),
     }
 }

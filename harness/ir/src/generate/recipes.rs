@@ -3,8 +3,9 @@
 //!
 //! | Word | Gives |
 //! |---|---|
-//! | An operation | Its result, from the expressions that follow. `a\|b` picks one word, and a `$` picks the same position throughout the recipe |
-//! | A cast | The same, from a type of its choice; `zext:8` from `i8`, `:half` and `:twice` by width |
+//! | An operation | Its result, from the expressions that follow |
+//! | Words with bars between | One of them. With `$`, the same position throughout the recipe |
+//! | A cast | From any type; `zext:8` from `i8`, `:half` and `:twice` by the result's width |
 //! | `_`, `?` | A value; a value or a constant |
 //! | `x`, `y`, `z` | A value that is the same throughout the recipe |
 //! | A number, `#`, `#kind` | That constant, any, or one of a kind; `#k` is the same throughout |
@@ -71,7 +72,8 @@ pub(super) const INTEGER: Recipes = &[
     (2, "trunc:twice lshr|ashr mul $zext|sext:half _ $zext|sext:half _ #half"),
     (
         1,
-        "add|sadd.sat|uadd.sat add mul $zext|sext:8 _ $zext|sext:8 _ mul $zext|sext:8 _ $zext|sext:8 _ _",
+        "add|sadd.sat|uadd.sat add mul $zext|sext:8 _ $zext|sext:8 _
+            mul $zext|sext:8 _ $zext|sext:8 _ _",
     ),
     (1, "add mul and x 255 and y 255 mul and lshr x 8 255 and lshr y #byte 255"),
     (3, "add|or|xor|and add|or|xor|and|shl|mul _ ? ?"),
