@@ -85,6 +85,10 @@ define signext i8 @caller(i32 %a, i32 %b) {
   %r = trunc i32 %q to i8
   ret i8 %r
 }
+define <2 x half> @moves_nans(i1 %c, <2 x half> %a, <2 x half> %b) {
+  %r = select i1 %c, <2 x half> %a, <2 x half> %b
+  ret <2 x half> %r
+}
 define float @inexact(float %a) {
   %r = call float @llvm.sin.f32(float %a)
   ret float %r
@@ -97,7 +101,7 @@ fn right_code_passes_under_every_convention() {
         assert_eq!(findings, []);
         let reasons: Vec<_> = report.unsupported.iter().map(|(_, why)| why).collect();
         assert_eq!(reasons, ["@llvm.sin.f32 is outside the supported subset"]);
-        assert_eq!(report.checked, 16);
+        assert_eq!(report.checked, 20);
     }
 }
 

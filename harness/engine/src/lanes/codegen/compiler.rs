@@ -152,13 +152,13 @@ impl Compiler {
             for (index, instruction) in function.body.iter().enumerate() {
                 let name = instruction.op.name();
                 // A release refuses an intrinsic with a wrong type only if it knows that intrinsic.
-                if Vocabulary::NEWER_INTRINSICS.contains(&&*name) {
-                    if self.accepts(
+                if Vocabulary::NEWER_INTRINSICS.contains(&&*name)
+                    && self.accepts(
                         &format!("call void @{name}()"),
                         &format!("declare void @{name}()"),
-                    )? {
-                        return Ok(Err(format!("this release has no {name}")));
-                    }
+                    )?
+                {
+                    return Ok(Err(format!("this release has no {name}")));
                 }
                 let sample = match instruction.op {
                     _ if instruction.flags == Flags::NONE => continue,

@@ -238,10 +238,11 @@ impl Run<'_> {
             .filter(|_| outer.iter().any(|cell| cell.is_poison()))?
             .element()?;
         let width = slots[0].scalar.bits() as usize;
+        let stride = width * slots.len() / inner.len();
         let bit = |at: usize| self.result(&slots[at / width], lane) >> (at % width) & 1;
         inner.iter().enumerate().find_map(|(at, cell)| {
             let size = scalar.bits() as usize;
-            let bits = (0..size).map(|offset| bit(at * size + offset) << offset).sum();
+            let bits = (0..size).map(|offset| bit(at * stride + offset) << offset).sum();
             (!cell.admits(scalar, bits))
                 .then(|| (cell.describe(scalar), Cell::exact(bits).describe(scalar)))
         })

@@ -219,18 +219,23 @@ fn pass_lane(function: &mut Function) -> bool {
 fn expose_inner(function: &mut Function) -> Option<Type> {
     let mut returns = function.body.iter().enumerate().filter(|(_, each)| each.op == Op::Return);
     let (Some((index, only)), None) = (returns.next(), returns.next()) else { return None };
-    let (mut value, mut inner) = (only.operands.first()?, None);
+    let (mut value, mut inner, mut widened) = (only.operands.first()?, None, None);
     let definition =
         |number: usize| function.body.get(number.checked_sub(function.parameters.len())?);
     // A few steps suffice for any carrier, and unreachable code may hold a cycle.
     for _ in 0..3 {
         let Some(cast) = value.value().and_then(definition) else { break };
-        let widens = cast.op == Op::Math(Math::ZExt) && !cast.ty.is_vector();
-        if cast.op != Op::Bitcast && !widens {
-            break;
+        match cast.op {
+            Op::Bitcast => {}
+            Op::Math(Math::ZExt) if widened.is_none() => widened = Some(cast.ty.leaf_count()),
+            _ => break,
         }
         value = &cast.operands[0];
-        inner = value.ty.element().is_some_and(Scalar::is_float).then(|| value.clone()).or(inner);
+        // The floats must lie evenly spaced in the result.
+        let is_even = widened.is_none_or(|count| count == value.ty.leaf_count());
+        if is_even && value.ty.element().is_some_and(Scalar::is_float) {
+            inner = Some(value.clone());
+        }
     }
     let inner = inner?;
     let ty = inner.ty.clone();
