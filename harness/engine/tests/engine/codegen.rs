@@ -89,6 +89,11 @@ define <2 x half> @moves_nans(i1 %c, <2 x half> %a, <2 x half> %b) {
   %r = select i1 %c, <2 x half> %a, <2 x half> %b
   ret <2 x half> %r
 }
+define float @picks_a_zero(float %a, float %b) {
+  %c = fcmp ogt float %b, %a
+  %r = select i1 %c, float %b, float %a
+  ret float %r
+}
 define float @inexact(float %a) {
   %r = call float @llvm.sin.f32(float %a)
   ret float %r
@@ -101,7 +106,7 @@ fn right_code_passes_under_every_convention() {
         assert_eq!(findings, []);
         let reasons: Vec<_> = report.unsupported.iter().map(|(_, why)| why).collect();
         assert_eq!(reasons, ["@llvm.sin.f32 is outside the supported subset"]);
-        assert_eq!(report.checked, 20);
+        assert_eq!(report.checked, 24);
     }
 }
 

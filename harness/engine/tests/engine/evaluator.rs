@@ -77,8 +77,11 @@ fn executable<'a>(programs: impl Iterator<Item = &'a Program>) -> String {
 #[test]
 fn the_evaluator_agrees_with_the_host() {
     let programs: Vec<_> = (0..400).map(program).collect();
-    let path = Build::find("22").unwrap().tool("lli").unwrap();
-    let lli = Llc { path, target_arguments: Vec::new(), patience: Duration::from_secs(300) };
+    let build = Build::find("22").unwrap();
+    // lli reads a module and fails as llc does, so the same driver serves.
+    let mut lli = Llc::new(&build, "amdgcn", "gfx900", "").unwrap();
+    (lli.path, lli.patience) = (build.tool("lli").unwrap(), Duration::from_secs(300));
+    lli.target_arguments.clear();
     let text = |numbers: &[usize]| executable(numbers.iter().map(|&number| &programs[number]));
     let (mut compared, mut wrong) = (0, String::new());
     // The host's back end has crashes of its own, which a batch steps around.

@@ -233,5 +233,5 @@ fn passes(log: &str) -> impl Iterator<Item = &str> {
 /// Releases name a pass by its title or by its option.
 fn is_selector(pass: &str) -> bool {
     let pass = pass.to_lowercase().replace(['-', ' '], "");
-    ["instructionselect", "amdgpuisel"].iter().any(|name| pass.contains(name))
+    ["instructionselect", "irtranslator", "amdgpuisel"].iter().any(|name| pass.contains(name))
 }

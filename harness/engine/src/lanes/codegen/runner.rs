@@ -69,14 +69,18 @@ impl Runner {
                 continue;
             }
             // The hardware may round a reciprocal either way, and code need not suit our choice.
-            let mut has_reciprocal = false;
+            let (mut has_reciprocal, mut has_legacy_choice) = (false, false);
             run.prepare(wave, Accuracy::Farther);
             let ended = program.trace(&mut run.wave, MAX_STEPS, |_, instruction, _| {
-                has_reciprocal |= instruction.form.opcode.name.contains("_rcp");
+                let name = instruction.form.opcode.name;
+                has_reciprocal |= name.contains("_rcp");
+                has_legacy_choice |= name.contains("min_legacy") || name.contains("max_legacy");
             });
             if has_reciprocal && ended.is_ok() {
                 wrong.retain(|(trial, _)| run.difference(trial).is_some());
             }
+            // Which of two zeros these pick is the simulator's assumption, and no evidence.
+            wrong.retain(|(trial, _)| !(has_legacy_choice && has_zero(trial)));
             let plainness =
                 |trial: &Trial| trial.arguments.iter().map(|a| a.count_ones()).sum::<u32>();
             if let Some((trial, (expected, actual))) =
@@ -89,6 +93,11 @@ impl Runner {
         }
         Outcome::Agreed
     }
+}
+
+fn has_zero(trial: &Trial) -> bool {
+    let results = trial.expected.iter().map(|cell| &cell.bits);
+    trial.arguments.iter().chain(results).any(|bits| bits & !Scalar::Float.sign_bit() == 0)
 }
 
 fn reason(error: &RunError) -> String {
