@@ -58,6 +58,14 @@ fn a_wrong_opcode_is_minimized_and_named() {
 }
 
 #[test]
+fn a_mnemonic_without_a_suffix_may_get_the_long_encoding() {
+    let folder = folder();
+    let mut check = with_subject(folder.path(), "check --target gfx1030", "prefers-vop3");
+    let (printed, notes) = outputs(check.args(["--asm", "v_add_f32 v0, v1, v2"]), 0);
+    assert!(printed.is_empty() && notes.contains("leaves the size"), "{printed}{notes}");
+}
+
+#[test]
 fn a_crash_is_one_finding_and_the_rest_is_checked() {
     let (findings, checked) = run(folder().path(), "asm", "crashes");
     let [finding] = &findings[..] else { panic!("{findings:?}") };

@@ -2,6 +2,7 @@
 
 use wavediff_isa::{Instruction, hex};
 use wavediff_llvm::{Answer, Assembled, Reply, Subject, is_safe_statement};
+use wavediff_sim::Comparison;
 
 use crate::Result;
 use crate::finding::Kind;
@@ -117,6 +118,9 @@ impl Panel {
             (_, Ok(ours)) if theirs.is_some_and(|theirs| is_alike(ours, &theirs)) => {
                 return Vote::Agreed;
             }
+            (_, Ok(ours)) if theirs.is_some_and(|theirs| is_other_size(case, ours, &theirs)) => {
+                return Vote::Open("the text leaves the size of the encoding open".into());
+            }
             _ => (either(Kind::WrongEncoding, Kind::WrongText), String::new()),
         };
         let symptom = Symptom { lane, kind, detail };
@@ -155,6 +159,14 @@ impl Panel {
 fn is_alike(ours: &Instruction, theirs: &Instruction) -> bool {
     theirs.with_inline_constants().is_same_as(&ours.with_inline_constants())
         && (theirs.has_required_presets() || !ours.has_required_presets())
+}
+
+/// Without `_e32` or `_e64`, either encoding will do, unless the two behave differently.
+fn is_other_size(case: &Case, ours: &Instruction, theirs: &Instruction) -> bool {
+    matches!(case, Case::Text(text) if !text.contains("_e32") && !text.contains("_e64"))
+        && std::ptr::eq(ours.form.opcode, theirs.form.opcode)
+        && ours.form.encoding != theirs.form.encoding
+        && !matches!(wavediff_sim::compare(&[*ours], &[*theirs]), Comparison::Different(_))
 }
 
 impl Vote {
