@@ -103,6 +103,10 @@ impl Panel {
             }
             _ => None,
         };
+        let text = match (case, &reply) {
+            (Case::Text(text), _) | (_, Reply::Answer(Answer::Ok(text))) => text.as_str(),
+            _ => "",
+        };
         let (kind, detail) = match (&reply, &ours) {
             (Reply::Untried, _) => return Vote::Untried,
             (Reply::Answer(Answer::Unsupported(why)), _) => {
@@ -118,7 +122,7 @@ impl Panel {
             (_, Ok(ours)) if theirs.is_some_and(|theirs| is_alike(ours, &theirs)) => {
                 return Vote::Agreed;
             }
-            (_, Ok(ours)) if theirs.is_some_and(|theirs| is_other_size(case, ours, &theirs)) => {
+            (_, Ok(ours)) if theirs.is_some_and(|theirs| is_other_size(text, ours, &theirs)) => {
                 return Vote::Open("the text leaves the size of the encoding open".into());
             }
             _ => (either(Kind::WrongEncoding, Kind::WrongText), String::new()),
@@ -162,8 +166,9 @@ fn is_alike(ours: &Instruction, theirs: &Instruction) -> bool {
 }
 
 /// Without `_e32` or `_e64`, either encoding will do, unless the two behave differently.
-fn is_other_size(case: &Case, ours: &Instruction, theirs: &Instruction) -> bool {
-    matches!(case, Case::Text(text) if !text.contains("_e32") && !text.contains("_e64"))
+fn is_other_size(text: &str, ours: &Instruction, theirs: &Instruction) -> bool {
+    !text.contains("_e32")
+        && !text.contains("_e64")
         && std::ptr::eq(ours.form.opcode, theirs.form.opcode)
         && ours.form.encoding != theirs.form.encoding
         && !matches!(wavediff_sim::compare(&[*ours], &[*theirs]), Comparison::Different(_))
