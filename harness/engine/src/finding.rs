@@ -8,7 +8,7 @@ use crate::examiner::Document;
 use crate::lanes::mc::case::{Case, McLane};
 
 /// Raised whenever the same fault would get another signature.
-pub const SIGNATURE_VERSION: u32 = 1;
+pub const SIGNATURE_VERSION: u32 = 2;
 
 crate::keyword_enum! {
     pub enum Lane { Asm, Bytes, Exec, Codegen, Mir, Ptx,

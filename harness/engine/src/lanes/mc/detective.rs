@@ -29,7 +29,7 @@ const PER_SYMPTOM: usize = 64;
 /// Features that have killed llvm-mc this often are taken to do so with any value and opcode.
 const PARTICULAR_DEATHS: usize = 4;
 
-const INCOMPARABLE: &str = "it cannot be compared by itself, as when it names a label";
+pub const INCOMPARABLE: &str = "it cannot be compared by itself, as when it names a label";
 
 const FLUKE: &str = "llvm-mc died at it, and does not die of it alone";
 

@@ -113,7 +113,10 @@ impl Examiner for McExaminer {
             unit.number,
             unit.cases,
         );
-        self.detective.examine_until(deadline, self.lane, &cases, found)
+        let mut report = self.detective.examine_until(deadline, self.lane, &cases, found)?;
+        // Some generated words are symbols to llvm-mc, which is no news to anyone.
+        report.unsupported.retain(|(_, why)| why != detective::INCOMPARABLE);
+        Ok(report)
     }
 
     fn check(&self, document: Document, found: Found) -> Result<(Vec<String>, Report)> {

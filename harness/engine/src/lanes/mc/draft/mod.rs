@@ -148,7 +148,16 @@ impl Draft {
             .iter()
             .filter_map(Edit::operand)
             .any(|i| self.form.operands[i].access != Access::Read);
+        // The lanes that DPP picks have nothing to do with the width of the data.
+        let picks_lanes = |edit: &Edit| {
+            matches!(
+                edit,
+                Edit::Modifier("dpp8" | "dpp_ctrl", _) | Edit::Setting("dpp8" | "dpp_ctrl", _)
+            )
+        };
+        let is_about_lanes = !self.edits.is_empty() && self.edits.iter().all(picks_lanes);
         self.form.encoding.is_vector_alu()
+            && !is_about_lanes
             && !is_destination_edited
             && self.form.operands.iter().any(has_16_bits)
     }
