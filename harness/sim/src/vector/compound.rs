@@ -15,7 +15,7 @@ use crate::operand::{Operands, Place, Uniform};
 impl Lowering<'_> {
     pub fn passes(&self) -> Result<Vec<Pass>, Fault> {
         Ok(match self.name {
-            name if name.contains("swmmac") => {
+            name if name.contains("wmma") || name.contains("swmmac") => {
                 return Err(Fault::Unsupported("matrices"));
             }
             name if name.starts_with("interp") => return Err(Fault::Unsupported("interpolation")),

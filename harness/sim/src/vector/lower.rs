@@ -22,8 +22,6 @@ pub fn lower(instruction: &Instruction) -> Lowered {
     let form = instruction.form;
     if form.opcode.name.contains("lane") {
         return lanes::lower(instruction);
-    } else if form.opcode.name.starts_with("v_wmma_") {
-        return super::matrix::lower(instruction);
     }
     let (first, second) = form.operands.split_at(form.partner.map_or(0, |(_, index)| index));
     let opcodes = match form.partner {

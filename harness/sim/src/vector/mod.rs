@@ -15,7 +15,6 @@ mod integer;
 mod kernel;
 mod lanes;
 mod lower;
-mod matrix;
 mod number;
 mod semantics;
 mod source;

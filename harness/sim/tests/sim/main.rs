@@ -5,7 +5,6 @@ mod control;
 mod floats;
 mod integers;
 mod lanes;
-mod matrices;
 mod memory;
 mod modifiers;
 mod robustness;
