@@ -89,6 +89,9 @@ pub fn behaviour(failure: &Failure) -> String {
 /// A message's first words in kebab case, without the numbers and names that vary from case to
 /// case. Of a node that cannot be selected, it keeps the operation.
 pub fn gist(message: &str) -> String {
+    // A diagnostic starts with its place, and the function's name and type.
+    let diagnostic = message.split_once(": in function ").and_then(|(_, of)| of.split_once("): "));
+    let message = diagnostic.map_or(message, |(_, text)| text);
     let message = match (message.split_once("Cannot select"), message.split_once(" = ")) {
         (Some(_), Some((_, node))) => {
             format!("cannot select {}", node.split([' ', '<', '(']).next().unwrap_or(node))
