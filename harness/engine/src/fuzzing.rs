@@ -119,3 +119,18 @@ pub fn mining_is_safe(contents: &[u8]) {
     // A file that is not text is refused, which is right.
     let _ = reader::read("input", contents, None, &mut visit);
 }
+
+/// Any file is read as assembly, a code object and lines of bytes without a panic.
+pub fn code_parses(contents: &[u8]) {
+    let isa = CATALOGS[contents.len() % CATALOGS.len()].isa;
+    let _ = crate::image::Image::read(isa, "input", contents);
+    let mut statements = crate::input::Statements::new(isa);
+    let _ = crate::input::for_each_line("input", contents, |number, line| -> crate::Result<()> {
+        let _ = crate::input::read_byte_line("input", number, line, &mut Vec::new());
+        assert!(
+            statements.instruction(line).is_none_or(|text| wavediff_llvm::is_safe_statement(&text)),
+            "{line}"
+        );
+        Ok(())
+    });
+}

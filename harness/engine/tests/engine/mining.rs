@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use wavediff_engine::corpus::Corpus;
 use wavediff_engine::mine::reader::{self, Taken};
 use wavediff_engine::mine::{Reason, Setting};
-use wavediff_engine::{Case, Catalog, McLane, fuzzing, generate};
+use wavediff_engine::{Case, Catalog, McLane, generate};
 use wavediff_isa::{CHIPS, hex};
 use wavediff_llvm::{Build, Pipeline, Verdict};
 
@@ -120,25 +120,6 @@ fn huge_patterns_are_refused() {
     let long = format!("; SI: s_nop {}", "{{.*}}".repeat(500));
     let text = format!("{nested}\n{repeated}\n{long}");
     assert_eq!(mined("a.ll", &text, None), ["NoMatch", "NoMatch", "TooLong"]);
-}
-
-#[test]
-fn mining_is_safe() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    for _ in 0..1500 {
-        let property = |u: &mut arbitrary::Unstructured| {
-            let mut text: Vec<char> = u.choose(&[SEARCH, TEST])?.chars().collect();
-            for _ in 0..8 {
-                let (from, to) = (u.choose_index(text.len())?, u.choose_index(text.len())?);
-                let mut piece: Vec<char> = text[from..].iter().copied().take(from % 7).collect();
-                piece.extend(u.arbitrary::<Option<char>>()?);
-                text.splice(to..(to + to % 3).min(text.len()), piece);
-            }
-            fuzzing::mining_is_safe(String::from_iter(text).as_bytes());
-            Ok(())
-        };
-        arbtest::arbtest(property).seed(u64::from(rng.u32(1..)) << 32 | 128).run();
-    }
 }
 
 #[test]

@@ -28,6 +28,36 @@ fn simulation_is_deterministic() {
     on_fixed_seeds(500, fuzzing::simulation_is_deterministic);
 }
 
+/// One of a target's committed seeds, with pieces of it and other bytes spliced in.
+fn damaged_seed(target: &str, u: &mut Unstructured) -> Result<Vec<u8>> {
+    let folder = format!("{}/../../corpus/fuzz/{target}", env!("CARGO_MANIFEST_DIR"));
+    let mut seeds: Vec<_> =
+        std::fs::read_dir(folder).unwrap().map(|seed| seed.unwrap().path()).collect();
+    seeds.sort();
+    let mut bytes = std::fs::read(u.choose(&seeds)?).unwrap();
+    for _ in 0..u.int_in_range(0..=8)? {
+        let (from, to) = (u.choose_index(bytes.len())?, u.choose_index(bytes.len())?);
+        let mut piece: Vec<u8> = bytes[from..].iter().copied().take(from % 7).collect();
+        piece.extend(u.arbitrary::<Option<char>>()?.map(String::from).unwrap_or_default().bytes());
+        bytes.splice(to..(to + to % 3).min(bytes.len()), piece);
+    }
+    Ok(bytes)
+}
+
+#[test]
+fn mining_is_safe() {
+    on_fixed_seeds(1500, |u| {
+        damaged_seed("mining_is_safe", u).map(|file| fuzzing::mining_is_safe(&file))
+    });
+}
+
+#[test]
+fn code_parses() {
+    on_fixed_seeds(3000, |u| {
+        damaged_seed("code_parses", u).map(|file| fuzzing::code_parses(&file))
+    });
+}
+
 #[test]
 fn a_unit_depends_only_on_its_seed_and_number() {
     let catalog = fuzzing::CATALOGS[0];
