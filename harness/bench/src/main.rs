@@ -4,6 +4,7 @@ mod codegen;
 mod desk;
 mod emitted_tests;
 mod known_bugs;
+mod mir;
 mod mutation;
 mod rediscovery;
 mod speed;
@@ -26,11 +27,13 @@ fn main() -> Result<()> {
         ["fptrunc", release, count] => codegen::fptrunc(release, count.parse()?),
         ["report", wavediff, count] => desk::run(wavediff, count.parse()?),
         ["emitted-tests", table, wavediff] => emitted_tests::run(table, wavediff),
+        ["mir", release, chip, count] => mir::run(release, chip, count.parse()?),
         ["mutation", count] => mutation::run(count.parse()?),
         _ => bail!(
             "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | \
              report WAVEDIFF COUNT | emitted-tests TABLE WAVEDIFF | \
-             mutation COUNT | codegen LLVM COUNT DB | fptrunc LLVM COUNT"
+             mutation COUNT | codegen LLVM COUNT DB | fptrunc LLVM COUNT | \
+             mir LLVM CHIP COUNT"
         ),
     }
 }

@@ -86,6 +86,11 @@ pub trait ProgramLane: Send + Sync + 'static {
     /// Whether each case with this fault costs a process.
     fn kills_tool(&self, fault: &Self::Fault) -> bool;
 
+    /// Whether the cases that have the cause of this minimal fault are kept from the tool.
+    fn holds_back(&self, minimal: &Self::Fault) -> bool {
+        self.kills_tool(minimal)
+    }
+
     /// One finding for each minimal fault. It may probe with more cases to name the cause.
     fn describe(&self, minimal: &[Self::Fault]) -> Result<Vec<Finding>>;
 
@@ -146,7 +151,7 @@ impl<L: ProgramLane> Hunter<L> {
         while !waiting.is_empty() {
             waiting.retain(|&index| {
                 let kills =
-                    |cause: &Cause<_>| !each_in_full && self.lane.kills_tool(&cause.minimal);
+                    |cause: &Cause<_>| !each_in_full && self.lane.holds_back(&cause.minimal);
                 let signature = self.known(&cases[index], kills);
                 report.held_back += u64::from(signature.is_some());
                 signature.map(|signature| report.hits.push((index, signature))).is_none()

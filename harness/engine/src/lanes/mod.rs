@@ -3,6 +3,7 @@
 pub mod codegen;
 mod exec;
 pub(crate) mod mc;
+pub mod mir;
 pub mod program;
 mod ptx;
 
@@ -58,7 +59,7 @@ pub fn examiners(
             Lane::Asm | Lane::Bytes | Lane::Fuzz => None,
             Lane::Exec => Some(exec::examiner(place)?),
             Lane::Codegen => Some(crate::hunter::Hunter::boxed(codegen::Codegen::new(place)?)),
-            Lane::Mir => None,
+            Lane::Mir => Some(crate::hunter::Hunter::boxed(mir::Mir::new(place, options)?)),
             Lane::Ptx => Some(crate::hunter::Hunter::boxed(ptx::Ptx::new(place, options)?)),
         });
     }

@@ -33,7 +33,7 @@ use runner::{Mismatch, Outcome, Runner};
 use trials::{Effort, Search, Trials};
 
 /// The numbers in a comment that starts so are tried as the first input.
-const HINT: &str = "; try:";
+pub(crate) const HINT: &str = "; try:";
 
 #[derive(Clone, Debug, Hash)]
 pub struct Case {
@@ -269,7 +269,7 @@ impl ProgramLane for Codegen {
     }
 }
 
-fn hints(text: &str) -> Vec<u64> {
+pub(crate) fn hints(text: &str) -> Vec<u64> {
     let lines = text.lines().filter_map(|line| line.trim_start().strip_prefix(HINT));
     let number = |word: &str| match word.strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),

@@ -14,7 +14,7 @@ use crate::finding::Counterexample;
 const MAX_STEPS: u64 = 4_000_000;
 
 const KERNEL_ARGUMENTS: u64 = 0x7000_0000_0000;
-const STACK_POINTER: u32 = 0x400;
+pub const STACK_POINTER: u32 = 0x400;
 const IEEE_MODE: u32 = 1 << 9;
 
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub struct Mismatch {
 pub struct Runner {
     isa: &'static Isa,
     /// Garbage in every register and in all memory.
-    start: Wave,
+    pub start: Wave,
 }
 
 impl Runner {
@@ -100,7 +100,7 @@ fn has_zero(trial: &Trial) -> bool {
     trial.arguments.iter().chain(results).any(|bits| bits & !Scalar::Float.sign_bit() == 0)
 }
 
-fn reason(error: &RunError) -> String {
+pub fn reason(error: &RunError) -> String {
     match error {
         RunError::Fault { instruction, fault, .. } => {
             format!("cannot run {}: {fault}", instruction.form.opcode.name)
@@ -273,7 +273,7 @@ impl Run<'_> {
 }
 
 /// Word 3 of the descriptor of scratch memory: each lane has every n-th word.
-fn scratch_format(isa: &Isa) -> u32 {
+pub fn scratch_format(isa: &Isa) -> u32 {
     let (adds_lane, interleave) = (1 << 23, if isa.target.wave64 { 3 << 21 } else { 2 << 21 });
     let by_generation = match isa.generation() {
         ..9 => 1 << 19,

@@ -1,0 +1,148 @@
+//! Turns minimal faults into findings. A cause is named from the pass's input and output alone, so
+//! that a file of machine IR gets the name that its IR would.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::document::{HINT, MEANING, PASS};
+use super::machine::{self, Machine};
+use super::{Case, Fault, Given, Mir, Problem, Program, tools};
+use crate::Result;
+use crate::finding::{
+    Blame, Details, Evidence, Expectation, Finding, Kind, Lane, Mode, Severity, State,
+};
+use crate::hunter::{Judgement, ProgramLane};
+use crate::lanes::program::compile;
+
+/// The instructions of one function that the other lacks.
+pub fn only_in<'a>(one: &'a Machine, other: &Machine) -> Vec<&'a String> {
+    let others: BTreeSet<_> = other.body.iter().map(|line| machine::without_flags(line)).collect();
+    let instructions = one.body.iter().filter(|line| machine::opcode(line).is_some());
+    instructions.filter(|line| !others.contains(&machine::without_flags(line))).collect()
+}
+
+/// The most telling instruction that the pass did away with. One that it folded into its user
+/// tells more than the user, which could be any of many.
+fn culprit(before: &Machine, after: &Machine) -> String {
+    let reads = |function: &Machine, register: &str| {
+        let mut all = function.body.iter().map(|line| machine::sides(line).1);
+        all.any(|rest| machine::registers(rest).any(|each| each == register))
+    };
+    let changed = only_in(before, after);
+    let candidates = before.body.iter().filter_map(|line| {
+        let is_folded = machine::result(line)
+            .is_some_and(|(register, _)| reads(before, register) && !reads(after, register));
+        let opcode = machine::opcode(line).filter(|_| is_folded || changed.contains(&line))?;
+        let is = |parts: &[&str]| parts.iter().any(|part| opcode.contains(part));
+        let only_moves = is(&["COPY", "_MOV_B", "REG_SEQUENCE", "PHI", "IMPLICIT_DEF"]);
+        // Suffixes in lower case name the encoding.
+        let words = opcode.split('_').take_while(|word| !word.starts_with(char::is_lowercase));
+        let name = words.collect::<Vec<_>>().join("_").to_lowercase();
+        Some((!only_moves, is_folded, !is(&["_ADD_", "_CMP_"]), name))
+    });
+    candidates.max().map_or_else(|| "flags".into(), |best| best.3)
+}
+
+impl Mir {
+    pub(super) fn findings(&self, minimal: &[Fault]) -> Result<Vec<Finding>> {
+        let portable = |fault: &Fault| {
+            let result_mask = match &fault.case.program {
+                Program::Given(given) => given.result_mask,
+                Program::Generated(..) => u32::MAX,
+            };
+            let meaning = self.meaning(&fault.case.program);
+            let given = Given { machine: fault.before.portable(), meaning, result_mask };
+            let passes = vec![fault.case.last_pass().into()];
+            Case { program: Program::Given(given), passes, prelude: 0, ..fault.case.clone() }
+        };
+        let cases: Vec<_> = minimal.iter().map(portable).collect();
+        let judgements = self.judge(&cases, usize::MAX, &mut BTreeMap::new())?;
+        let describe = |(fault, judgement): (&Fault, Judgement<Fault>)| match judgement {
+            Judgement::Fault(same) if self.symptom(&same) == self.symptom(fault) => {
+                self.finding(&same, &same.before.portable())
+            }
+            _ => self.finding(fault, &fault.before),
+        };
+        Ok(minimal.iter().zip(judgements).map(describe).collect())
+    }
+
+    fn input(&self, fault: &Fault, machine: &Machine) -> String {
+        let mut text = format!("{PASS} {}\n", fault.case.last_pass());
+        let hints: Vec<_> =
+            fault.case.search.hints.iter().map(|bits| format!("{bits:#x}")).collect();
+        if !hints.is_empty() {
+            text += &format!("{HINT} {}\n", hints.join(", "));
+        }
+        let ir = match (self.meaning(&fault.case.program), &fault.case.program) {
+            (Some(mut module), _) => {
+                text += &format!("{MEANING} {}\n", self.place.chip);
+                module.rename(|_| "f".into());
+                module.print(self.tools.compiler.pointers)
+            }
+            (None, Program::Given(Given { result_mask: mask, .. })) if *mask != u32::MAX => {
+                machine.stub("f").replacen("void", &format!("i{}", mask.count_ones()), 1)
+            }
+            (None, _) => machine.stub("f"),
+        };
+        text += &machine::ir_section(&ir);
+        machine.write("f", &mut text);
+        text
+    }
+
+    fn finding(&self, fault: &Fault, machine: &Machine) -> Finding {
+        let (pass, kind) = (fault.case.last_pass(), self.symptom(fault).kind);
+        let mut details = Details {
+            ours: "machine IR that the verifier accepts".into(),
+            reason: "A pass must turn valid machine IR into valid machine IR.".into(),
+            expectation: Expectation::Meaning,
+            command: self.tools.compiler.command(&tools::run_pass(pass)),
+            pass: Some(pass.into()),
+            ..Details::default()
+        };
+        let (class, what) = match &fault.problem {
+            Problem::Wrong(after, mismatch) => {
+                details.ours.clone_from(&mismatch.example.expected);
+                details.theirs = format!("changes what this computes in {pass}");
+                details.reason =
+                    "In the simulator, the pass's output gives another result than its input \
+                                  must."
+                        .into();
+                details.counterexample = Some(mismatch.example.clone());
+                details.listing = Some(after.body.join("\n"));
+                (kind.to_string(), culprit(&fault.before, after))
+            }
+            Problem::Uncompilable(failure) => {
+                let why = super::trace::refusal(failure);
+                details.theirs = format!("cannot compile what {pass} makes of this: {why}");
+                ("uncompilable-output".into(), compile::gist(&why))
+            }
+            Problem::Failed(failure) if failure.stderr.contains("*** Bad machine code") => {
+                let why = failure.message().unwrap_or_default();
+                details.theirs = format!("fails the machine verifier after {pass}: {why}");
+                ("invalid-output".into(), compile::gist(why))
+            }
+            Problem::Failed(failure) => {
+                details.theirs = format!("{:.300}", compile::behaviour(failure));
+                (kind.to_string(), compile::symptom(failure).detail)
+            }
+        };
+        let signature = format!("{pass}/{class}/{what}");
+        let is_mild = kind == Kind::CompileFailure || class == "invalid-output";
+        Finding {
+            id: Finding::id_of(&signature),
+            signature,
+            lane: Lane::Mir,
+            kind,
+            blame: Blame::Llvm,
+            evidence: if kind == Kind::WrongResult { Evidence::Simulator } else { Evidence::Law },
+            severity: if is_mild { Severity::Medium } else { Severity::High },
+            state: State::New,
+            target: self.place.chip.clone(),
+            mattr: self.place.features.clone(),
+            llvm: self.place.build.version.clone(),
+            mode: Mode::Mir,
+            input: self.input(fault, machine),
+            hits: 0,
+            details,
+        }
+    }
+}
