@@ -108,6 +108,10 @@ bench-mutation count="200":
 bench-codegen llvm="22" functions="100000":
     {{ bench }} codegen "$1" "$2" reports/bench-codegen.db
 
+# Time the mir lane, and count the faults planted in a pass's output that it catches
+bench-mir llvm="22" chip="gfx900" functions="3000":
+    {{ bench }} mir "$1" "$2" "$3"
+
 # Check the code for fptrunc from double to half on every rounding boundary and on random inputs
 bench-fptrunc llvm="22" inputs="10000000":
     {{ bench }} fptrunc "$1" "$2"

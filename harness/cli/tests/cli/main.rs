@@ -9,6 +9,7 @@ mod exec;
 mod faults;
 mod merge;
 mod mine;
+mod mir;
 mod ptx;
 mod replay;
 mod report;

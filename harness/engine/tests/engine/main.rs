@@ -5,6 +5,7 @@ mod evaluator;
 mod every_form;
 mod known_bugs;
 mod minimization;
+mod mir;
 mod mining;
 mod planted_faults;
 mod properties;
