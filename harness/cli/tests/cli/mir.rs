@@ -24,10 +24,11 @@ const SIGNED_BYTE: &str = "%top:vgpr_32 = V_ASHRREV_I16_e64 8, %b, implicit $exe
     %r:vgpr_32 = V_ADD_U32_e64 %other, %top, 0, implicit $exec
     S_ENDPGM 0, implicit %r";
 
-/// In LLVM 22, `si-fold-operands` keeps the wrong operand.
-const ALL_ONES: &str = "%ones:vgpr_32 = V_MOV_B32_e32 -1, implicit $exec
-    %r:vgpr_32 = V_OR_B32_e64 %a, %ones, implicit $exec
-    $vgpr0 = COPY %r
+/// In LLVM 22, `peephole-opt` puts the constant into a move that has room for half of it.
+const WIDE_CONSTANT: &str = "%wide:sreg_64 = S_MOV_B64_IMM_PSEUDO 9218868437227405312
+    %copy:sreg_64 = COPY %wide
+    %r:vreg_64 = V_LSHRREV_B64_e64 %a, %copy, implicit $exec
+    $vgpr0 = COPY %r.sub1
     SI_RETURN implicit $vgpr0";
 
 fn check(folder: &Path, options: &str, text: &str, status: i32) -> (Vec<Value>, String) {
@@ -54,10 +55,10 @@ fn a_faulty_pass_is_named_and_its_input_gives_the_same_signature() {
 #[test]
 fn tests_fail_on_bad_releases_and_pass_on_good_ones_without_naming_the_pass_again() {
     let folder = folder();
-    let text = function("a", ALL_ONES) + &function("b", SIGNED_BYTE);
-    let options = "--llvm 22 --db a.db --pass si-fold-operands,si-peephole-sdwa";
+    let text = function("a", WIDE_CONSTANT) + &function("b", SIGNED_BYTE);
+    let options = "--llvm 22 --db a.db --pass peephole-opt,si-peephole-sdwa";
     let (found, _) = check(folder.path(), options, &text, 1);
-    assert_eq!(found[0]["signature"], "si-fold-operands/wrong-result/v_or_b32");
+    assert_eq!(found[0]["signature"], "peephole-opt/wrong-result/s_mov_b64_imm_pseudo");
     outputs(&mut wavediff(folder.path(), "emit --db a.db --llvm 19,22 --out tests", &[]), 0);
     let tests = folder.path().join("tests");
     assert!(lit(&tests, "22", 2).is_empty());
@@ -66,7 +67,7 @@ fn tests_fail_on_bad_releases_and_pass_on_good_ones_without_naming_the_pass_agai
     let files = fs::read_dir(tests).unwrap().map(|entry| entry.unwrap().path());
     for file in files.filter(|path| path.extension() == Some("mir".as_ref())) {
         let test = fs::read_to_string(file).unwrap();
-        assert!(test.contains("-run-pass=si-") && test.contains("[[R0:%[0-9]+]]"), "{test}");
+        assert!(test.contains("-run-pass=") && test.contains("[[R0:%[0-9]+]]"), "{test}");
     }
 }
 
@@ -83,19 +84,20 @@ fn assembly_in_a_file_never_reaches_llc() {
     let folder = folder();
     let inline = function("a", "INLINEASM &\".include 'x'\", 1\n    S_ENDPGM 0");
     assert!(check(folder.path(), "--llvm 22", &inline, 0).1.contains("inline assembly is refused"));
-    let module = format!("--- |\n  module asm \".incbin 'x'\"\n...\n{}", function("a", ALL_ONES));
+    let module =
+        format!("--- |\n  module asm \".incbin 'x'\"\n...\n{}", function("a", WIDE_CONSTANT));
     assert!(check(folder.path(), "--llvm 22", &module, 2).1.contains("a.mir:2: `module asm`"));
 }
 
 #[test]
 fn an_unknown_pass_or_opcode_is_an_error() {
-    let (folder, text) = (folder(), function("a", ALL_ONES));
+    let (folder, text) = (folder(), function("a", WIDE_CONSTANT));
     for pass in ["no-such-pass", "sink", "a;b"] {
         let (_, message) = check(folder.path(), &format!("--llvm 22 --pass {pass}"), &text, 2);
         assert!(message.contains(&format!("has no machine pass '{pass}'")), "{message}");
     }
-    let (_, message) = check(folder.path(), "--llvm 22", &text.replace("V_OR", "V_NO"), 2);
-    assert!(message.contains("a.mir:2: a") && message.contains("V_NO_B32"), "{message}");
+    let (_, message) = check(folder.path(), "--llvm 22", &text.replace("V_LSHRREV", "V_NO"), 2);
+    assert!(message.contains("a.mir:2: a") && message.contains("V_NO_B64"), "{message}");
 }
 
 #[test]

@@ -178,7 +178,10 @@ impl Builder<'_, '_> {
                 self.math(math, &ty, &[value, amount])
             }
             Step::Math(math) => {
-                let ty = if math == Math::Mul && ty.bits() == 64 { Type::int(32) } else { ty };
+                // Parts mostly matter where whole registers use them.
+                let is_whole = self.generator.family == Family::Narrow && self.u.ratio(1, 2)?;
+                let is_word = is_whole || math == Math::Mul && ty.bits() == 64;
+                let ty = if is_word { Type::int(32) } else { ty };
                 let operands = self.pair(&ty)?;
                 self.math(math, &ty, &operands)
             }

@@ -98,7 +98,9 @@ impl Mir {
         let faulty: Vec<Trace> = faulty.collect();
         let outputs = faulty.iter().flat_map(|trace| trace.changes.last());
         let jobs: Vec<_> = outputs.map(|last| (tools::run_pass("none"), &last.after)).collect();
-        let verified = faulty.iter().zip(self.tools.transform(&jobs, usize::MAX)?);
+        // Each function that is refused has llc read its whole batch again.
+        let verified = jobs.chunks(8).map(|jobs| self.tools.transform(jobs, usize::MAX));
+        let verified = faulty.iter().zip(verified.collect::<Result<Vec<_>>>()?.concat());
         let valid = verified.filter(|(_, attempt)| matches!(attempt, Some(Ok(_))));
         let valid: Vec<Trace> = valid.map(|(trace, _)| trace.clone()).collect();
         // A hint changes every later draw, so these inputs are not the lane's own.

@@ -12,7 +12,8 @@ use crate::lanes::mir::tools::{self, Tools};
 pub const SCALAR_ARGUMENTS: usize = 16;
 
 const SAMPLE: &str = "
-define amdgpu_cs float @f(<4 x i32> inreg %r, <12 x i32> inreg %rest, POINTER %p, i32 %a, i64 %b) {
+define amdgpu_cs float @f(<4 x i32> inreg %r, <4 x i32> inreg %s, <8 x i32> inreg %rest,
+                          POINTER %p, i32 %a, i64 %b) {
   %sum = add i32 %a, 100
   %product = mul i32 %sum, %a
   %left = shl i64 %b, %b
@@ -21,7 +22,7 @@ define amdgpu_cs float @f(<4 x i32> inreg %r, <12 x i32> inreg %rest, POINTER %p
   %low = trunc i64 %signed to i32
   store i32 %low, POINTER %p
   call void @llvm.amdgcn.raw.buffer.store.i32(i32 %product, <4 x i32> %r, i32 %a, i32 0, i32 0)
-  %last = extractelement <12 x i32> %rest, i32 11
+  %last = extractelement <8 x i32> %rest, i32 7
   %result = bitcast i32 %last to float
   ret float %result
 }
