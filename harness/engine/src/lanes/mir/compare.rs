@@ -42,6 +42,11 @@ fn is_return(line: &str) -> bool {
     machine::opcode(line).is_some_and(|opcode| names.iter().any(|name| opcode.starts_with(name)))
 }
 
+fn reads_garbage(line: &str) -> bool {
+    let pretends = line.starts_with("S_NOP") && line.contains("implicit-def");
+    pretends || line.contains("IMPLICIT_DEF") || line.contains("undef ")
+}
+
 /// Gives the function a frame, and moves what it keeps alive with `S_ENDPGM 0, implicit %1` to
 /// where it can be seen.
 pub fn runnable(mut machine: Machine) -> Machine {
@@ -81,6 +86,7 @@ fn physical(text: &str) -> impl Iterator<Item = Register> {
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric());
     words.filter_map(|word| match word.split_at_checked(4)? {
         ("vgpr", number) => number.parse().ok().map(Register::Vgpr),
+        ("agpr", number) => number.parse().ok().map(Register::Agpr),
         ("sgpr", number) => number.parse().ok().map(Register::Sgpr),
         _ => None,
     })
@@ -236,11 +242,7 @@ impl Mir {
             has_effect |=
                 !interface.outputs.is_empty() || wrote(Segment::Global) || wrote(Segment::Lds);
             let Some((lane, expected, actual)) = difference else { continue };
-            if input
-                .body
-                .iter()
-                .any(|line| line.contains("IMPLICIT_DEF") || line.contains("undef "))
-            {
+            if input.body.iter().any(|line| reads_garbage(line)) {
                 return Outcome::Unsupported(
                     "a pass changes its result, which may be undefined".into(),
                 );

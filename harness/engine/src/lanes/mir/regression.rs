@@ -70,7 +70,6 @@ fn instructions(function: &Machine) -> impl Iterator<Item = &str> {
     function.body.iter().filter(|line| machine::opcode(line).is_some()).map(|line| code(line))
 }
 
-/// A register that the line has captured already can be matched again, but not captured twice.
 fn captured(line: &str, captures: &mut Captures) -> String {
     machine::map_registers(line, |register| captures.mention(register, REGISTER))
 }
@@ -88,6 +87,21 @@ fn expectations(right: &Machine) -> String {
     checks
 }
 
+/// Releases number the source modifiers of SDWA differently.
+fn with_any_modifier(line: &str) -> String {
+    if !line.contains("_sdwa") {
+        return line.into();
+    }
+    let words: Vec<_> = line.split(' ').collect();
+    let word = |at: usize| {
+        let is_set = words[at].trim_end_matches(',').parse().is_ok_and(|bits: u32| bits != 0);
+        let precedes_source = |next: &&str| *next == "killed" || next.starts_with('%');
+        let is_modifier = is_set && words.get(at + 1).is_some_and(precedes_source);
+        if is_modifier { "{{[1-9][0-9]*}}," } else { words[at] }
+    };
+    (0..words.len()).map(word).collect::<Vec<_>>().join(" ")
+}
+
 /// Captures the arguments, and forbids what the pass wrote. If it wrote nothing, they ask for the
 /// opcodes that it removed, and last for the input as it was.
 fn prohibitions(before: &Machine, after: &Machine) -> Vec<String> {
@@ -100,9 +114,11 @@ fn prohibitions(before: &Machine, after: &Machine) -> Vec<String> {
         arguments.extend(machine::registers(line));
     }
     let shapes = written.iter().map(|line| {
-        machine::map_registers(code(line), |register| match arguments.contains(&register) {
-            true => captures.mention(register, REGISTER),
-            false => format!("{{{{{REGISTER}}}}}"),
+        machine::map_registers(&with_any_modifier(code(line)), |register| {
+            match arguments.contains(&register) {
+                true => captures.mention(register, REGISTER),
+                false => format!("{{{{{REGISTER}}}}}"),
+            }
         })
     });
     let sequence = shapes.collect::<Vec<_>>().join("{{(.|[[:space:]])*}}");
