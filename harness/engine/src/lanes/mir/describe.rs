@@ -27,7 +27,10 @@ fn culprit(before: &Machine, after: &Machine) -> String {
         let mut all = function.body.iter().map(|line| machine::sides(line).1);
         all.any(|rest| machine::registers(rest).any(|each| each == register))
     };
-    let changed = only_in(before, after);
+    // An instruction that only reads another register now was not the one rewritten.
+    let shape = |line: &str| machine::map_registers(&machine::without_flags(line), |_| "%".into());
+    let (changed, shapes) = (only_in(before, after), after.body.iter().map(|line| shape(line)));
+    let shapes: BTreeSet<_> = shapes.collect();
     let candidates = before.body.iter().filter_map(|line| {
         let is_folded = machine::result(line)
             .is_some_and(|(register, _)| reads(before, register) && !reads(after, register));
@@ -37,9 +40,12 @@ fn culprit(before: &Machine, after: &Machine) -> String {
         // Suffixes in lower case name the encoding.
         let words = opcode.split('_').take_while(|word| !word.starts_with(char::is_lowercase));
         let name = words.collect::<Vec<_>>().join("_").to_lowercase();
-        Some((!only_moves, is_folded, !is(&["_ADD_", "_CMP_"]), name))
+        // Twins are handled by the same code.
+        let name = name.replace("subrev_co", "add_co").replace("sub_co", "add_co");
+        let tells = !only_moves && (is_folded || !shapes.contains(&shape(line)));
+        Some((tells, is_folded, !is(&["_ADD_", "_CMP_"]), name.len(), name))
     });
-    candidates.max().map_or_else(|| "flags".into(), |best| best.3)
+    candidates.max().map_or_else(|| "flags".into(), |best| best.4)
 }
 
 impl Mir {
@@ -144,5 +150,20 @@ impl Mir {
             hits: 0,
             details,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_forwarded_register_does_not_name_the_cause() {
+        let function =
+            |body: [&str; 3]| Machine { body: body.map(Into::into).into(), ..Machine::default() };
+        let constant = "%0:sreg_64 = S_MOV_B64_IMM_PSEUDO 1";
+        let before = function([constant, "%1:sreg_64 = COPY %0", "V_CMP_GE_F64_e64 %1, %2"]);
+        let after = function([constant, "%1:sreg_64 = S_MOV_B64 1", "V_CMP_GE_F64_e64 %1, %3"]);
+        assert_eq!(culprit(&before, &after), "s_mov_b64_imm_pseudo");
     }
 }

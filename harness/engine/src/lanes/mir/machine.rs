@@ -278,7 +278,8 @@ mod tests {
     #[test]
     fn a_function_is_cut_loose_from_its_ir() {
         let text = "name: f\nbody: |\n  bb.0.entry (%ir-block.0):\n    ; a note\n    \
-                    %x:vgpr_32 = LOAD %7.sub0, %bb.2.exit :: (load (s32) from %ir.p + 4, addrspace 1)";
+                    %x:vgpr_32 = LOAD %7.sub0, %bb.2.exit \
+                    :: (load (s32) from %ir.p + 4, addrspace 1)";
         let machine = split(text).unwrap().functions.remove(0).machine.renumbered();
         let load = "%0:vgpr_32 = LOAD %1.sub0, %bb.2 :: (load (s32), addrspace 1)";
         assert_eq!(machine.body, ["bb.0:", load]);

@@ -9,6 +9,7 @@ use super::machine::Machine;
 use super::tools::{self, Attempt, LEGALIZER, Stage};
 use super::{Case, Mir, OPTIMIZERS, Origin, Program, direct};
 use crate::Result;
+use crate::lanes::program::compile::behaviour;
 
 #[derive(Clone)]
 pub struct Trace<'a> {
@@ -83,7 +84,7 @@ impl Trace<'_> {
 
 /// Why llc refuses a function before any pass, without its place in the batch.
 pub fn refusal(failure: &Failure) -> String {
-    let message = failure.message().unwrap_or("it dies");
+    let Some(message) = failure.message() else { return format!("it {}", behaviour(failure)) };
     let is_place = |part: &&str| part.contains("<stdin>") || part.contains("<unknown>");
     let parts = message.split(": ").skip_while(is_place).filter(|part| !part.contains("f0_"));
     format!("{:.160}", parts.collect::<Vec<_>>().join(": "))
