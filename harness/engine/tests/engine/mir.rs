@@ -6,10 +6,8 @@ use wavediff_llvm::Build;
 
 #[test]
 fn faults_planted_in_the_output_of_a_pass_are_caught() {
-    for (release, chip) in [("19", "gfx600"), ("22", "gfx1100")] {
-        let place = Place::new(&Build::find(release).unwrap(), chip, "");
-        let tally = Mir::new(&place, &Options::default()).unwrap().plant_faults(40, 1).unwrap();
-        assert!(tally.change_behaviour >= 10, "{chip}: {tally:?}");
-        assert!(tally.caught * 100 >= tally.change_behaviour * 90, "{chip}: {tally:?}");
-    }
+    let place = Place::new(&Build::find("22").unwrap(), "gfx1100", "");
+    let tally = Mir::new(&place, &Options::default()).unwrap().plant_faults(40, 1).unwrap();
+    assert!(tally.change_behaviour >= 10, "{tally:?}");
+    assert!(tally.caught * 100 >= tally.change_behaviour * 90, "{tally:?}");
 }

@@ -112,10 +112,10 @@ pub fn split(text: &str) -> Result<File, (usize, &'static str)> {
     }
 }
 
-/// A stack object may be named after an instruction of the IR.
+/// A stack object may be named after an instruction of the IR. The line stays indented.
 fn without_alloca(line: &str) -> String {
     let named = line.split_once(" name: ").and_then(|(a, b)| Some((a, b.split_once(',')?.1)));
-    named.map_or_else(|| line.into(), |(before, after)| format!("{before}{after}"))
+    named.map_or_else(|| line.into(), |(before, after)| format!("{before} {after}"))
 }
 
 /// The line without its references to IR and debug information, if anything is left.
@@ -224,7 +224,8 @@ impl Machine {
             let key = line.split(':').next().unwrap_or_default().trim();
             PORTABLE_KEYS.contains(&key) || key.ends_with("-denormals")
         };
-        let header = self.header.iter().map(|entry| {
+        let entries = self.header.iter().filter(|entry| is_kept(&entry.as_str()));
+        let header = entries.map(|entry| {
             let lines: Vec<_> = entry.split_inclusive('\n').filter(is_kept).collect();
             let depth = |line: &str| line.len() - line.trim_start().len();
             let is_bare = |at: usize| {
@@ -283,6 +284,12 @@ mod tests {
         let machine = split(text).unwrap().functions.remove(0).machine.renumbered();
         let load = "%0:vgpr_32 = LOAD %1.sub0, %bb.2 :: (load (s32), addrspace 1)";
         assert_eq!(machine.body, ["bb.0:", load]);
+    }
+
+    #[test]
+    fn a_header_cannot_start_another_document() {
+        let machine = split("name: f\nstack:\n name: x,---\n").unwrap().functions.remove(0).machine;
+        assert_eq!(machine.header, ["stack:\n ---\n"]);
     }
 
     #[test]
