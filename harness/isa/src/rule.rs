@@ -118,6 +118,8 @@ impl Refusal {
             {
                 return Some("Vega ISA 6.1: VOP3 cannot use a literal");
             }
+            // The literal's field has 32 bits, also where the operand reads fewer.
+            Rule::TooWide if self.value == "literal" => return None,
             Rule::Inapplicable if matches!(self.subject, "neg" | "abs") => {
                 return Some(
                     "RDNA3 ISA 7.2.2.1: input modifiers are for float inputs of the encodings that have them",

@@ -6,7 +6,7 @@ use std::path::Path;
 use wavediff_engine::{Blame, Finding, in_parallel};
 use wavediff_isa::Chip;
 
-use crate::{detective, examine};
+use crate::{detective, examine, only_finding};
 
 struct Bug<'a> {
     id: &'a str,
@@ -60,4 +60,25 @@ fn firm_bugs_are_blamed_on_the_releases_that_have_them() {
     let bugs: Vec<_> = table.lines().skip(1).filter_map(Bug::read).collect();
     assert!(bugs.len() >= 16, "only {} rows were read", bugs.len());
     assert_eq!(in_parallel(&bugs, 2, Bug::mistakes).concat(), [""; 0]);
+}
+
+#[test]
+fn an_inline_constant_for_a_literal_of_the_same_value_is_no_finding() {
+    let inputs =
+        ["v_min_f64 v[0:1], 0x3ff00000, v[4:5]", "v_trig_preop_f64 v[0:1], 0x40000000, v4"];
+    assert_eq!(examine(&detective("22", "gfx803", ""), &inputs).0, []);
+}
+
+#[test]
+fn no_manual_is_quoted_against_a_wide_literal_for_a_narrow_operand() {
+    let finding = only_finding(&detective("22", "gfx1200", ""), "s_floor_f16 s0, 0x12345678");
+    assert_eq!(finding.blame, Blame::Unknown);
+}
+
+#[test]
+fn both_fields_for_the_offset_register_of_a_gfx9_load_are_legal() {
+    let inputs =
+        ["0x02,0x00,0x00,0xc0,0x08,0x00,0x00,0x00", "0x02,0x40,0x00,0xc0,0x00,0x00,0x00,0x10"];
+    let (findings, report) = examine(&detective("22", "gfx900", ""), &inputs);
+    assert_eq!((findings, report.checked), (vec![], 2));
 }

@@ -294,11 +294,18 @@ impl<'a> Attempt<'a> {
         forces_literal: bool,
         offset: usize,
     ) -> u16 {
-        let conversion = value.format.convert(number, self.instruction.form.isa.generation() >= 8);
-        match (conversion.inline, conversion.literal) {
+        let (format, has_inverse_two_pi) =
+            (value.format, self.instruction.form.isa.generation() >= 8);
+        let conversion = format.convert(number, has_inverse_two_pi);
+        // Where no literal is allowed, an inline constant may stand for one of the same value.
+        let stand_in = || {
+            let word = conversion.literal.ok().filter(|_| !value.class.has(selector::LITERAL))?;
+            format.inline_for(format.literal_value(word), has_inverse_two_pi)
+        };
+        match (conversion.inline.or_else(stand_in), conversion.literal) {
             (Some(inline), _) if !forces_literal => {
-                self.instruction.spelling.has_optional_part |=
-                    matches!(number, Number::Integer(bits) if !(-16..=64).contains(&bits));
+                self.instruction.spelling.has_optional_part |= conversion.inline.is_none()
+                    || matches!(number, Number::Integer(bits) if !(-16..=64).contains(&bits));
                 return inline;
             }
             _ if !value.class.has(selector::LITERAL) => {}
