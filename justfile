@@ -53,7 +53,7 @@ _venv name +packages:
 # Run one cargo-fuzz target. What it finds is kept in fuzz/corpus, apart from the committed seeds
 cargo-fuzz target seconds="120":
     mkdir -p "fuzz/corpus/$1"
-    cargo fuzz run --sanitizer none --codegen-units 16 --no-trace-compares "$1" "fuzz/corpus/$1" "corpus/fuzz/$1" -- -max_total_time="$2" -max_len=4096 -len_control=0
+    CARGO_PROFILE_RELEASE_LTO=off cargo fuzz run --sanitizer none --codegen-units 16 --no-trace-compares "$1" "fuzz/corpus/$1" "corpus/fuzz/$1" -- -max_total_time="$2" -max_len=4096 -len_control=0
 
 # Run every fuzzer and lane, replay, and write the tests and the report. Takes MINUTES [K/N]
 nightly *arguments="480":

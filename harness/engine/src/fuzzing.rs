@@ -61,6 +61,18 @@ pub fn has_no_text(instruction: &Instruction) -> bool {
         && values.any(|v| v.format.bits() == 16 && instruction.source(v).selector == LITERAL)
 }
 
+/// Whether two encodings share their text. GFX7 cannot spell a small scalar offset in a literal, nor
+/// GFX9 which field holds the register of one.
+pub fn is_twin(instruction: &Instruction, parsed: &Instruction) -> bool {
+    let form = instruction.form;
+    parsed.to_string() == instruction.to_string()
+        && match form.encoding {
+            Encoding::Smrd => parsed.size() < instruction.size(),
+            Encoding::Smem => form.isa.generation() == 9 && form.is_optional,
+            _ => false,
+        }
+}
+
 pub fn assert_reads_back(instruction: &Instruction, text: &str) {
     let isa = instruction.form.isa;
     let parsed = match isa.parse(text) {
@@ -68,15 +80,8 @@ pub fn assert_reads_back(instruction: &Instruction, text: &str) {
         Err(refusal) if refusal.rule == Rule::SecondLiteral && has_no_text(instruction) => return,
         Err(refusal) => panic!("{instruction:?} on {isa:?}: {refusal}"),
     };
-    // GFX7 cannot spell a small scalar offset in a literal, nor GFX9 which field holds a register.
-    let is_twin = parsed.to_string() == text
-        && match instruction.form.encoding {
-            Encoding::Smrd => parsed.size() < instruction.size(),
-            Encoding::Smem => isa.generation() == 9 && instruction.form.is_optional,
-            _ => false,
-        };
     assert!(
-        parsed.is_same_as(instruction) || is_twin,
+        parsed.is_same_as(instruction) || is_twin(instruction, &parsed),
         "{instruction:?} reads back as {parsed:?} on {isa:?}"
     );
 }

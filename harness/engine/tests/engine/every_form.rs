@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use arbitrary::Unstructured;
 use wavediff_engine::Catalog;
-use wavediff_engine::fuzzing::has_no_text;
+use wavediff_engine::fuzzing::{has_no_text, is_twin};
 use wavediff_engine::generate::random;
 use wavediff_isa::{CHIPS, Encoding, Extension, Form, Instruction, Isa, Rule, Target};
 
@@ -37,13 +37,9 @@ fn round_trip(instruction: &Instruction) -> Result<(), String> {
         return Err(format!("decodes as {decoded:?}"));
     }
     let text = decoded.to_string();
-    // GFX7 cannot spell a small offset in a literal.
-    let may_shrink = form.encoding == Encoding::Smrd;
+
     match form.isa.parse(&text) {
-        Ok(parsed) if parsed.is_same_as(instruction) => Ok(()),
-        Ok(parsed) if may_shrink && parsed.size() < code.len() && parsed.to_string() == text => {
-            Ok(())
-        }
+        Ok(parsed) if parsed.is_same_as(instruction) || is_twin(instruction, &parsed) => Ok(()),
         Ok(parsed) => Err(format!("parses as {parsed:?}")),
         Err(refusal) if refusal.rule == Rule::SecondLiteral && has_no_text(instruction) => Ok(()),
         Err(refusal) => Err(format!("does not parse: {refusal}")),
