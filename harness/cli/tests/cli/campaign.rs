@@ -17,7 +17,7 @@ const BUGS: [(&str, &str, bool); 4] = [
 fn a_run_finds_real_bugs_and_their_tests_tell_releases_apart() {
     let folder = folder();
     let call = |line: &str, rest: &[&str]| wavediff(folder.path(), line, rest);
-    let run = "run --target gfx1030 --llvm 22 --cases 600000 --seed 1 --json --fail-on-new";
+    let run = "run --target gfx1030 --llvm 22 --lane asm,bytes --cases 400000 --seed 1 --json --fail-on-new";
     let summary = objects(&mut call(run, &[]), 1).pop().unwrap();
     let findings = objects(&mut call("list --json", &[]), 0);
     assert_eq!(

@@ -1,6 +1,9 @@
 //! A folder with a database, and real bugs to put in it.
 
+use std::collections::HashMap;
+use std::fs;
 use std::path::Path;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use assert_cmd::Command;
 use serde_json::Value;
@@ -44,6 +47,22 @@ impl Desk {
     /// Stores the finding of an input on gfx1030, and gives its id.
     #[track_caller]
     pub fn add(&self, release: &str, input: &str) -> String {
+        // Trying a finding on every generation takes seconds, so equal starts share one database.
+        type Start = Arc<OnceLock<(String, Vec<u8>)>>;
+        static STARTS: LazyLock<Mutex<HashMap<String, Start>>> = LazyLock::new(Mutex::default);
+        if fs::exists(self.database()).unwrap() {
+            return self.check(release, input);
+        }
+        let start = STARTS.lock().unwrap().entry(format!("{release} {input}")).or_default().clone();
+        let (id, database) =
+            start.get_or_init(|| (self.check(release, input), fs::read(self.database()).unwrap()));
+        fs::create_dir_all(self.path().join("reports")).unwrap();
+        fs::write(self.database(), database).unwrap();
+        id.clone()
+    }
+
+    #[track_caller]
+    fn check(&self, release: &str, input: &str) -> String {
         let mode = if input.starts_with("0x") { "--bytes" } else { "--asm" };
         let check = format!("check --target gfx1030 --llvm {release} --db reports/findings.db");
         self.json(&check, &[mode, input], 1)[0]["id"].as_str().unwrap().into()
