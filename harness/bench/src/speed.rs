@@ -68,7 +68,7 @@ pub fn lanes(chip: &str, duration: Duration) -> Result<()> {
     let peer = COUNT as f64 / time_llvm(chip, "-show-encoding", file.path())?;
     println!("llvm-mc assembles {:.0}k mixed {chip} instructions a second.\n", peer / 1e3);
     println!(
-        "| McLane | Phase | Checked a second | Ratio to llvm-mc | Our share of CPU |\n|---|---|--:|--:|--:|"
+        "| Lane | Phase | Checked a second | Ratio to llvm-mc | Our share of CPU |\n|---|---|--:|--:|--:|"
     );
     for lane in [McLane::Asm, McLane::Bytes] {
         let detective = Detective::new(Oracle::new(&Build::newest()?, chip, "")?);
