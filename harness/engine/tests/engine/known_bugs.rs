@@ -82,3 +82,11 @@ fn both_fields_for_the_offset_register_of_a_gfx9_load_are_legal() {
     let (findings, report) = examine(&detective("22", "gfx900", ""), &inputs);
     assert_eq!((findings, report.checked), (vec![], 2));
 }
+
+#[test]
+fn an_operand_that_the_manual_gives_two_formats_may_have_either() {
+    for chip in ["gfx803", "gfx1030"] {
+        let inputs = ["v_ldexp_f16_e64 v0, v1, 0x3c00"];
+        assert_eq!(examine(&detective("22", chip, ""), &inputs).0, [], "{chip}");
+    }
+}

@@ -296,7 +296,16 @@ impl<'a> Attempt<'a> {
     ) -> u16 {
         let (format, has_inverse_two_pi) =
             (value.format, self.instruction.form.isa.generation() >= 8);
-        let conversion = format.convert(number, has_inverse_two_pi);
+        let mut conversion = format.convert(number, has_inverse_two_pi);
+        // Where the manual calls an integer operand a half too, the bits of an inline half may stand for it.
+        if (format, conversion.inline) == (Format::Integer16, None)
+            && !forces_literal
+            && self.instruction.form.tag("integer-or-half").is_some()
+            && let Some(inline) = Format::Half.convert(number, has_inverse_two_pi).inline
+        {
+            self.instruction.spelling.is_ambiguous = true;
+            conversion.inline = Some(inline).filter(|_| !value.class.has(selector::LITERAL));
+        }
         // Where no literal is allowed, an inline constant may stand for one of the same value.
         let stand_in = || {
             let word = conversion.literal.ok().filter(|_| !value.class.has(selector::LITERAL))?;
