@@ -22,6 +22,7 @@
 
 mod convert;
 mod float;
+mod fusion;
 mod integer;
 mod machine;
 mod memory;

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
+use crate::fusion::Products;
 use crate::integer::Context;
 use crate::memory::{Bytes, Memory, Request, Space, Variable};
 use crate::module::{Action, Function, Label, Module, Operand, Statement};
@@ -23,6 +24,7 @@ pub struct Machine<'a> {
     context: Context,
     steps: usize,
     depth: usize,
+    fuses: bool,
 }
 
 struct Frame<'a> {
@@ -52,11 +54,16 @@ impl<'a> Machine<'a> {
     /// `seed` picks the garbage that is read from unwritten registers and bytes.
     pub fn new(module: &'a Module<'a>, seed: u64) -> Self {
         let context = Context { carry: false, garbage: FxBuildHasher.hash_one((seed, "garbage")) };
-        Self { module, memory: Memory::default(), context, steps: STEPS, depth: 0 }
+        Self { module, memory: Memory::default(), context, steps: STEPS, depth: 0, fuses: false }
     }
 
     pub fn with_steps(self, steps: usize) -> Self {
         Self { steps, ..self }
+    }
+
+    /// Fuses products into sums wherever the manual lets ptxas do so.
+    pub fn fusing(self) -> Self {
+        Self { fuses: true, ..self }
     }
 
     /// Puts bytes in global memory and gives their address, which is also their generic one.
@@ -129,7 +136,7 @@ impl<'a> Machine<'a> {
 
     fn run(&mut self, frame: &mut Frame<'a>) -> Result<(), Stop> {
         let function = frame.function;
-        let mut next = 0;
+        let (mut next, mut products) = (0, Products::default());
         while let Some(statement) = function.statements.get(next) {
             self.spend(1)?;
             next += 1;
@@ -143,10 +150,17 @@ impl<'a> Machine<'a> {
                     let (mut values, mut results) = ([0; MAX_OPERANDS], [0; MAX_OPERANDS]);
                     values.iter_mut().zip(inputs).for_each(|(value, &i)| *value = frame.read(i));
                     let results = &mut results[..outputs.len()];
-                    self.compute(statement, opcode, &values[..inputs.len()], results)?;
+                    let values = &values[..inputs.len()];
+                    match products.fuse(opcode, inputs, values) {
+                        Some((fma, values)) => self.compute(statement, &fma, &values, results)?,
+                        None => self.compute(statement, opcode, values, results)?,
+                    }
                     for (&output, &mut result) in outputs.iter().zip(results) {
                         if let Operand::Register(index) = output {
                             frame.registers[index] = result & function.registers[index];
+                            if self.fuses {
+                                products.note(index, opcode, values);
+                            }
                         }
                     }
                 }

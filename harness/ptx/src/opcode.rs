@@ -90,6 +90,8 @@ pub mod flag {
     pub const F4E: u32 = 1 << 10;
     /// `.rni` and its like.
     pub const INTEGRAL: u32 = 1 << 11;
+    /// `.rn` and its like.
+    pub const ROUNDED: u32 = 1 << 12;
 }
 
 /// The outcomes that make `setp` true, as bits.
@@ -218,6 +220,7 @@ impl Opcode {
             "to" => flag::TO,
             "f4e" => flag::F4E,
             "rni" | "rzi" | "rmi" | "rpi" => flag::INTEGRAL,
+            "rn" | "rz" | "rm" | "rp" => flag::ROUNDED,
             _ => 0,
         };
     }

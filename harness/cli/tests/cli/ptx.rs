@@ -132,3 +132,17 @@ exit 255"#;
     let found = objects(check.env("PATH", folder.path()), 1);
     assert_eq!(found[0]["signature"], "nvptx/compile-failure/ptxas:arguments-mismatch");
 }
+
+#[test]
+fn code_that_is_right_once_ptxas_fuses_it_is_no_finding() {
+    let folder = folder();
+    // With a quotient between 3 and 4, only the rounding of `mul.f32` spoils this remainder.
+    let text = "define float @f(i16 %a) {
+                  %wide = zext i16 %a to i32
+                  %bits = or i32 %wide, 1082130432
+                  %x = bitcast i32 %bits to float
+                  %r = frem float %x, 0x3FF19999A0000000
+                  ret float %r }";
+    fs::write(folder.path().join("a.ll"), text).unwrap();
+    assert_eq!(outputs(&mut wavediff(folder.path(), CHECK, &["19", "a.ll"]), 0).0, "");
+}

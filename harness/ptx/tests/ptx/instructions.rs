@@ -1,4 +1,4 @@
-use wavediff_ptx::Stop;
+use wavediff_ptx::{Machine, Module, Stop};
 
 use crate::run;
 
@@ -42,4 +42,29 @@ fn conversions_to_float_round_as_the_host_does() {
         Ok(())
     })
     .budget_ms(100);
+}
+
+#[test]
+fn only_a_product_and_a_sum_that_name_no_rounding_are_fused() {
+    // The square of 1 + 2^-12 is 1 + 2^-11 + 2^-24, and rounding loses the last term.
+    let lost = 2f32.powi(-24);
+    for (code, expected) in [
+        ("mul.f32 %r, %r, %r; sub.f32 %r, %r, %s;", lost),
+        ("mul.f32 %r, %r, %r; sub.f32 %r, %s, %r;", -lost),
+        ("mul.f32 %r, %r, %r; neg.f32 %s, %s; add.f32 %r, %s, %r;", lost),
+        ("mul.rn.f32 %r, %r, %r; sub.f32 %r, %r, %s;", 0.0),
+        ("mul.f32 %r, %r, %r; sub.rn.f32 %r, %r, %s;", 0.0),
+        ("mul.f32 %r, %r, %r; mov.b32 %r, %s; sub.f32 %r, %r, %s;", 0.0),
+    ] {
+        let text = format!(
+            ".func (.param .b32 out) f() {{
+                .reg .b32 %r, %s; mov.b32 %r, 0x3f800800; mov.b32 %s, 0x3f801000;
+                {code} st.param.b32 [out], %r; ret;
+            }}"
+        );
+        let module = Module::parse(&text);
+        let bytes = |number: f32| Ok(number.to_le_bytes().map(Some).to_vec());
+        assert_eq!(Machine::new(&module, 0).call("f", &[]), bytes(0.0), "{code}");
+        assert_eq!(Machine::new(&module, 0).fusing().call("f", &[]), bytes(expected), "{code}");
+    }
 }

@@ -92,16 +92,19 @@ pub fn compare(
                 continue;
             }
         };
-        let arguments: Vec<Bytes> = call.inputs.iter().map(|input| input.bytes.clone()).collect();
-        let returned = match call.machine.call(entry, &arguments) {
-            Ok(returned) => returned,
+        let difference = match call.difference(function, entry, &expected) {
+            Ok(difference) => difference,
             Err(stop @ (Stop::Unsupported(_) | Stop::OutOfSteps)) => return Err(stop.to_string()),
             Err(stop) => return Ok(Some(Misbehaviour::Stopped(stop))),
         };
-        let difference = result_difference(function, &expected, &returned);
-        if let Some((expected, actual)) = difference.or_else(|| call.memory_difference()) {
-            let input = call.describe(function);
-            return Ok(Some(Misbehaviour::Differs(Counterexample { input, expected, actual })));
+        if let Some((wanted, actual)) = difference {
+            // ptxas may fuse, and code need not suit our choice not to.
+            call.restart(Machine::new(ptx, trial as u64).fusing(), align);
+            if !matches!(call.difference(function, entry, &expected), Ok(None)) {
+                let input = call.describe(function);
+                let example = Counterexample { input, expected: wanted, actual };
+                return Ok(Some(Misbehaviour::Differs(example)));
+            }
         }
         is_judged = true;
     }
@@ -135,7 +138,7 @@ struct Call<'a> {
     inputs: Vec<Input>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     fn add(
         &mut self,
         Parameter { ty, attributes }: &Parameter,
@@ -170,6 +173,27 @@ impl Call<'_> {
         }
         self.inputs.push(Input { cells, bytes, buffer: None });
         Ok(())
+    }
+
+    /// Gives a new machine the buffers as they were at first.
+    fn restart(&mut self, machine: Machine<'a>, align: u64) {
+        self.machine = machine;
+        for (_, contents) in self.inputs.iter().filter_map(|input| input.buffer.as_ref()) {
+            let written: Bytes = contents.iter().copied().map(Some).collect();
+            self.machine.buffer(&written, align as usize).expect("it fitted before");
+        }
+    }
+
+    /// Runs the PTX. What is expected and what is there, if they differ.
+    fn difference(
+        &mut self,
+        function: &Function,
+        entry: &str,
+        expected: &[Cell],
+    ) -> Result<Option<(String, String)>, Stop> {
+        let arguments: Vec<Bytes> = self.inputs.iter().map(|input| input.bytes.clone()).collect();
+        let returned = self.machine.call(entry, &arguments)?;
+        Ok(result_difference(function, expected, &returned).or_else(|| self.memory_difference()))
     }
 
     fn memory_difference(&self) -> Option<(String, String)> {
