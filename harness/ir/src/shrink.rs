@@ -79,6 +79,7 @@ fn oddness(function: &Function) -> usize {
             + usize::from(instruction.flags != Flags::NONE)
             + instruction.blocks.len()
             + if instruction.op.is_plain() { 0 } else { 8 }
+            + usize::from(matches!(instruction.op, Op::Math(Math::NearbyInt | Math::RoundEven)))
     };
     let uses: Vec<_> = function.operands().filter_map(Operand::value).collect();
     let repeated_uses = uses.len() - uses.iter().collect::<BTreeSet<_>>().len();
@@ -184,6 +185,8 @@ fn simpler_instructions(instruction: &Instruction) -> Vec<Instruction> {
     let plain = if ty.element().is_some_and(Scalar::is_float) { Math::FAdd } else { Math::Add };
     match op {
         Op::ICmp(_) => replace(Op::ICmp(IntPredicate::Eq), operands),
+        // These mean the same in the default float environment.
+        Op::Math(Math::NearbyInt | Math::RoundEven) => replace(Op::Math(Math::Rint), operands),
         Op::Math(math) if matches!(math.shape(), Shape::Int(_) | Shape::Float(_)) => {
             operands.windows(2).for_each(|pair| replace(Op::Math(plain), pair));
         }

@@ -128,6 +128,35 @@ fn a_crash_is_isolated_and_a_miscompile_beside_it_is_shrunk() {
     assert_eq!((findings[0].kind, report.checked), (Kind::Crash, 8));
 }
 
+fn signatures(chip: &str, text: &str) -> Vec<String> {
+    check("22", chip, text).0.into_iter().map(|finding| finding.signature).collect()
+}
+
+#[test]
+fn the_zero_that_a_maximum_picks_is_evidence_only_where_a_manual_names_it() {
+    let text = "define float @f(float %a) {
+        %c = fcmp ogt float %a, -0.0
+        %r = select i1 %c, float %a, float -0.0
+        ret float %r }";
+    assert_eq!(signatures("gfx900", text), ["dag-isel/wrong-result/fcmp.f32"]);
+    assert_eq!(signatures("tahiti", text), [""; 0]);
+}
+
+#[test]
+fn one_cause_in_several_spellings_has_one_signature() {
+    let round = "define double @f(double %a) {
+        %r = call double @llvm.roundeven.f64(double %a)
+        ret double %r }";
+    assert_eq!(signatures("tahiti", round), ["isel/wrong-result/rint.f64"]);
+    let or = "define <2 x i32> @f(<2 x i32> %a) {
+        %r = or <2 x i32> %a, <i32 -10, i32 -1>
+        ret <2 x i32> %r }
+      define i64 @g(i64 %a) {
+        %r = or i64 %a, -8461
+        ret i64 %r }";
+    assert_eq!(signatures("gfx900", or), ["si-fold-operands/wrong-result/or"]);
+}
+
 #[test]
 fn a_unit_of_generated_functions_is_judged() {
     let unit = Unit { seed: 1, lane: Lane::Codegen, number: 0, cases: 150 };

@@ -76,6 +76,16 @@ pub fn name(module: &Module) -> String {
     named.max().map(|(_, name)| name).unwrap_or_default()
 }
 
+/// As [`name`], for a fault in an optional pass. There a bitwise operation has become the same
+/// instructions whatever its type, except on lane masks.
+pub fn name_in_pass(module: &Module) -> String {
+    let name = name(module);
+    match name.split_once('.') {
+        Some((op @ ("and" | "or" | "xor"), ty)) if !ty.ends_with("i1") => op.into(),
+        _ => name,
+    }
+}
+
 /// How much of the back end is there for this operation alone.
 fn rank(op: &Op) -> u8 {
     let Op::Math(math) = op else {

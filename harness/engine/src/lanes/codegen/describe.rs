@@ -127,8 +127,9 @@ impl Codegen {
         let selector = if is_shared && setting.is_none() { "isel" } else { config.selector() };
         let stage = pass.as_deref().unwrap_or(selector);
         let level = if config.is_optimized { "" } else { ":O0" };
-        let what = setting
-            .map_or_else(|| cause::name(&fault.case.module) + level, |each| each.name.into());
+        let name = if pass.is_some() { cause::name_in_pass } else { cause::name };
+        let what =
+            setting.map_or_else(|| name(&fault.case.module) + level, |each| each.name.into());
         finding.signature = format!("{stage}/wrong-result/{what}");
         let hints: Vec<_> = mismatch.arguments.iter().map(|bits| format!("{bits:#x}")).collect();
         if !hints.is_empty() {

@@ -69,18 +69,18 @@ impl Runner {
                 continue;
             }
             // The hardware may round a reciprocal either way, and code need not suit our choice.
-            let (mut has_reciprocal, mut has_legacy_choice) = (false, false);
+            let (mut has_reciprocal, mut has_open_choice) = (false, false);
             run.prepare(wave, Accuracy::Farther);
             let ended = program.trace(&mut run.wave, MAX_STEPS, |_, instruction, _| {
                 let name = instruction.form.opcode.name;
                 has_reciprocal |= name.contains("_rcp");
-                has_legacy_choice |= name.contains("min_legacy") || name.contains("max_legacy");
+                has_open_choice |= picks_either_zero(name, self.isa.generation());
             });
             if has_reciprocal && ended.is_ok() {
                 wrong.retain(|(trial, _)| run.difference(trial).is_some());
             }
             // Which of two zeros these pick is the simulator's assumption, and no evidence.
-            wrong.retain(|(trial, _)| !(has_legacy_choice && has_zero(trial)));
+            wrong.retain(|(trial, _)| !(has_open_choice && has_zero(trial)));
             let plainness =
                 |trial: &Trial| trial.arguments.iter().map(|a| a.count_ones()).sum::<u32>();
             if let Some((trial, (expected, actual))) =
@@ -95,9 +95,17 @@ impl Runner {
     }
 }
 
+/// Whether the manuals leave open which of +0 and -0 an opcode selects. Vega's is the first to say.
+fn picks_either_zero(name: &str, generation: u8) -> bool {
+    let selects = ["v_min", "v_max", "v_med"].iter().any(|stem| name.starts_with(stem));
+    selects && name.contains("_f") && generation < 9
+}
+
+/// Floats may travel as another type, so this asks for a zero of any size.
 fn has_zero(trial: &Trial) -> bool {
+    let signs = [Scalar::Half, Scalar::Float, Scalar::Double].map(Scalar::sign_bit);
     let results = trial.expected.iter().map(|cell| &cell.bits);
-    trial.arguments.iter().chain(results).any(|bits| bits & !Scalar::Float.sign_bit() == 0)
+    trial.arguments.iter().chain(results).any(|bits| *bits == 0 || signs.contains(bits))
 }
 
 pub fn reason(error: &RunError) -> String {
