@@ -166,10 +166,25 @@ fn is_tame(instruction: &Instruction) -> bool {
     let mut sources = form.operands.iter().filter_map(|o| Some(instruction.source(o.value()?)));
     form.encoding != Encoding::Sopp
         && !instruction.is_optional()
+        && !crate::fuzzing::has_no_text(instruction)
         && !UNRULY.iter().any(|word| form.opcode.name.contains(word))
         && sources.all(|source| {
             source.selector >= RESERVED.end
                 || source.selector + u16::from(source.registers) <= RESERVED.start
         })
         && wavediff_sim::can_run(instruction)
+}
+
+#[cfg(test)]
+mod tests {
+    use wavediff_isa::{Isa, Target};
+
+    #[test]
+    fn an_instruction_that_has_no_text_is_left_out() {
+        let isa = Isa::of(Target::new("gfx1100", "").unwrap());
+        let mut shared = isa.parse("v_mad_u32_u16 v0, 0x1234, v1, 0x1234").unwrap();
+        assert!(super::is_tame(&shared));
+        shared.set_literal(0x5678_1234);
+        assert!(!super::is_tame(&shared));
+    }
 }
