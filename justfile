@@ -29,9 +29,9 @@ report *options:
 doctor:
     {{ wavediff }} doctor
 
-# Run the tests
+# Run the tests. Many wait for a tool, so more run at once than there are cores
 test:
-    cargo test --locked
+    RUST_TEST_THREADS=$((2 * $(nproc))) cargo test --locked
 
 # Check formatting and lints, on all code
 lint: (_venv "lint" "ruff" "mypy")
