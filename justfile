@@ -33,6 +33,9 @@ doctor:
 test:
     RUST_TEST_THREADS=$((2 * $(nproc))) cargo test --locked
 
+# Do nothing but let bootstrap install what the tests need
+test-tools:
+
 # Check formatting and lints, on all code
 lint: (_venv "lint" "ruff" "mypy")
     cargo fmt --all --check
