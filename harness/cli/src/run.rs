@@ -218,9 +218,23 @@ impl Run {
         if examiners.is_empty() {
             bail!("nothing is left to run");
         }
-        examiners.sort_by_key(|examiner| examiner.lane());
-        Ok(examiners)
+        Ok(interleaved(examiners, |examiner| examiner.lane()))
     }
+}
+
+/// The lanes take turns, each starting at another chip. A short run does not get through one round
+/// of all streams, and so still meets every lane and every chip.
+fn interleaved<T>(streams: Vec<T>, lane_of: impl Fn(&T) -> Lane) -> Vec<T> {
+    let lanes: Vec<Lane> = streams.iter().map(lane_of).collect();
+    let turn = |index: usize| {
+        let lane = lanes[index];
+        let count = |lanes: &[Lane]| lanes.iter().filter(|&&other| other == lane).count();
+        let (position, total) = (count(&lanes[..index]), count(&lanes));
+        ((position + lane as usize * total * 2 / 3) % total, lane)
+    };
+    let mut numbered: Vec<_> = streams.into_iter().enumerate().collect();
+    numbered.sort_by_cached_key(|(index, _)| turn(*index));
+    numbered.into_iter().map(|(_, stream)| stream).collect()
 }
 
 fn print_counts(out: Out, summary: &Summary) -> std::io::Result<()> {
@@ -243,4 +257,17 @@ fn tally(summary: &Summary, seconds: f64) -> String {
         summary.findings.len(),
         summary.new.len()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Lane::{Asm, Bytes, Ptx};
+
+    #[test]
+    fn the_first_turns_meet_every_lane_on_different_chips() {
+        let mut streams: Vec<_> = (0..3).flat_map(|chip| [(Asm, chip), (Bytes, chip)]).collect();
+        streams.push((Ptx, 3));
+        let turns = super::interleaved(streams, |(lane, _)| *lane);
+        assert_eq!((&turns[..3], turns.len()), (&[(Asm, 0), (Bytes, 1), (Ptx, 3)][..], 7));
+    }
 }
