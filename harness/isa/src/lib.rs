@@ -19,6 +19,7 @@
 
 mod bits;
 mod chip;
+pub mod code_object;
 pub mod constant;
 mod corrections;
 mod data_type;
