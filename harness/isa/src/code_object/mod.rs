@@ -2,6 +2,7 @@
 //!
 //! The format is that of "ELF Code Object" and "Code Conventions" in LLVM's AMDGPU user guide.
 
+pub mod bundle;
 mod descriptor;
 mod elf;
 mod link;

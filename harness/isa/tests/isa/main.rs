@@ -1,6 +1,7 @@
 //! The instruction set through its public interface. The round trip of every form needs the
 //! generators, so it is among the engine's tests.
 
+mod bundles;
 mod examples;
 mod programs;
 mod refusals;
