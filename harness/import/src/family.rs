@@ -22,6 +22,8 @@ pub struct Encoding {
 pub struct Opcode {
     pub numbers: BTreeMap<String, u32>,
     pub extensions: BTreeSet<String>,
+    /// Tags for its implicit operands, its kind and its control flow.
+    pub effects: BTreeSet<String>,
     pub operands: String,
     pub aliases: BTreeSet<String>,
 }
@@ -105,7 +107,7 @@ impl fmt::Display for Family {
                 name.clone(),
                 join(&opcode.numbers, |(e, number)| format!("{e}={number}")),
                 opcode.operands.clone(),
-                join(&opcode.extensions, String::clone),
+                join(opcode.extensions.iter().chain(&opcode.effects), String::clone),
                 join(&opcode.aliases, String::clone),
             ];
             writeln!(f, "opcode\t{}", row.join("\t").trim_end())?;

@@ -1,6 +1,6 @@
 //! Reads the GFX6 to GFX9 facts extracted from AMD's `SQ_*` headers.
 //!
-//! The headers have no operand types, so these are borrowed by name from later families.
+//! The headers have no operand types or effects, so these are borrowed by name from later families.
 
 use std::collections::HashMap;
 
@@ -32,6 +32,7 @@ pub fn read(name: &str, donors: [&Family; 2]) -> Result<Family> {
         let donor = donors.iter().find_map(|donor| donor.opcodes.get(&mnemonic));
         let mut opcode = Opcode {
             operands: donor.map_or("?".into(), |donor| donor.operands.clone()),
+            effects: donor.map(|donor| donor.effects.clone()).unwrap_or_default(),
             ..Opcode::default()
         };
         opcode.numbers.insert(encoding.into(), number);

@@ -1,6 +1,8 @@
 //! Reads AMD's machine-readable ISA.
 
-use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
 use roxmltree::{Document, Node};
 
 use crate::family::{Encoding, Family, Field};
@@ -143,6 +145,7 @@ fn read_instruction(node: Node, family: &mut Family) -> Result<()> {
     let opcode = family.opcodes.entry(name).or_default();
     let aliases = items(node, "AliasedInstructionNames").filter_map(|alias| alias.text());
     opcode.aliases.extend(aliases.map(str::to_lowercase));
+    read_effects(node, &mut opcode.effects)?;
     for form in items(node, "InstructionEncodings") {
         let full_name = text(form, "EncodingName")?;
         if let Some((base, extension)) = full_name.split_once("_VOP_") {
@@ -183,14 +186,55 @@ fn read_instruction(node: Node, family: &mut Family) -> Result<()> {
     Ok(())
 }
 
-/// Operands as `field:class:type`, after `=` if written, `+` if read and written, `!` if unprinted.
+fn is_true(text: Option<&str>) -> bool {
+    text.is_some_and(|text| text.eq_ignore_ascii_case("true"))
+}
+
+fn read_effects(node: Node, effects: &mut BTreeSet<String>) -> Result<()> {
+    let flags = items(node, "InstructionFlags").filter(|flag| is_true(flag.text()));
+    let groups = below(node, "FunctionalGroup").flat_map(|group| group.descendants());
+    for name in flags.map(|flag| flag.tag_name().name()).chain(groups.filter_map(|n| n.text())) {
+        effects.insert(String::from(match name {
+            "IsBranch" => "branch",
+            "IsConditionalBranch" => "conditional",
+            "IsProgramTerminator" => "ends-program",
+            "ATOMIC" => "atomic",
+            "BVH" => "bvh",
+            "MESSAGE" => "message",
+            "MFMA" | "WMMA" => "matrix",
+            "SAMPLE" => "sample",
+            "TRANSCENDENTAL" => "transcendental",
+            "WAVE_CONTROL" => "wave-control",
+            _ => continue,
+        }));
+    }
+    for operand in below(node, "Operand").filter(|o| is_true(o.attribute("IsImplicit"))) {
+        let place = match text(operand, "OperandType")? {
+            "OPR_DSMEM" | "OPR_GPUMEM" => "memory",
+            "OPR_FLAT_SCRATCH" => "flat-scratch",
+            "OPR_PC" => "pc",
+            "OPR_SDST_EXEC" => "exec",
+            "OPR_SDST_M0" => "m0",
+            "OPR_SSRC_SPECIAL_SCC" => "scc",
+            "OPR_VCC" => "vcc",
+            other => bail!("an implicit operand has the unknown type {other}"),
+        };
+        for (attribute, verb) in [("Input", "reads"), ("Output", "writes")] {
+            if is_true(operand.attribute(attribute)) {
+                effects.insert(format!("{verb}-{place}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The explicit operands as `field:class:type`, after `=` if written and `+` if read and written.
 fn read_operands(form: Node) -> Result<String> {
     let mut operands = Vec::new();
     for operand in items(form, "Operands") {
-        let is = |name| operand.attribute(name).is_some_and(|v| v.eq_ignore_ascii_case("true"));
+        let is = |name| is_true(operand.attribute(name));
         let class = class_name(text(operand, "OperandType")?);
         let marker = match (is("IsImplicit"), is("Input"), is("Output")) {
-            (true, true, _) if class == "vcc" => "!",
             (true, ..) => continue,
             (_, true, true) => "+",
             (_, _, true) => "=",

@@ -1,6 +1,4 @@
-//! The processors we have tables for, and the features that change their instruction set.
-
-use thiserror::Error;
+//! The processors that we have tables for.
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Chip {
@@ -62,63 +60,5 @@ impl Chip {
         };
         let mut terms = chips.split(' ');
         terms.clone().any(is) && !terms.any(|term| term.strip_prefix('!').is_some_and(is))
-    }
-}
-
-#[derive(Debug, Error, PartialEq, Eq)]
-pub enum TargetError {
-    #[error("unknown target '{0}'; use an LLVM processor name such as gfx1030 or tahiti")]
-    UnknownChip(String),
-    #[error(
-        "unsupported feature '{0}'; use + or - before wavefrontsize32, wavefrontsize64, \
-         real-true16, xnack, sramecc, tgsplit or cumode"
-    )]
-    UnknownFeature(String),
-    #[error("{0} has no feature '{1}'")]
-    MissingFeature(&'static str, String),
-}
-
-/// A chip with its features chosen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
-    pub chip: &'static Chip,
-    pub wave64: bool,
-    /// Whether 16-bit operands are written as register halves, `v1.l` and `v1.h`.
-    pub true16: bool,
-    /// With both wave sizes on, a lane mask may be written as one register or two.
-    pub takes_both_masks: bool,
-}
-
-impl Target {
-    /// The target that `-mcpu` and `-mattr` name, with the defaults of LLVM 22.
-    pub fn new(chip: &str, features: &str) -> Result<Target, TargetError> {
-        let chip = Chip::named(chip).ok_or_else(|| TargetError::UnknownChip(chip.into()))?;
-        let mut target = Target {
-            chip,
-            wave64: chip.generation < 10,
-            true16: chip.generation == 11,
-            takes_both_masks: false,
-        };
-        let mut wave32 = false;
-        for feature in features.split(',').map(str::trim).filter(|f| !f.is_empty()) {
-            let on = !feature.starts_with('-');
-            match feature.trim_start_matches(['+', '-']).to_lowercase().as_str() {
-                "wavefrontsize32" if on && chip.generation < 10 => {
-                    return Err(TargetError::MissingFeature(chip.name, feature.into()));
-                }
-                "wavefrontsize32" => wave32 = on,
-                "wavefrontsize64" => target.wave64 = on || chip.generation < 10,
-                "real-true16" => target.true16 = on && chip.generation >= 11,
-                "xnack" | "sramecc" | "tgsplit" | "cumode" => {}
-                _ => return Err(TargetError::UnknownFeature(feature.into())),
-            }
-        }
-        target.takes_both_masks = wave32 && target.wave64;
-        target.wave64 &= !wave32;
-        Ok(target)
-    }
-
-    pub fn lanes(&self) -> usize {
-        if self.wave64 { 64 } else { 32 }
     }
 }

@@ -3,10 +3,11 @@
 use crate::chip::Chip;
 use crate::table::{self, Opcode, Table};
 
-pub(crate) const FILES: [&str; 3] = [
+pub(crate) const FILES: [&str; 4] = [
     include_str!("../tables/corrections.txt"),
     include_str!("../tables/legality.txt"),
     include_str!("../tables/syntax.txt"),
+    include_str!("../tables/effects.txt"),
 ];
 
 /// A statement about some opcodes, looked up when their forms are built.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use crate::bits::{Bits, Field, Words};
 use crate::constant::Format;
@@ -295,6 +296,7 @@ pub struct Form {
     /// Whether AMD's documents leave open that the chip has this form.
     pub is_optional: bool,
     pub(crate) shortcuts: crate::forms::Shortcuts,
+    pub(crate) effects: OnceLock<Box<crate::effects::Plan>>,
 }
 
 impl Form {
@@ -303,8 +305,8 @@ impl Form {
         self.fields.iter().find(|(n, _)| *n == name).map_or(Field::NONE, |(_, field)| *field)
     }
 
-    pub fn modifier(&self, name: &str) -> Option<&Setting> {
-        self.modifiers.iter().find(|modifier| modifier.name == name)
+    pub fn modifier(&self, name: impl AsRef<str>) -> Option<&Setting> {
+        self.modifiers.iter().find(|modifier| modifier.name == name.as_ref())
     }
 
     /// The immediate operands, then the modifiers.
@@ -316,8 +318,12 @@ impl Form {
         immediates.chain(self.modifiers.iter())
     }
 
-    pub fn operand(&self, role: &str) -> Option<&Operand> {
-        self.operands.iter().find(|operand| operand.role == role)
+    pub fn operand(&self, role: impl AsRef<str>) -> Option<&Operand> {
+        self.operands.iter().find(|operand| operand.role == role.as_ref())
+    }
+
+    pub fn has(&self, tag: crate::Tag) -> bool {
+        self.tag(tag.as_ref()).is_some()
     }
 
     /// The source of a tag, if the opcode has it.

@@ -71,6 +71,16 @@ impl Instruction {
         Some(self.form.settings().find(|setting| setting.name == name)?.bits.get(&self.words))
     }
 
+    /// The value of a modifier, if the form has it.
+    pub fn modifier(&self, modifier: crate::Modifier) -> Option<u32> {
+        self.setting(modifier.as_ref())
+    }
+
+    /// The value of an immediate operand, if the form has it.
+    pub fn immediate(&self, role: crate::Role) -> Option<u32> {
+        self.setting(role.as_ref())
+    }
+
     #[inline]
     pub fn has_literal(&self) -> bool {
         let shortcuts = &self.form.shortcuts;

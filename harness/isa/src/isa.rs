@@ -5,17 +5,18 @@ use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::chip::Target;
 use crate::corrections::{self, Note, Notes};
 use crate::decode::Decoder;
+use crate::features::Features;
 use crate::form::Form;
 use crate::selector::{Class, Selectors};
 use crate::table::{Layout, Opcode, Table};
+use crate::target::Target;
 
 pub struct Isa {
     pub target: Target,
     pub selectors: Selectors,
-    has_aligned_vgprs: bool,
+    features: Features,
     table: Table,
     notes: Vec<Note>,
     mnemonics: FxHashMap<&'static str, usize>,
@@ -49,7 +50,7 @@ impl Isa {
         Box::leak(Box::new(Isa {
             target,
             selectors: Selectors::new(target),
-            has_aligned_vgprs: target.chip.is_among("cdna2 cdna3 cdna4"),
+            features: target.chip.features(),
             mnemonics: mnemonics(&table, &notes),
             symbols: spelled_symbols(&table, &notes),
             table,
@@ -64,7 +65,12 @@ impl Isa {
 
     /// Whether vector register tuples must start at an even register, as from CDNA2 on.
     pub fn has_aligned_vgprs(&self) -> bool {
-        self.has_aligned_vgprs
+        self.has(Features::ALIGNED_VGPRS)
+    }
+
+    #[inline]
+    pub fn has(&self, features: Features) -> bool {
+        self.features.contains(features)
     }
 
     pub fn opcodes(&self) -> &[Opcode] {

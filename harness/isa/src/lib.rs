@@ -24,12 +24,15 @@ pub mod constant;
 mod corrections;
 mod data_type;
 mod decode;
+mod effects;
+mod features;
 mod form;
 mod forms;
 pub mod hex;
 mod instruction;
 mod isa;
 mod legality;
+mod names;
 mod notation;
 mod parse;
 mod print;
@@ -38,18 +41,26 @@ mod rule;
 pub mod selector;
 mod size;
 mod table;
+mod target;
 
 pub use bits::{Bits, Field, Words};
-pub use chip::{CHIPS, Chip, Target, TargetError};
+pub use chip::{CHIPS, Chip};
 pub use data_type::{DataType, Element};
 pub use decode::DecodeError;
+pub use effects::{
+    Counter, Counters, Effects, Flow, Memory, MemoryOperation, Part, RegisterAccess, Space, Unit,
+    Usage,
+};
+pub use features::Features;
 pub use form::{
     Access, Coding, Encoding, Extension, Form, Half, Operand, OperandKind, Setting, Standing, Value,
 };
 pub use instruction::{Bytes, Instruction, Source};
 pub use isa::Isa;
+pub use names::{Modifier, Role, Tag};
 pub use notation::Notation;
 pub use parse::{Atom, Registers, Written, modifier_name};
 pub use rule::{Refusal, Rule};
 pub use size::Size;
 pub use table::{Layout, Opcode};
+pub use target::{FeatureSetting, Subtarget, Target, TargetError};

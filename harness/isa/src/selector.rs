@@ -2,7 +2,7 @@
 //!
 //! 0 to 511 are the hardware's 9-bit source codes. 512 to 767 stand for the accumulation registers.
 
-use crate::chip::Target;
+use crate::target::Target;
 
 pub const VCC: u16 = 106;
 pub const EXEC: u16 = 126;
@@ -20,6 +20,12 @@ pub const LITERAL: u16 = 255;
 pub const VGPR: u16 = 256;
 pub const AGPR: u16 = 512;
 pub const END: u16 = 768;
+/// The MODE register, which no operand can name. Only effects use this and the next two numbers.
+pub const MODE: u16 = END;
+/// The FLAT_SCRATCH pair, on chips where no operand can name it.
+pub const FLAT_SCRATCH: u16 = END + 1;
+/// Every register in an instruction's effects is below this.
+pub const EFFECTS_END: u16 = END + 3;
 
 /// What a selector stands for on one chip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,6 +136,7 @@ pub struct Selectors {
     pub first_ttmp: u16,
     pub m0: u16,
     pub null: Option<u16>,
+    pub flat_scratch: u16,
 }
 
 impl Selectors {
@@ -161,7 +168,9 @@ impl Selectors {
         }
         let find = |kind| named.iter().find(|n| n.kind == kind).map(|n| n.selector);
         let (m0, null) = (find(Kind::M0).expect("every chip has m0"), find(Kind::Null));
-        Selectors { kinds, named, sgprs, first_ttmp, m0, null }
+        let flat_scratch = named.iter().find(|n| n.name == "flat_scratch");
+        let flat_scratch = flat_scratch.map_or(FLAT_SCRATCH, |n| n.selector);
+        Selectors { kinds, named, sgprs, first_ttmp, m0, null, flat_scratch }
     }
 
     #[inline]

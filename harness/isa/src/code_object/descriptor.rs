@@ -1,6 +1,6 @@
 //! The HSA kernel descriptor, and the resource registers that it shares with PAL.
 
-use crate::chip::Target;
+use crate::target::Target;
 
 fn bits(word: u32, low: u32, width: u32) -> u32 {
     word >> low & ((1 << width) - 1)

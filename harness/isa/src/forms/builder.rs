@@ -86,6 +86,7 @@ impl<'a> Builder<'a> {
             tags: row.tags.clone(),
             is_optional: row.has("optional") || (row.has("true16-only") && !row.isa.target.true16),
             shortcuts: Shortcuts::default(),
+            effects: Default::default(),
         };
         let opcode = super::opcode_bits(layout);
         opcode.set(&mut form.template, number);
@@ -221,7 +222,7 @@ impl<'a> Builder<'a> {
             setting.bits.set(&mut used, !0);
             setting.bits.set(&mut template, setting.default);
         }
-        form.shortcuts.reads_hidden_vcc |= row.reads_hidden_vcc;
+        form.shortcuts.reads_hidden_vcc |= row.has("reads-vcc");
         let mut scalar_sources = u8::from(form.shortcuts.reads_hidden_vcc);
         for operand in form.operands.iter() {
             match &operand.kind {
@@ -245,7 +246,7 @@ impl<'a> Builder<'a> {
             }
         }
         let limit = if row.isa.generation() < 10 || row.has("one-scalar") { 1 } else { 2 };
-        form.shortcuts.reads_hidden_m0 = row.has("reads-m0");
+        form.shortcuts.reads_hidden_m0 = row.has("m0-on-constant-bus");
         scalar_sources += u8::from(form.shortcuts.reads_hidden_m0);
         let is_limited = form.encoding.is_vector_alu() && scalar_sources > limit;
         form.shortcuts.scalar_limit = is_limited.then_some(limit);

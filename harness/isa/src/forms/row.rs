@@ -39,7 +39,6 @@ pub struct Row {
     pub isa: &'static Isa,
     pub opcode: &'static Opcode,
     pub specs: Vec<Spec>,
-    pub reads_hidden_vcc: bool,
     pub tags: Vec<(&'static str, &'static str)>,
 }
 
@@ -49,8 +48,7 @@ impl Row {
             let spec = Spec::parse(text, isa.target.lanes());
             spec.unwrap_or_else(|| panic!("{} has a bad operand '{text}'", opcode.name))
         };
-        let printed = opcode.operands.split_whitespace().filter(|text| !text.starts_with('!'));
-        let mut specs: Vec<Spec> = printed.map(parse).collect();
+        let mut specs: Vec<Spec> = opcode.operands.split_whitespace().map(parse).collect();
         let mut tags: Vec<_> = opcode.extensions.split_whitespace().map(|tag| (tag, "")).collect();
         for note in isa.notes_on(opcode) {
             for item in note.items.split(' ') {
@@ -65,6 +63,9 @@ impl Row {
                     let (role, class) =
                         head.trim_start_matches(['=', '+']).split_once(':').expect("role:class");
                     for spec in specs.iter_mut().filter(|spec| spec.role == role) {
+                        if item.starts_with('+') {
+                            spec.access = Access::ReadWrite;
+                        }
                         if class != "*" {
                             spec.class = class;
                         }
@@ -86,7 +87,7 @@ impl Row {
                 spec.data_type = spec.data_type.halved();
             }
         }
-        Row { isa, opcode, specs, reads_hidden_vcc: opcode.operands.contains('!'), tags }
+        Row { isa, opcode, specs, tags }
     }
 
     pub fn has(&self, tag: &str) -> bool {

@@ -2,6 +2,7 @@
 //! generators, so it is among the engine's tests.
 
 mod bundles;
+mod effects;
 mod examples;
 mod programs;
 mod refusals;

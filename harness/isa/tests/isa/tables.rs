@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use wavediff_isa::{CHIPS, Chip, Target, TargetError};
+use wavediff_isa::{CHIPS, Chip, FeatureSetting, Subtarget, Target, TargetError};
 
 use crate::isa;
 
@@ -58,4 +58,19 @@ fn features_change_the_text_of_the_same_bytes() {
     assert_eq!(text("gfx1030:+wavefrontsize64", "a53a887d"), "v_cmp_gt_u32_e32 vcc, 37, v29");
     assert_eq!(text("gfx1100", "1b531c64"), "v_add_f16_e32 v14.l, v27.l, v41.l");
     assert_eq!(text("gfx1100:-real-true16", "1b531c64"), "v_add_f16_e32 v14, v27, v41");
+}
+
+#[test]
+fn a_target_id_and_features_choose_the_settings_that_the_chip_has() {
+    use FeatureSetting::*;
+    let settings = |id, features| {
+        Subtarget::new(id, features).map(|id| [id.xnack, id.sramecc, id.cumode, id.tgsplit])
+    };
+    assert_eq!(settings("gfx90a", ""), Ok([Any, Any, On, Off]));
+    assert_eq!(settings("gfx90a:xnack+:sramecc-", "+tgsplit"), Ok([On, Off, On, On]));
+    assert_eq!(settings("gfx1010", "-xnack,+cumode"), Ok([Off, Off, On, Off]));
+    assert_eq!(settings("gfx1030", "+xnack"), Ok([Off, Off, Off, Off]));
+    let missing = TargetError::MissingFeature("gfx1030", "xnack+".into());
+    assert_eq!(settings("gfx1030:xnack+", ""), Err(missing));
+    assert_eq!(settings("gfx90a:xnack", ""), Err(TargetError::BadTargetId("xnack".into())));
 }

@@ -1,0 +1,61 @@
+//! What sets one chip apart from another. Code asks for a feature, never for a generation.
+
+use crate::chip::Chip;
+
+/// Each row gives a feature and the chips that have it, as [`Chip::is_among`] reads them.
+macro_rules! features {
+    ($($(#[doc = $doc:literal])* $name:ident $chips:literal;)+) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Bit { $($name),+ }
+
+        bitflags::bitflags! {
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+            pub struct Features: u128 {
+                $($(#[doc = $doc])* const $name = 1 << Bit::$name as u32;)+
+            }
+        }
+
+        const OWNERS: &[(Features, &str)] = &[$((Features::$name, $chips)),+];
+    };
+}
+
+features! {
+    // The target features of AMDGPUUsage's table of processors.
+    WAVE32 "10+";
+    /// Two compute units form a workgroup processor.
+    WGP "10+";
+    XNACK "gfx801 gfx810 9 rdna1";
+    SRAMECC "gfx906 cdna1 cdna2 cdna3 cdna4";
+    TGSPLIT "cdna2 cdna3 cdna4";
+
+    // Registers and operands.
+    AGPRS "cdna1 cdna2 cdna3 cdna4";
+    /// A tuple of vector registers starts at an even one.
+    ALIGNED_VGPRS "cdna2 cdna3 cdna4";
+    /// A 16-bit operand may be either half of a vector register.
+    TRUE16 "11+";
+    /// LLVM 22 writes those halves as `v1.l` and `v1.h` by default.
+    REAL_TRUE16 "11";
+    /// Every 16-bit result leaves the other half alone. Elsewhere only opcodes with `op_sel` do.
+    PRESERVED_HALVES "10+";
+
+    // Wait counters.
+    /// Vector stores have a counter of their own (RDNA2 ISA 4.4).
+    STORE_COUNTER "10+";
+    /// So do samples, BVH reads, and scalar memory with messages (RDNA4 ISA 5.7.1).
+    SPLIT_COUNTERS "12";
+    /// EXP_CNT also counts the data of vector stores, for which the S_WAITCNT of Vega ISA 12.5
+    /// still names it.
+    STORE_DATA_COUNTER "6";
+}
+
+impl Chip {
+    /// [`crate::Isa::has`] is quicker.
+    pub fn has(&self, features: Features) -> bool {
+        OWNERS.iter().all(|&(feature, chips)| !features.contains(feature) || self.is_among(chips))
+    }
+
+    pub(crate) fn features(&self) -> Features {
+        Features::all().iter().filter(|&feature| self.has(feature)).collect()
+    }
+}
