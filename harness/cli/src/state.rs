@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use wavediff_isa::Isa;
 use wavediff_isa::program::evaluate;
-use wavediff_sim::{Register, Segment, Wave};
+use wavediff_sim::{Region, Register, Space, Wave};
 
 /// In bytes.
-const WORD: u64 = 4;
+const WORD: usize = 4;
 
 /// Applies `REG=VALUE`.
 pub fn set_registers(wave: &mut Wave, isa: &Isa, assignment: &str) -> Result<()> {
@@ -32,23 +32,48 @@ pub fn set_registers(wave: &mut Wave, isa: &Isa, assignment: &str) -> Result<()>
     Ok(())
 }
 
-/// Applies `ADDRESS+SIZE` or `ADDRESS=WORD,..`.
-pub fn map_memory(wave: &mut Wave, mapping: &str) -> Result<()> {
+pub fn map_memory(global: &mut Space, mapping: &str) -> Result<()> {
+    global.add(region(mapping)?);
+    Ok(())
+}
+
+/// Reads `ADDRESS+SIZE` or `ADDRESS=WORD,..`.
+pub fn region(mapping: &str) -> Result<Region> {
     let lower = mapping.to_lowercase();
     let unsigned = |text: &str| Ok::<_, anyhow::Error>(integer(text.trim(), None)? as u64);
-    let (address, size, words) = match (lower.split_once('='), lower.split_once('+')) {
-        (Some((address, words)), _) => (address, WORD * list(words).len() as u64, list(words)),
+    let (address, size, contents) = match (lower.split_once('='), lower.split_once('+')) {
+        (Some((address, values)), _) => {
+            let contents = words(values)?;
+            (address, contents.len() as u64, contents)
+        }
         (_, Some((address, size))) => (address, unsigned(size)?, Vec::new()),
-        _ => bail!("write ADDRESS+SIZE for zeros, or ADDRESS=WORD,WORD,.."),
+        _ => bail!("write +SIZE after it for zeros, or =WORD,WORD,.."),
     };
     let first = unsigned(address)?;
     let last = size.checked_sub(1).and_then(|span| first.checked_add(span));
-    let global = &mut wave.memory[Segment::Global];
-    global.map(first..=last.context("the range is empty, or runs past the last address")?);
-    for (word, index) in words.into_iter().zip(0..) {
-        global.write(first + WORD * index, &(number(word, 1, None)? as u32).to_le_bytes())?;
+    let last = last.context("the range is empty, or runs past the last address")?;
+    Ok(Region { addresses: first..=last, is_writable: true, contents: Some(contents.into()) })
+}
+
+/// A number of up to 8 bytes, or a list of words.
+pub fn bytes(text: &str, size: usize) -> Result<Vec<u8>> {
+    if size > 8 || text.contains(',') {
+        let (mut bytes, count) = (words(text)?, size.div_ceil(WORD));
+        ensure!(bytes.len() == WORD * count, "it has {size} bytes, so give {count} words");
+        bytes.truncate(size);
+        return Ok(bytes);
     }
-    Ok(())
+    let (value, bits) = (number(text, size.div_ceil(WORD).max(1), None)?, 8 * size as u32);
+    ensure!((-(1 << bits) / 2..1 << bits).contains(&value), "{text} has over {bits} bits");
+    Ok(value.to_le_bytes()[..size].into())
+}
+
+fn words(text: &str) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for word in list(text) {
+        bytes.extend((number(word, 1, None)? as u32).to_le_bytes());
+    }
+    Ok(bytes)
 }
 
 fn list(text: &str) -> Vec<&str> {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 use wavediff_isa::Isa;
+use wavediff_isa::code_object::{CodeObject, ObjectError, Place, SectionId};
 
 use crate::source::{Item, Layout, Source};
-use crate::{Error, Result, input};
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub struct Image {
@@ -24,15 +24,8 @@ pub struct Image {
 }
 
 impl Image {
-    /// Reads assembly or a code object.
+    /// Reads assembly.
     pub fn read(isa: &'static Isa, name: &str, contents: &[u8]) -> Result<Image> {
-        if contents.starts_with(input::ELF_MAGIC) {
-            input::code_sections(name, contents)?;
-            let mut image = Image::of_object(contents)
-                .map_err(|error| Error::Input(name.into(), error.to_string()))?;
-            image.open_holes(isa);
-            return Ok(image);
-        }
         let Source { items, functions, constants } = Source::read(isa, name, contents)?;
         let layout = Layout::of(items.iter().map(|(_, item)| item), &constants)
             .map_err(|(index, why)| Error::Input(format!("{name}:{}", items[index].0), why))?;
@@ -59,51 +52,19 @@ impl Image {
         Ok(image)
     }
 
-    /// The code sections follow each other. A hole is at the address of its relocation.
-    pub(crate) fn of_object(contents: &[u8]) -> object::Result<Image> {
-        let elf = object::read::elf::ElfFile64::<object::Endianness>::parse(contents)?;
+    /// The code and the symbols of an object's first code section.
+    pub(crate) fn of_object(contents: &[u8]) -> std::result::Result<Image, ObjectError> {
+        let object = CodeObject::parse(contents)?;
+        let text = object.sections.iter().position(|section| section.is_code).map(SectionId);
         let mut image = Image::default();
-        for section in elf.sections().filter(|section| section.kind() == SectionKind::Text) {
-            let (base, data) = (image.code.len() as u64, section.data()?);
-            let place = |address: u64| {
-                let offset = address.checked_sub(section.address())?;
-                (offset <= data.len() as u64).then(|| base + offset)
-            };
-            image.code.extend(data);
-            let symbols = elf.symbols().chain(elf.dynamic_symbols());
-            for symbol in symbols.filter(|s| s.section_index() == Some(section.index())) {
-                let Some(address) = place(symbol.address()) else { continue };
-                image.symbols.insert(symbol.name()?.into(), address);
-                if symbol.kind() == SymbolKind::Text {
-                    image.functions.insert(address, symbol.name()?.into());
-                    let end = address.saturating_add(symbol.size());
-                    image.ends.extend((end > address).then_some((address, end)));
-                }
-            }
-            for (offset, relocation) in section.relocations() {
-                let name = match relocation.target() {
-                    object::RelocationTarget::Symbol(index) => {
-                        elf.symbol_by_index(index)?.name()?
-                    }
-                    _ => "",
-                };
-                image.holes.extend(place(offset).map(|address| (address, name.into())));
+        image.code.extend(text.map_or(&[][..], |text| object.section(text).data));
+        for symbol in &object.symbols {
+            if let Place::Section(section, offset) = symbol.place
+                && Some(section) == text
+            {
+                image.symbols.insert(symbol.name.into(), offset);
             }
         }
         Ok(image)
-    }
-
-    /// Moves each hole to the start of its instruction.
-    fn open_holes(&mut self, isa: &'static Isa) {
-        let (relocations, mut start) = (std::mem::take(&mut self.holes), 0);
-        while start < self.code.len() && !relocations.is_empty() {
-            let size = isa.decode(&self.code[start..]).map_or(4, |instruction| instruction.size());
-            let end = self.code.len().min(start + size);
-            if let Some((_, name)) = relocations.range(start as u64..end as u64).next() {
-                self.code[start..end].fill(0xff);
-                self.holes.insert(start as u64, name.clone());
-            }
-            start = end;
-        }
     }
 }

@@ -28,6 +28,34 @@ features! {
     SRAMECC "gfx906 cdna1 cdna2 cdna3 cdna4";
     TGSPLIT "cdna2 cdna3 cdna4";
 
+    // The start of a wave. The first three are that table's target properties.
+    OFFSET_FLAT_SCRATCH "7-8";
+    ARCHITECTED_FLAT_SCRATCH "cdna3 cdna4 11+";
+    PACKED_WORKITEM_IDS "cdna2 cdna3 cdna4 11+";
+    /// The workgroup's ids arrive in trap temporaries (RDNA4 ISA 3.5.3.4).
+    ARCHITECTED_SGPRS "12";
+    /// VGPRs and AGPRs share one allocation (CDNA3 ISA 3.6.4).
+    UNIFIED_VGPRS "cdna2 cdna3 cdna4";
+    /// MODE has the bits IEEE and DX10_CLAMP.
+    IEEE_MODE "6-11";
+    /// The hull and geometry stages are merged with the ones before them.
+    MERGED_SHADERS "9+";
+
+    // Addresses.
+    M0_LIMITS_LDS "6-8";
+    /// The registers of a scratch address have a sign (RDNA4 ISA 11.2).
+    SIGNED_SCRATCH_OFFSETS "12";
+    /// A scalar buffer load drops the low bits of each offset, not of their sum (RDNA4 ISA 8.1.2).
+    ALIGNED_BUFFER_OFFSETS "12";
+    /// With ECC, a D16 load clears the other half of its register (CDNA3 ISA 9.1.6).
+    D16_CLEARS_UNDER_ECC "cdna1 cdna2 cdna3 cdna4";
+    /// A buffer descriptor has a field for the size of its swizzled elements.
+    ELEMENT_SIZE "6-8";
+    /// The two bits that turn its swizzle on also give that size (RDNA3 ISA 9.6).
+    SWIZZLE_SIZES "11+";
+    /// It has a field that chooses the range check (RDNA3 ISA 9.4.1).
+    OOB_SELECT "10+";
+
     // Registers and operands.
     AGPRS "cdna1 cdna2 cdna3 cdna4";
     /// A tuple of vector registers starts at an even one.

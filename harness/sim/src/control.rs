@@ -1,13 +1,14 @@
-//! Branches, hints, the MODE register and relative scalar moves.
+//! Branches, hints, barriers, hardware registers and relative scalar moves.
 
 use wavediff_isa::{Instruction, Isa};
 
 use crate::error::Fault;
+use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::mode::Mode;
-use crate::operand::{Operands, Uniform, ones};
+use crate::operand::{Operands, Place, Uniform, ones};
 use crate::program::{Lowered, action};
 use crate::register::{Slot, slot};
-use crate::wave::Registers;
+use crate::wave::{Launched, Registers};
 
 /// Instructions that order, delay or prefetch. One wave whose memory answers at once cannot tell.
 const HINTS: &[&str] = &[
@@ -29,7 +30,7 @@ const HINTS: &[&str] = &[
     "s_dcache_inv",
     "s_dcache_wb",
     "s_gl1_inv",
-    "s_barrier_wait",
+    "s_barrier",
     "v_nop",
     "v_pipeflush",
     "ds_nop",
@@ -41,9 +42,42 @@ const HINTS: &[&str] = &[
 ];
 
 pub fn is_hint(instruction: &Instruction) -> bool {
-    let name = instruction.name();
-    matches!(name, "s_barrier" | "s_barrier_signal")
-        || HINTS.iter().any(|prefix| name.starts_with(prefix))
+    HINTS.iter().any(|prefix| instruction.name().starts_with(prefix))
+}
+
+/// What an instruction does with the workgroup's barrier (RDNA4 ISA 5.6).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Barrier {
+    SignalAndWait,
+    Signal,
+    /// Also sets SCC if no other wave has signalled yet.
+    SignalIsFirst,
+    Wait,
+}
+
+/// A wave that was not launched is alone, and goes on at once.
+pub fn barrier(instruction: &Instruction) -> Lowered {
+    let barrier = match instruction.name() {
+        "s_barrier" => Barrier::SignalAndWait,
+        "s_barrier_signal" => Barrier::Signal,
+        "s_barrier_signal_isfirst" => Barrier::SignalIsFirst,
+        "s_barrier_wait" => Barrier::Wait,
+        _ => return Err(Fault::OPCODE),
+    };
+    let is_the_workgroups = match instruction.place("ssrc0") {
+        Ok(Place::Uniform(Uniform::Constant(id))) => id as i32 == -1,
+        Ok(_) => false,
+        Err(_) => barrier != Barrier::Wait || instruction.number("simm16") as i16 == -1,
+    };
+    Ok(Box::new(move |wave| {
+        match wave.launched {
+            Some(_) if !is_the_workgroups => return Err(Fault::Unsupported("named barriers")),
+            Some(_) => wave.barrier = Some(barrier),
+            None if barrier == Barrier::SignalIsFirst => wave.registers.set_scc(true),
+            None => {}
+        }
+        Ok(())
+    }))
 }
 
 pub fn lower(instruction: &Instruction) -> Lowered {
@@ -62,13 +96,14 @@ pub fn lower(instruction: &Instruction) -> Lowered {
         "getpc_b64" | "setpc_b64" | "swappc_b64" | "call_b64" => call(instruction),
         "round_mode" => set_mode(Uniform::Constant(immediate.into()), Mode::ROUNDING),
         "denorm_mode" => set_mode(Uniform::Constant(immediate.into()), Mode::DENORMALS),
-        "setreg_b32" => set_mode(source("sdst")?, mode_field(instruction)?),
-        "setreg_imm32_b32" => set_mode(source("literal")?, mode_field(instruction)?),
+        "setreg_b32" => set_hardware_register(instruction, source("sdst")?),
+        "setreg_imm32_b32" => set_hardware_register(instruction, source("literal")?),
         "getreg_b32" => {
-            let field = mode_field(instruction)?;
+            let (register, field) = hardware_register(instruction)?;
             let destination = instruction.place("sdst")?.destination()?;
             action(move |wave| {
-                let value = (wave.registers.mode().0 & field) >> field.trailing_zeros();
+                let value =
+                    (register.read(&wave.registers) as u32 & field) >> field.trailing_zeros();
                 wave.registers.set_scalar(destination, value);
             })
         }
@@ -105,34 +140,59 @@ fn call(instruction: &Instruction) -> Lowered {
     let operand = |role| instruction.form.operand(role).map(|_| instruction.place(role));
     let link = operand("sdst").map(|place| place?.destination()).transpose()?;
     let target = operand("ssrc0").map(|place| place?.uniform()).transpose()?;
-    let distance = distance(instruction);
+    let (distance, is_call) =
+        (distance(instruction), link.is_some() && instruction.name() != "s_getpc_b64");
     action(move |wave| {
         let next = wave.pc;
         let relative = next.wrapping_add_signed(distance);
         wave.pc = target.map_or(relative, |target| target.read(&wave.registers));
         wave.registers.write(link.unwrap_or(slot::DISCARD), true, next);
+        if let Some(Launched { calls, .. }) = &mut wave.launched {
+            if is_call {
+                calls.push(next);
+            } else if calls.last() == Some(&wave.pc) {
+                calls.pop();
+            }
+        }
     })
 }
 
-/// The bits of MODE that a `hwreg` operand names.
-fn mode_field(instruction: &Instruction) -> Result<u32, Fault> {
-    const MODE: u32 = 1;
+/// The register that a `hwreg` operand names, and the bits of it.
+fn hardware_register(instruction: &Instruction) -> Result<(Uniform, u32), Fault> {
     let operand = instruction.number("simm16");
-    let (register, offset, size) = (operand & 63, operand >> 6 & 31, (operand >> 11) + 1);
-    match register {
-        MODE => Ok((ones(size) << offset) as u32),
-        _ => Err(Fault::Unsupported("hardware registers other than MODE")),
-    }
+    let (id, offset, size) = (operand & 63, operand >> 6 & 31, (operand >> 11) + 1);
+    let names = instruction.form.isa.symbols("hwreg").iter().filter(|(_, value)| *value == id);
+    let register = |slot| Some(Uniform::Register { slot, is_wide: false });
+    let known = |name: &str| match name.trim_start_matches("HW_REG_") {
+        "MODE" | "WAVE_MODE" => register(slot::MODE),
+        "FLAT_SCR_LO" => register(slot::FLAT_SCRATCH),
+        "FLAT_SCR_HI" => register(slot::FLAT_SCRATCH + 1),
+        // The top 16 bits of each aperture (RDNA4 ISA 11.2).
+        "SH_MEM_BASES" => Some(Uniform::Constant(SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48)),
+        _ => None,
+    };
+    let register = names.filter_map(|(name, _)| known(name)).next();
+    let register = register.ok_or(Fault::Unsupported("this hardware register"))?;
+    Ok((register, (ones(size) << offset) as u32))
+}
+
+fn set_hardware_register(instruction: &Instruction, source: Uniform) -> Lowered {
+    let (register, field) = hardware_register(instruction)?;
+    set_field(Place::Uniform(register).destination()?, source, field)
 }
 
 fn set_mode(source: Uniform, field: u32) -> Lowered {
+    set_field(slot::MODE, source, field)
+}
+
+fn set_field(slot: Slot, source: Uniform, field: u32) -> Lowered {
     const SKIPS_VECTORS: u32 = 1 << 28;
     Ok(Box::new(move |wave| {
         let value = (source.read(&wave.registers) as u32) << field.trailing_zeros() & field;
-        if value & SKIPS_VECTORS != 0 {
+        if slot == slot::MODE && value & SKIPS_VECTORS != 0 {
             return Err(Fault::Unsupported("MODE.VSKIP"));
         }
-        wave.registers.set_scalar(slot::MODE, wave.registers.mode().0 & !field | value);
+        wave.registers.set_scalar(slot, wave.registers.scalar(slot) & !field | value);
         Ok(())
     }))
 }

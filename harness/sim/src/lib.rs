@@ -1,8 +1,8 @@
-//! Runs AMDGPU machine code on one simulated wave, from GFX6 to GFX12 and CDNA.
+//! Runs AMDGPU machine code on simulated waves, from GFX6 to GFX12 and CDNA.
 //!
 //! A [`Program`] decodes each instruction once and lowers it to a closure over a [`Wave`]. What
 //! the simulator does not model ends the run with an error, so a result is never a guess.
-//! [`compare`] looks for a start state that tells two instruction sequences apart.
+//! [`launch`] starts the workgroups of a code object as a runtime would. [`compare`] looks for a start state that tells two instruction sequences apart.
 //!
 //! ```
 //! use wavediff_isa::{Isa, Target};
@@ -23,6 +23,7 @@
 mod compare;
 mod control;
 mod error;
+pub mod launch;
 mod memory;
 mod mode;
 mod operand;
@@ -33,9 +34,10 @@ mod vector;
 mod wave;
 
 pub use compare::{Comparison, Counterexample, Input, Location, compare, compare_programs};
-pub use error::{Fault, RunError};
-pub use memory::{Memory, Segment, Space};
+pub use error::{Fault, RunError, Violation};
+pub use memory::{AddressRules, Memory, PRIVATE_APERTURE, Region, SHARED_APERTURE, Segment, Space};
+pub use mode::Mode;
 pub use program::{Program, can_run};
-pub use register::{Register, UnknownRegister};
+pub use register::{Register, RegisterCounts, UnknownRegister};
 pub use vector::Accuracy;
-pub use wave::Wave;
+pub use wave::{Wave, lanes_of};

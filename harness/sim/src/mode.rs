@@ -1,8 +1,9 @@
 //! The MODE register (RDNA2 ISA 3.5).
 
 use rustc_apfloat::Round;
+use wavediff_isa::{Features, Isa};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Mode(pub u32);
 
 impl Mode {
@@ -16,6 +17,12 @@ impl Mode {
     pub const HALF_SATURATES: u32 = 1 << 23;
     pub const INDEXING: u32 = 1 << 27;
 
+    /// `float_mode` has the rounding and denormal bits. GFX12 has neither of the other two.
+    pub fn new(isa: &Isa, float_mode: u32, dx10_clamp: bool, ieee: bool) -> Mode {
+        let flags = (Mode::DX10_CLAMP * u32::from(dx10_clamp)) | (Mode::IEEE * u32::from(ieee));
+        Mode(float_mode & 0xff | if isa.has(Features::IEEE_MODE) { flags } else { 0 })
+    }
+
     #[inline]
     pub fn has(self, flag: u32) -> bool {
         self.0 & flag != 0
@@ -28,7 +35,7 @@ impl Mode {
     }
 
     #[inline]
-    pub fn rounding(self, bits: u32) -> Round {
+    pub(crate) fn rounding(self, bits: u32) -> Round {
         match self.for_size(bits) & 3 {
             0 => Round::NearestTiesToEven,
             1 => Round::TowardPositive,

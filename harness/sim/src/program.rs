@@ -1,10 +1,12 @@
 //! Machine code, lowered once and run many times.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use wavediff_isa::{DecodeError, Encoding, Instruction, Isa};
+use wavediff_isa::{Encoding, Instruction, Isa};
 
-use crate::error::{Fault, RunError};
+use crate::error::{Fault, RunError, Violation};
+use crate::register::RegisterCounts;
 use crate::wave::Wave;
 use crate::{control, memory, scalar, vector};
 
@@ -24,6 +26,7 @@ pub(crate) fn lower(instruction: &Instruction) -> Lowered {
     instruction.check().map_err(|refusal| Fault::Illegal(refusal.rule.message()))?;
     let form = instruction.form;
     match form.encoding {
+        _ if form.opcode.name.starts_with("s_barrier") => control::barrier(instruction),
         _ if control::is_hint(instruction) => action(|_| {}),
         encoding if encoding.is_image() => Err(Fault::Unsupported("images")),
         Encoding::Exp => Err(Fault::Unsupported("exports")),
@@ -49,23 +52,39 @@ pub fn can_run(instruction: &Instruction) -> bool {
 struct Step {
     action: Action,
     size: u64,
+    registers: RegisterCounts,
     instruction: Instruction,
 }
 
-/// Machine code at address 0. Each instruction is decoded when it is first reached, so data and
-/// unsupported instructions do no harm where control never gets to.
+/// Machine code. Each instruction is decoded when it is first reached, so data and unsupported
+/// instructions do no harm where control never gets to.
 pub struct Program {
     isa: &'static Isa,
     code: Vec<u8>,
+    base: u64,
     end: u64,
+    /// The name that is lacking at each address that only a linker could fill.
+    unresolved: BTreeMap<u64, String>,
     /// One for each word, as a jump may land inside another instruction.
-    steps: Vec<OnceLock<Result<Step, DecodeError>>>,
+    steps: Vec<OnceLock<Box<Step>>>,
 }
 
 impl Program {
+    /// At address 0.
     pub fn new(isa: &'static Isa, code: &[u8]) -> Program {
+        Program::at(isa, 0, code.to_vec())
+    }
+
+    pub fn at(isa: &'static Isa, base: u64, code: Vec<u8>) -> Program {
         let steps = code.chunks(4).map(|_| OnceLock::new()).collect();
-        Program { isa, code: code.to_vec(), end: code.len() as u64, steps }
+        Program {
+            isa,
+            base,
+            end: base + code.len() as u64,
+            code,
+            unresolved: BTreeMap::new(),
+            steps,
+        }
     }
 
     /// A wave finishes when it gets to this address, in place of the end of the code.
@@ -73,9 +92,24 @@ impl Program {
         Program { end, ..self }
     }
 
-    /// The length in bytes. A wave that gets to this address has finished.
+    /// An instruction that holds one of these addresses cannot run, for lack of the symbol.
+    pub fn lacking(self, unresolved: BTreeMap<u64, String>) -> Program {
+        Program { unresolved, ..self }
+    }
+
+    /// The address of the first byte.
+    pub fn start(&self) -> u64 {
+        self.base
+    }
+
+    /// The length in bytes.
     pub fn size(&self) -> u64 {
         self.code.len() as u64
+    }
+
+    /// The code from an address on. It is empty outside the program.
+    pub fn code_at(&self, address: u64) -> &[u8] {
+        self.code.get(address.wrapping_sub(self.base) as usize..).unwrap_or_default()
     }
 
     /// Runs from the wave's program counter to `s_endpgm` or the end of the code, and returns how
@@ -91,20 +125,36 @@ impl Program {
         &self,
         wave: &mut Wave,
         budget: u64,
+        observe: impl FnMut(u64, &Instruction, &Wave),
+    ) -> Result<u64, RunError> {
+        let steps = self.advance(wave, budget, observe)?;
+        if self.has_finished(wave) { Ok(steps) } else { Err(RunError::OutOfSteps(budget)) }
+    }
+
+    pub(crate) fn has_finished(&self, wave: &Wave) -> bool {
+        wave.has_ended
+            || match &wave.launched {
+                Some(launched) => launched.exit == Some(wave.pc) && launched.calls.is_empty(),
+                None => wave.pc == self.end,
+            }
+    }
+
+    /// Runs until the wave finishes, comes to a barrier, or has taken `budget` instructions.
+    pub(crate) fn advance(
+        &self,
+        wave: &mut Wave,
+        budget: u64,
         mut observe: impl FnMut(u64, &Instruction, &Wave),
     ) -> Result<u64, RunError> {
         if wave.isa.target != self.isa.target {
             return Err(RunError::OtherTarget);
         }
         let mut steps = 0;
-        while !wave.has_ended && wave.pc != self.end {
-            if steps == budget {
-                return Err(RunError::OutOfSteps(budget));
-            }
+        while steps < budget && wave.barrier.is_none() && !self.has_finished(wave) {
             let address = wave.pc;
             let step = self.step_at(address)?;
             wave.pc += step.size;
-            if let Err(fault) = (step.action)(wave) {
+            if let Err(fault) = touch(wave, step.registers).and_then(|()| (step.action)(wave)) {
                 wave.pc = address;
                 return Err(RunError::Fault { address, instruction: step.instruction, fault });
             }
@@ -116,14 +166,42 @@ impl Program {
 
     #[inline]
     fn step_at(&self, address: u64) -> Result<&Step, RunError> {
-        if address >= self.size() || !address.is_multiple_of(4) {
-            return Err(RunError::LeftProgram { address });
+        let cell = self.steps.get(address.wrapping_sub(self.base) as usize / 4);
+        match cell {
+            Some(cell) if address.is_multiple_of(4) => match cell.get() {
+                Some(step) => Ok(step),
+                None => self.decode(address).map(|step| &**cell.get_or_init(|| step)),
+            },
+            _ => Err(RunError::LeftProgram { address }),
         }
-        let step = self.steps[address as usize / 4].get_or_init(|| {
-            let instruction = self.isa.decode(&self.code[address as usize..])?;
-            let action = lower(&instruction).unwrap_or_else(|fault| Box::new(move |_| Err(fault)));
-            Ok(Step { action, size: instruction.size() as u64, instruction })
-        });
-        step.as_ref().map_err(|&error| RunError::Undecodable { address, error })
     }
+
+    #[inline(never)]
+    fn decode(&self, address: u64) -> Result<Box<Step>, RunError> {
+        let decoded = self.isa.decode(self.code_at(address));
+        let size = decoded.map_or(4, |instruction| instruction.size() as u64);
+        if let Some((_, symbol)) = self.unresolved.range(address..address + size).next() {
+            return Err(RunError::Unlinked { address, symbol: symbol.clone() });
+        }
+        let instruction = decoded.map_err(|error| RunError::Undecodable { address, error })?;
+        let action = lower(&instruction).unwrap_or_else(|fault| Box::new(move |_| Err(fault)));
+        Ok(Box::new(Step {
+            action,
+            size,
+            registers: RegisterCounts::of(&instruction),
+            instruction,
+        }))
+    }
+}
+
+/// Notes the registers that an instruction uses, and checks those that none has used before.
+#[inline]
+fn touch(wave: &mut Wave, used: RegisterCounts) -> Result<(), Fault> {
+    while let Some(register) = used.beyond(wave.registers.touched) {
+        if let Some(beyond) = wave.launched.as_ref().and_then(|own| used.beyond(own.declared)) {
+            return Err(Violation::UndeclaredRegister(beyond).into());
+        }
+        wave.registers.touched.include(register);
+    }
+    Ok(())
 }

@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use thiserror::Error;
-use wavediff_isa::Isa;
 use wavediff_isa::selector::{self, Kind};
+use wavediff_isa::{Instruction, Isa, Operand};
 
 /// A 32-bit register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -25,6 +25,60 @@ pub enum Register {
     Mode,
     ExecLo,
     ExecHi,
+}
+
+/// How many registers of each file there are, from number 0 on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegisterCounts {
+    pub vgprs: u16,
+    pub agprs: u16,
+    pub sgprs: u16,
+}
+
+impl RegisterCounts {
+    pub const ALL: RegisterCounts = RegisterCounts { vgprs: 256, agprs: 256, sgprs: SGPRS as u16 };
+
+    /// Enough for the operands of an instruction.
+    pub(crate) fn of(instruction: &Instruction) -> RegisterCounts {
+        let mut counts = RegisterCounts::default();
+        for value in instruction.form.operands.iter().filter_map(Operand::value) {
+            let source = instruction.source(value);
+            if source.registers > 0 && matches!(source.kind, Kind::Vgpr | Kind::Agpr | Kind::Sgpr) {
+                let last = source.selector + u16::from(source.registers) - 1;
+                let last = Register::selected(instruction.form.isa, last.min(selector::END - 1));
+                last.into_iter().for_each(|register| counts.include(register));
+            }
+        }
+        counts
+    }
+
+    pub(crate) fn registers(self) -> impl Iterator<Item = Register> {
+        let file =
+            |count: u16, register: fn(u8) -> Register| (0..count).map(move |at| register(at as u8));
+        let scalars = file(self.sgprs, Register::Sgpr);
+        scalars.chain(file(self.vgprs, Register::Vgpr)).chain(file(self.agprs, Register::Agpr))
+    }
+
+    pub(crate) fn include(&mut self, register: Register) {
+        let (count, number) = match register {
+            Register::Vgpr(number) => (&mut self.vgprs, number),
+            Register::Agpr(number) => (&mut self.agprs, number),
+            Register::Sgpr(number) => (&mut self.sgprs, number),
+            _ => return,
+        };
+        *count = (*count).max(u16::from(number) + 1);
+    }
+
+    /// The last register of a file in which there are more than in `limit`.
+    #[inline]
+    pub(crate) fn beyond(self, limit: RegisterCounts) -> Option<Register> {
+        match self {
+            _ if self.vgprs > limit.vgprs => Some(Register::Vgpr((self.vgprs - 1) as u8)),
+            _ if self.sgprs > limit.sgprs => Some(Register::Sgpr((self.sgprs - 1) as u8)),
+            _ if self.agprs > limit.agprs => Some(Register::Agpr((self.agprs - 1) as u8)),
+            _ => None,
+        }
+    }
 }
 
 const SGPRS: u8 = 106;

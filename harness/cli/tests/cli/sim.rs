@@ -114,3 +114,61 @@ fn what_cannot_run_is_named_with_its_line() {
         assert!(printed.is_empty() && error.contains(message), "{text}: {error}");
     }
 }
+
+/// Writes a code object of one kernel, which adds a number and its work-item's place in the grid to
+/// each word of a buffer.
+fn compile_kernel(folder: &Path, options: &str) {
+    let text = "define amdgpu_kernel void @_Z3addPii(ptr addrspace(1) %p, i32 %n) {
+        %g = call i32 @llvm.amdgcn.workgroup.id.x()
+        %x = call i32 @llvm.amdgcn.workitem.id.x()
+        %first = mul i32 %g, 100
+        %i = add i32 %first, %x
+        %q = getelementptr i32, ptr addrspace(1) %p, i32 %i
+        %v = add i32 %i, %n
+        %old = atomicrmw add ptr addrspace(1) %q, i32 %v monotonic
+        ret void
+    }";
+    let mut llc = assert_cmd::Command::new(llvm_bin("22").join("llc"));
+    llc.args(
+        "-mtriple=amdgcn-amd-amdhsa -filetype=obj -o k.o".split(' ').chain(options.split(' ')),
+    );
+    outputs(llc.current_dir(folder).write_stdin(text), 0);
+}
+
+#[test]
+fn a_kernel_runs_over_its_grid_on_the_chip_and_wave_size_that_its_object_names() {
+    let folder = folder();
+    for options in ["-mcpu=gfx90a", "-mcpu=gfx1100", "-mcpu=gfx1200 -mattr=+wavefrontsize64"] {
+        compile_kernel(folder.path(), options);
+        let line =
+            "sim k.o --kernel add --grid 250 --workgroup 100 --arg buffer+1000 --arg 7 --json";
+        let ended = objects(&mut wavediff(folder.path(), line, &[]), 0);
+        let words = ended[0]["memory"].as_array().unwrap().iter().map(|word| &word["value"]);
+        assert!(words.map(|value| value.as_u64().unwrap()).eq(7..257), "{options}");
+    }
+}
+
+#[test]
+fn options_that_contradict_the_file_are_refused() {
+    let folder = folder();
+    compile_kernel(folder.path(), "-mcpu=gfx1010 -mattr=+xnack");
+    fs::write(folder.path().join("a.s"), FUNCTIONS).unwrap();
+    fs::write(folder.path().join("b.s"), "s_nop 0").unwrap();
+    for (line, message) in [
+        ("k.o --target gfx900", "k.o is for gfx1010:xnack+, not gfx900"),
+        ("k.o --target gfx1010:xnack-", "k.o is for gfx1010:xnack+, not gfx1010:xnack-"),
+        ("k.o --mattr +wavefrontsize64", "waves of 32 lanes"),
+        ("a.s --target gfx1100", "a.s is for gfx1030, not gfx1100"),
+        ("b.s", "give --target"),
+        ("a.s --kernel sum", "assemble it first"),
+        ("k.o --kernel sub", "_Z3addPii"),
+        ("k.o --kernel add --arg 1", "the kernel has 2 arguments, and --arg gives 1"),
+        ("k.o --kernel add --arg 1 --arg buffer+4", "4 bytes here, which is no pointer"),
+        ("k.o --kernel add --arg 1 --arg 2 --workgroup 64,64", "at most 1024 work-items"),
+        ("k.o --kernel add --arg buffer+4 --arg 2", "global address 0x100000004 is not mapped"),
+    ] {
+        let error = outputs(&mut wavediff(folder.path(), &format!("sim {line}"), &[]), 2).1;
+        assert!(error.contains(message), "{line}: {error}");
+    }
+    outputs(&mut wavediff(folder.path(), "sim a.s --symbol sum", &[]), 0);
+}

@@ -144,6 +144,7 @@ impl Sides {
         let waves = [(); 2].map(|()| {
             let mut wave = Wave::new(isa);
             wave.has_canonical_nans = true;
+            wave.rules.are_enforced = false;
             Segment::ALL.into_iter().for_each(|segment| wave.memory[segment].map(0..=u64::MAX));
             wave
         });

@@ -86,6 +86,9 @@ impl Footprint {
                     registers.extend(selectors.filter_map(|s| Register::selected(isa, s)));
                 }
             }
+            if form.opcode.name.starts_with("s_setreg") {
+                registers.extend([Register::FlatScratchLo, Register::FlatScratchHi]);
+            }
             let is_indexed = Relative::of(form.opcode.name).is_some();
             if is_indexed && form.encoding == Encoding::Sop1 {
                 registers.extend((0..isa.selectors.sgprs as u8).map(Register::Sgpr));

@@ -2,9 +2,10 @@
 
 use arrayvec::ArrayVec;
 
+use super::rules::AddressRules;
 use super::transfer::{Atomic, Width};
 use super::{Memory, Segment};
-use crate::error::Fault;
+use crate::error::{Fault, Violation};
 use crate::operand::Place;
 use crate::program::Lowered;
 use crate::wave::{Registers, Wave};
@@ -22,6 +23,8 @@ pub struct Piece {
 
 /// `None` is out of range, where a read gives 0 and a write is dropped.
 pub type Address = Option<(Segment, u64)>;
+
+pub type Located = Result<Address, Violation>;
 
 pub enum Transfer {
     Load {
@@ -41,48 +44,87 @@ pub enum Transfer {
     },
 }
 
+/// The unit that makes an access. Each has its own rules of alignment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Path {
+    /// Happens once, whatever EXEC is, and aligns its own address.
+    Scalar,
+    /// Buffer, flat and global instructions.
+    Vector,
+    /// May be misaligned in every mode (RDNA2 ISA 9.5).
+    Scratch,
+    Lds,
+}
+
 pub struct Access<Locate> {
     pub transfer: Transfer,
     pub elements: usize,
-    /// A scalar access happens once, whatever EXEC is.
-    pub is_scalar: bool,
+    pub path: Path,
     pub locate: Locate,
 }
 
 impl<Locate> Access<Locate>
 where
-    Locate: Fn(&Registers, Piece) -> Address + Send + Sync + 'static,
+    Locate: Fn(&Registers, &AddressRules, Piece) -> Located + Send + Sync + 'static,
 {
     pub fn lower(self) -> Lowered {
-        Ok(Box::new(move |wave| match self.is_scalar {
-            true => self.run(wave, 0),
-            false => wave.registers.active_lanes().try_for_each(|lane| self.run(wave, lane)),
+        Ok(Box::new(move |wave| {
+            let outcome = match self.path {
+                Path::Scalar => self.run(wave, 0),
+                _ => wave.registers.active_lanes().try_for_each(|lane| self.run(wave, lane)),
+            };
+            outcome.map_err(|fault| wave.rules.explain(fault))
         }))
     }
 
+    /// RDNA3 ISA 3.3.3 and 3.3.4.1. In DWORD mode the hardware would drop the low bits.
+    #[inline]
+    fn alignment(&self, rules: &AddressRules) -> u64 {
+        match (&self.transfer, self.path) {
+            (_, Path::Scalar) => 1,
+            (Transfer::Atomic { atomic, .. }, _) => atomic.bytes as u64,
+            _ if rules.allows_unaligned => 1,
+            (_, Path::Scratch) => 1,
+            (Transfer::Load { width, .. } | Transfer::Store { width, .. }, path) => match path {
+                Path::Lds => width.bytes.next_power_of_two() as u64,
+                _ => width.piece() as u64,
+            },
+        }
+    }
+
+    #[inline]
     fn run(&self, wave: &mut Wave, lane: usize) -> Result<(), Fault> {
-        let Wave { registers, memory, .. } = wave;
+        let Wave { registers, memory, rules, .. } = wave;
+        let alignment = self.alignment(rules);
         // Results wait here, as they may replace the registers that hold the address.
         let mut results = ArrayVec::<u32, 16>::new();
         for element in 0..self.elements {
-            let locate = |word: usize, bytes| {
-                (self.locate)(registers, Piece { lane, element, offset: 4 * word as u64, bytes })
+            let locate = |word: usize, bytes| -> Located {
+                let piece = Piece { lane, element, offset: 4 * word as u64, bytes };
+                let located = (self.locate)(registers, rules, piece)?;
+                if let (0, Some((_, address))) = (word, located) {
+                    let is_aligned = address & (alignment - 1) == 0;
+                    rules.require(is_aligned, Violation::Misaligned { address, alignment })?;
+                }
+                Ok(located)
             };
             match self.transfer {
                 Transfer::Load { width, to } => {
+                    let clears = rules.has_ecc && self.path != Path::Lds;
+                    let old = if clears { 0 } else { to.word(registers, lane) };
                     for word in 0..width.registers() {
-                        let loaded = read(memory, locate(word, width.piece()), width.piece())?;
-                        results.push(width.merge(to.word(registers, lane), loaded as u32));
+                        let loaded = read(memory, locate(word, width.piece())?, width.piece())?;
+                        results.push(width.merge(old, loaded as u32));
                     }
                 }
                 Transfer::Store { width, from } => {
                     for word in 0..width.registers() {
                         let value = width.stored(from[element].plus(word).word(registers, lane));
-                        write(memory, locate(word, width.piece()), width.piece(), value.into())?;
+                        write(memory, locate(word, width.piece())?, width.piece(), value.into())?;
                     }
                 }
                 Transfer::Atomic { atomic, mut data, .. } => {
-                    let address = locate(0, atomic.bytes);
+                    let address = locate(0, atomic.bytes)?;
                     data.rotate_left(element);
                     let data = data.map(|place| place.number(registers, lane, atomic.bytes == 8));
                     let old = read(memory, address, atomic.bytes)?;
@@ -99,19 +141,17 @@ where
             return Ok(());
         };
         (0..)
-            .zip(results)
-            .try_for_each(|(word, value)| to.plus(word).set_word(registers, lane, value))
+            .zip(&results)
+            .try_for_each(|(word, &value)| to.plus(word).set_word(registers, lane, value))
     }
 }
 
+#[inline]
 fn read(memory: &Memory, address: Address, size: usize) -> Result<u64, Fault> {
-    let mut bytes = [0; 8];
-    if let Some((segment, address)) = address {
-        memory[segment].read(address, &mut bytes[..size])?;
-    }
-    Ok(u64::from_le_bytes(bytes))
+    address.map_or(Ok(0), |(segment, at)| memory[segment].load(at, size))
 }
 
+#[inline]
 fn write(memory: &mut Memory, address: Address, size: usize, value: u64) -> Result<(), Fault> {
-    address.map_or(Ok(()), |(segment, at)| memory[segment].write(at, &value.to_le_bytes()[..size]))
+    address.map_or(Ok(()), |(segment, at)| memory[segment].store(at, size, value))
 }

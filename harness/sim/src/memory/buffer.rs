@@ -1,10 +1,11 @@
 //! Buffer addressing and range checks (Vega ISA 8.1.5, RDNA3 ISA 9.4), and scalar memory.
 
-use wavediff_isa::{Encoding, Instruction};
+use wavediff_isa::{Encoding, Features, Instruction};
 
-use super::access::{Access, Address, Piece};
+use super::access::{Access, Located, Path, Piece};
+use super::rules::AddressRules;
 use super::{Segment, transfer};
-use crate::error::Fault;
+use crate::error::{Fault, Violation};
 use crate::operand::{Operands, Place, Uniform, ones};
 use crate::program::Lowered;
 use crate::wave::Registers;
@@ -52,9 +53,11 @@ impl Descriptor {
 
     fn displacement(&self, index: u64, offset: u64) -> u64 {
         let Some(element) = self.swizzle() else { return index * self.stride() + offset };
-        let interleave = 8 << self.field(117, 2);
-        let group = index / interleave * self.stride() + offset / element * element;
-        group * interleave + index % interleave * element + offset % element
+        let interleave: u64 = 8 << self.field(117, 2);
+        // Both sizes are powers of two.
+        let (index_lsb, offset_lsb) = (index & (interleave - 1), offset & (element - 1));
+        let outer = (index - index_lsb) * self.stride() + (offset - offset_lsb) * interleave;
+        outer + index_lsb * element + offset_lsb
     }
 
     fn holds(&self, index: Option<u64>, offset: u64, scalar_offset: u64, bytes: u64) -> bool {
@@ -79,7 +82,8 @@ pub fn lower_vector(instruction: &Instruction, operation: &str) -> Lowered {
     let [has_index, has_offset, is_absolute] =
         ["idxen", "offen", "addr64"].map(|f| instruction.flag(f));
     let (immediate, generation) = (instruction.number("offset"), instruction.generation());
-    let locate = move |registers: &Registers, piece: Piece| -> Address {
+    let lanes = instruction.form.isa.target.lanes() as u64;
+    let locate = move |registers: &Registers, rules: &AddressRules, piece: Piece| -> Located {
         let Piece { lane, bytes, .. } = piece;
         let descriptor = Descriptor::read(resource, registers, generation);
         let scalar_offset = u64::from(scalar_offset.word(registers, lane));
@@ -88,17 +92,16 @@ pub fn lower_vector(instruction: &Instruction, operation: &str) -> Lowered {
         let start = descriptor.base() + scalar_offset;
         if is_absolute {
             let address = vector.number(registers, lane, true).wrapping_add(start + offset);
-            return Some((Segment::Global, address));
+            return Ok(Some((Segment::Global, address)));
         }
         let own_index = has_index.then(|| u64::from(vector.word(registers, lane)));
         let lane_index = descriptor.adds_lane().then_some(lane as u64);
         let index = own_index.into_iter().chain(lane_index).reduce(|a, b| a + b);
         let address = start + descriptor.displacement(index.unwrap_or(0), offset);
-        descriptor
-            .holds(index, offset, scalar_offset, bytes as u64)
-            .then_some((Segment::Global, address))
+        let is_in_range = descriptor.holds(index, offset, scalar_offset, bytes as u64);
+        Ok(is_in_range.then(|| rules.resolve(address, lanes)))
     };
-    Access { transfer, elements: 1, is_scalar: false, locate }.lower()
+    Access { transfer, elements: 1, path: Path::Vector, locate }.lower()
 }
 
 pub fn lower_scalar(instruction: &Instruction, operation: &str) -> Lowered {
@@ -114,17 +117,23 @@ pub fn lower_scalar(instruction: &Instruction, operation: &str) -> Lowered {
     if is_buffer && immediate < 0 {
         return Err(Fault::OPERANDS);
     }
-    let locate = move |registers: &Registers, piece: Piece| -> Address {
-        let aligned = |address: u64| address & !(piece.bytes.min(4) as u64 - 1);
-        let offset =
-            (u64::from(register.word(registers, 0)) + piece.offset).wrapping_add_signed(immediate);
+    let aligns_parts = !is_buffer || instruction.form.isa.has(Features::ALIGNED_BUFFER_OFFSETS);
+    let locate = move |registers: &Registers, rules: &AddressRules, piece: Piece| -> Located {
+        // The low bits of each part are ignored (Vega ISA 7.2.1, RDNA4 ISA 8.1.1). Before RDNA4, a
+        // buffer adds its two offsets first (RDNA3 ISA 8.1.2).
+        let low_bits = piece.bytes.min(4) as i64 - 1;
+        let parts = [i64::from(register.word(registers, 0)), immediate];
+        let sum = parts[0] + parts[1];
+        rules.require(sum >= 0, Violation::NegativeScalarOffset(sum))?;
+        let sum = if aligns_parts { (parts[0] & !low_bits) + (parts[1] & !low_bits) } else { sum };
+        let offset = piece.offset.wrapping_add_signed(sum & !low_bits);
+        let from = |base: u64| (Segment::Global, (base & !low_bits as u64).wrapping_add(offset));
         if !is_buffer {
-            let address = base.number(registers, 0, true).wrapping_add(offset);
-            return Some((Segment::Global, aligned(address)));
+            return Ok(Some(from(base.number(registers, 0, true))));
         }
         let descriptor = Descriptor::read(base, registers, generation);
         let is_in_range = offset < descriptor.stride().max(1) * descriptor.records();
-        is_in_range.then(|| (Segment::Global, aligned(descriptor.base()) + aligned(offset)))
+        Ok(is_in_range.then(|| from(descriptor.base())))
     };
-    Access { transfer, elements: 1, is_scalar: true, locate }.lower()
+    Access { transfer, elements: 1, path: Path::Scalar, locate }.lower()
 }

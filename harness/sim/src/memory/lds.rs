@@ -1,8 +1,9 @@
 //! The local data share, and the lane moves that borrow its hardware.
 
-use wavediff_isa::Instruction;
+use wavediff_isa::{Features, Instruction};
 
-use super::access::{Access, Address, Piece, Transfer};
+use super::access::{Access, Located, Path, Piece, Transfer};
+use super::rules::AddressRules;
 use super::transfer::{Atomic, Width};
 use super::{LDS_SIZE, Segment};
 use crate::error::Fault;
@@ -41,20 +42,22 @@ pub fn lower(instruction: &Instruction, operation: &str) -> Lowered {
         }
     };
     let base = if adds_lane { None } else { Some(instruction.place("addr")?) };
-    let is_limited_by_m0 = instruction.generation() < 9;
-    let locate = move |registers: &Registers, piece: Piece| -> Address {
+    let is_limited_by_m0 = instruction.form.isa.has(Features::M0_LIMITS_LDS);
+    let locate = move |registers: &Registers, rules: &AddressRules, piece: Piece| -> Located {
         let m0 = registers.scalar(slot::M0);
         let by_lane = (m0 & 0xffff) + 4 * piece.lane as u32;
         let base = base.map_or(by_lane, |base| base.word(registers, piece.lane));
         let address = u64::from(base.wrapping_add(offsets[piece.element])) + piece.offset;
-        let limit = if is_limited_by_m0 { LDS_SIZE.min(m0.into()) } else { LDS_SIZE };
-        (address + piece.bytes as u64 <= limit).then_some((Segment::Lds, address))
+        // After a launch, an access outside the declared size is reported, and not dropped.
+        let size = if rules.scratch_base.is_some() { u64::MAX } else { LDS_SIZE };
+        let limit = if is_limited_by_m0 && m0 != u32::MAX { size.min(m0.into()) } else { size };
+        Ok((address + piece.bytes as u64 <= limit).then_some((Segment::Lds, address)))
     };
-    Access { transfer, elements: if stride == 0 { 1 } else { 2 }, is_scalar: false, locate }.lower()
+    Access { transfer, elements: if stride == 0 { 1 } else { 2 }, path: Path::Lds, locate }.lower()
 }
 
 fn transfer(instruction: &Instruction, operation: &str) -> Result<Transfer, Fault> {
-    let data = || {
+    let data = || -> Result<_, Fault> {
         let first = instruction.place("data0").map_err(|_| Fault::OPCODE)?;
         Ok([first, instruction.place("data1").unwrap_or(first)])
     };

@@ -4,13 +4,15 @@ mod access;
 mod buffer;
 mod flat;
 mod lds;
+mod rules;
 mod space;
 mod transfer;
 
 use wavediff_isa::{Encoding, Instruction};
 
 use self::access::Transfer;
-pub use self::space::{Segment, Space};
+pub use self::rules::{AddressRules, HIDDEN_PRIVATE_BASE, SCRATCH_SPAN};
+pub use self::space::{Region, Segment, Space};
 use self::transfer::{Atomic, Width};
 use crate::error::Fault;
 use crate::operand::Operands;
@@ -37,9 +39,7 @@ impl Default for Memory {
     fn default() -> Memory {
         let mut memory = Memory { spaces: Segment::ALL.map(Space::new) };
         memory[Segment::Lds].map(0..=LDS_SIZE - 1);
-        (0..64).for_each(|lane| {
-            memory[Segment::Scratch].map(lane << 32..=lane << 32 | (SCRATCH_SIZE - 1))
-        });
+        memory[Segment::Scratch].map(0..=SCRATCH_SIZE - 1);
         memory
     }
 }

@@ -1,6 +1,6 @@
 //! Reciprocals, roots, exponentials and trigonometry.
 //!
-//! The hardware is within one ULP. These are computed in f64 and rounded to nearest.
+//! These are computed in f64, and then err as the wave's [`Accuracy`] says.
 
 use std::f64::consts::TAU;
 
@@ -24,14 +24,24 @@ pub fn semantics<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
     };
     let limited =
         move |result: F| if result.is_infinite() { limit.copysign(result) } else { result };
+    // `is_exact` is asked only in f64, where there is no wider result to compare with.
+    let bounded = |function: fn(f64) -> f64, is_exact: fn(f64, f64) -> bool| {
+        lanewise(move |a: F, accuracy: Accuracy| {
+            let wide = function(a.widened());
+            limited(erring(wide, accuracy, || is_exact(a.widened(), wide)))
+        })
+    };
+    // The manuals give no bound for sines and cosines.
     let in_double =
-        |function: fn(f64) -> f64| lanewise(move |a: F| limited(F::nearest(function(a.widened()))));
+        |function: fn(f64) -> f64| lanewise(move |a: F| F::nearest(function(a.widened())));
     let kernel = match function {
-        "rcp" => lanewise(move |a: F, accuracy: Accuracy| limited(reciprocal(a, accuracy))),
-        "rsq" => in_double(|x| 1.0 / x.sqrt()),
-        "sqrt" => in_double(f64::sqrt),
-        "exp" => in_double(f64::exp2),
-        "log" => in_double(f64::log2),
+        "rcp" => bounded(f64::recip, |x, y| x.mul_add(y, -1.0) == 0.0),
+        "rsq" => {
+            bounded(|x| x.sqrt().recip(), |x, y| is_root(x, y.recip()) && y.to_bits() << 12 == 0)
+        }
+        "sqrt" => bounded(f64::sqrt, is_root),
+        "exp" => bounded(f64::exp2, |_, _| true),
+        "log" => bounded(f64::log2, |_, _| true),
         "sin" if generation < 9 => in_double(|x| sine(within_early_range(x))),
         "cos" if generation < 9 => in_double(|x| cosine(within_early_range(x))),
         "sin" => in_double(sine),
@@ -42,17 +52,26 @@ pub fn semantics<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
     Some(Semantics::new(kernel, if flushes { Denormals::Flushed } else { Denormals::ByMode }))
 }
 
+fn is_root(square: f64, root: f64) -> bool {
+    root.mul_add(root, -square) == 0.0
+}
+
+/// Exact results stay so, as the manuals' examples show. An f16 is within 0.51 ULP (RDNA3 ISA,
+/// V_RCP_F16), which leaves no room to err.
 #[inline(always)]
-fn reciprocal<F: Float>(a: F, accuracy: Accuracy) -> F {
-    let nearest = F::one() / a;
-    if accuracy == Accuracy::Nearest || !nearest.is_normal() {
-        return nearest;
-    }
-    match nearest.widened().mul_add(a.widened(), -1.0) {
-        0.0 => nearest,
-        ..0.0 => F::from_raw(nearest.raw() + 1),
-        _ => F::from_raw(nearest.raw() - 1),
-    }
+fn erring<F: Float>(wide: f64, accuracy: Accuracy, is_exact: impl Fn() -> bool) -> F {
+    // Rounding to nearest has already used up to half an ULP.
+    const MOST_ULPS_IN_DOUBLE: u64 = (1 << 29) - 1;
+    let nearest = F::nearest(wide);
+    let raw = match (F::BITS, accuracy) {
+        _ if !nearest.is_normal() => return nearest,
+        (32, Accuracy::Low) if nearest.widened().abs() < wide.abs() => nearest.raw() + 1,
+        (32, Accuracy::Low) if nearest.widened().abs() > wide.abs() => nearest.raw() - 1,
+        (64, Accuracy::High) if !is_exact() => nearest.raw() + MOST_ULPS_IN_DOUBLE,
+        (64, Accuracy::Low) if !is_exact() => nearest.raw() - MOST_ULPS_IN_DOUBLE,
+        _ => return nearest,
+    };
+    if F::from_raw(raw).is_normal() { F::from_raw(raw) } else { nearest }
 }
 
 /// Before GFX9, a finite angle of more than 256 turns acts as 0.

@@ -102,7 +102,7 @@ impl Lowering<'_> {
 
     /// Converts the two bytes of one half of the source to a register each.
     fn widen_bytes(&self, name: &str) -> Result<Vec<Pass>, Fault> {
-        let word = |index: u32| {
+        let word = |index: u32| -> Result<Pass, Fault> {
             let mut pass = self.pass(name)?;
             let source = &mut pass.sources[0];
             let is_high = self.op_sel(0) || matches!(source.part, Part::Field { shift: 16, .. });

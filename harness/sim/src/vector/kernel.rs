@@ -19,12 +19,17 @@ pub struct Inputs {
     pub accuracy: Accuracy,
 }
 
-/// Which of the two floats next to an inexact result is given. The hardware may give either.
+/// How an approximate instruction errs when its result is inexact. The manuals allow one ULP in
+/// f32, which here means either neighbour of the exact result, and 2^29 ULP in f64.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Accuracy {
+    /// All are correctly rounded.
     #[default]
     Nearest,
-    Farther,
+    /// An f32 is correctly rounded, and an f64 is as far from zero as allowed.
+    High,
+    /// An f32 is the farther neighbour, and an f64 is as near to zero as allowed.
+    Low,
 }
 
 #[derive(Clone, Default)]

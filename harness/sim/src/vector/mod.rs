@@ -117,6 +117,7 @@ fn execute(operation: &Operation, wave: &mut Wave) -> Result<(), Fault> {
 #[inline(never)]
 fn execute_any(operation: &Operation, wave: &mut Wave) -> Result<(), Fault> {
     let offsets = operation.offsets(&wave.registers);
+    wave.registers.were_indexed |= offsets != [0; 4];
     let route = operation.shuffle.as_ref().map(|shuffle| shuffle.route(wave.registers.exec()));
     run(&operation.passes, route.as_ref(), &offsets, wave.registers.rows, wave)
 }
@@ -132,7 +133,7 @@ fn run(
 ) -> Result<(), Fault> {
     let registers = &mut wave.registers;
     let Workspace { inputs, outputs } = &mut *wave.workspace;
-    (inputs.mode, inputs.accuracy) = (registers.mode(), wave.reciprocals);
+    (inputs.mode, inputs.accuracy) = (registers.mode(), wave.accuracy);
     for (pass, outputs) in passes.iter().zip(&mut *outputs) {
         for (row, outputs) in outputs[..rows].iter_mut().enumerate() {
             let mut route = route;

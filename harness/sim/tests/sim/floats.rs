@@ -127,7 +127,7 @@ fn operands(u: &mut Unstructured, bits: u32, fraction_bits: u32) -> arbitrary::R
 /// Runs `text` with numerators in `v[0:1]` and denominators in `v[2:3]`.
 fn divide(text: &str, operands: [[u64; 32]; 2], reciprocals: Accuracy) -> Wave {
     let mut wave = wave("gfx1030", "");
-    wave.reciprocals = reciprocals;
+    wave.accuracy = reciprocals;
     for register in 0..4 {
         let values = operands[usize::from(register / 2)];
         wave.set_lanes(Vgpr(register), |lane| (values[lane] >> (32 * (register % 2))) as u32);
@@ -181,12 +181,30 @@ fn the_division_sequence_rounds_f64_correctly() {
 #[test]
 fn the_two_reciprocals_lie_on_either_side_of_the_exact_one() {
     let operands = [std::array::from_fn(|lane| (lane as f32 + 1.0).to_bits().into()); 2];
-    let waves =
-        [Accuracy::Nearest, Accuracy::Farther].map(|a| divide("v_rcp_f32 v4, v0", operands, a));
+    let waves = [Accuracy::Nearest, Accuracy::Low].map(|a| divide("v_rcp_f32 v4, v0", operands, a));
     for lane in 0..32usize {
         let [near, far] = waves.each_ref().map(|wave| wave.lanes(Vgpr(4))[lane]);
         let error = |bits| f64::from(f32::from_bits(bits)) * (lane + 1) as f64 - 1.0;
         assert_eq!(near.abs_diff(far), u32::from(!(lane + 1).is_power_of_two()));
         assert!(error(near) * error(far) <= 0.0 && error(near).abs() <= error(far).abs());
+    }
+}
+
+#[test]
+fn double_approximations_err_by_their_bound_unless_they_are_exact() {
+    let operands = [std::array::from_fn(|lane| [3.0f64, 4.0][lane % 2].to_bits()), [0; 32]];
+    for (name, exact) in
+        [("rcp", f64::recip as fn(f64) -> f64), ("sqrt", f64::sqrt), ("rsq", |x| x.sqrt().recip())]
+    {
+        for (accuracy, error) in [(Accuracy::High, (1 << 29) - 1), (Accuracy::Low, 1 - (1 << 29))] {
+            let wave = divide(&format!("v_{name}_f64 v[4:5], v[0:1]"), operands, accuracy);
+            let word = |register, lane: usize| u64::from(wave.lanes(Vgpr(register))[lane]);
+            let results = [0, 1].map(|lane| word(5, lane) << 32 | word(4, lane));
+            assert_eq!(
+                results,
+                [exact(3.0).to_bits().wrapping_add_signed(error), exact(4.0).to_bits()],
+                "{name}"
+            );
+        }
     }
 }

@@ -5,6 +5,7 @@ mod control;
 mod floats;
 mod integers;
 mod lanes;
+mod launch;
 mod memory;
 mod modifiers;
 mod robustness;

@@ -1,5 +1,5 @@
 use wavediff_sim::Register::Vgpr;
-use wavediff_sim::{Fault, RunError, Segment, Wave};
+use wavediff_sim::{Fault, RunError, Segment, Violation, Wave};
 
 use crate::{assignments, check_table, program, run, try_run, wave};
 
@@ -71,7 +71,7 @@ fn global_and_scalar_loads_find_their_bytes() {
     assert_global(
         "gfx1030",
         "s0=0x1000 s2=2",
-        "s_load_dword s4, s[0:1], s2 offset:3",
+        "s_load_dword s4, s[0:1], s2 offset:7",
         "s4=0x87868584",
     );
     assert_global(
@@ -91,6 +91,82 @@ fn unmapped_memory_is_a_fault() {
     let error = try_run("gfx900", "v2=64", "global_load_dword v0, v[2:3], off").err();
     let expected = Fault::Unmapped { segment: Segment::Global, address: 64 };
     assert!(matches!(error, Some(RunError::Fault { fault, .. }) if fault == expected), "{error:?}");
+}
+
+#[test]
+fn an_address_that_the_manuals_forbid_is_a_violation() {
+    let misaligned = |address, alignment| Some(Violation::Misaligned { address, alignment });
+    for (target, start, text, expected) in [
+        ("gfx1030", "s0=0x1040 s2=48", "s_load_dword s4, s[0:1], s2 offset:-48", None),
+        (
+            "gfx1030",
+            "s0=0x1040 s2=44",
+            "s_load_dword s4, s[0:1], s2 offset:-48",
+            Some(Violation::NegativeScalarOffset(-4)),
+        ),
+        ("gfx1200", "v1=-4", "scratch_load_b32 v0, v1, off offset:8", None),
+        (
+            "gfx1100",
+            "v1=-4",
+            "scratch_load_b32 v0, v1, off offset:8",
+            Some(Violation::ScratchOffset(0x1_0000_0004)),
+        ),
+        (
+            "gfx1200",
+            "v1=4",
+            "scratch_load_b32 v0, v1, off offset:-8",
+            Some(Violation::ScratchOffset(-4)),
+        ),
+        ("gfx1100", "v1=2", "scratch_load_b32 v0, v1, off", None),
+        ("gfx1100", "v1=4", "ds_add_u64 v1, v[2:3]", misaligned(4, 8)),
+        ("gfx1100", "v1=8", "ds_load_2addr_b64 v[2:5], v1 offset1:1", None),
+        ("gfx1100", "v1=8", "ds_load_b96 v[2:4], v1", misaligned(8, 16)),
+        ("gfx1100", "v2=0x1004", "global_load_b128 v[2:5], v[2:3], off", None),
+        ("gfx1100", "v2=0x1002", "global_load_b64 v[2:3], v[2:3], off", misaligned(0x1002, 4)),
+    ] {
+        let mut wave = wave(target, start);
+        wave.memory[Segment::Global].map(0x1000..=0x107f);
+        wave.rules.allows_unaligned = false;
+        let violation = program(target, text).run(&mut wave, 1).err().map(|error| match error {
+            RunError::Fault { fault: Fault::Violation(violation), .. } => violation,
+            error => panic!("{error}"),
+        });
+        assert_eq!(violation, expected, "{target}: {text}");
+    }
+}
+
+#[test]
+fn with_ecc_a_half_load_clears_the_other_half() {
+    for (has_ecc, expected) in [(false, 0xffff), (true, 0)] {
+        let mut wave = wave("gfx90a", "v0=-1 v2=0x1000");
+        wave.memory[Segment::Global].map(0x1000..=0x107f);
+        wave.rules.has_ecc = has_ecc;
+        program("gfx90a", "global_load_short_d16_hi v0, v[2:3], off").run(&mut wave, 1).unwrap();
+        assert_eq!(wave.get(Vgpr(0)), expected);
+    }
+}
+
+#[test]
+fn memory_gives_back_what_was_last_written_at_any_alignment() {
+    arbtest::arbtest(|u| {
+        let mut model: Vec<u8> = (0..600).map(|at| at as u8).collect();
+        let mut memory = wavediff_sim::Memory::default();
+        let space = &mut memory[Segment::Global];
+        let contents = Some(model[..].into());
+        space.add(wavediff_sim::Region { addresses: 1001..=1600, is_writable: true, contents });
+        for _ in 0..20 {
+            let (at, bytes): (usize, [u8; 11]) = (u.int_in_range(0..=589)?, u.arbitrary()?);
+            let bytes = &bytes[..u.int_in_range(1..=11)?];
+            space.write(1001 + at as u64, bytes).unwrap();
+            model[at..][..bytes.len()].copy_from_slice(bytes);
+        }
+        let mut read = vec![0; 600];
+        space.read(1001, &mut read).unwrap();
+        assert_eq!(read, model);
+        assert!(space.read(1600, &mut [0; 2]).is_err());
+        Ok(())
+    })
+    .budget_ms(50);
 }
 
 #[test]

@@ -65,6 +65,7 @@ fn a_counterexample_reproduces_on_a_fresh_wave() {
         let results = sides.map(|instruction| {
             let mut wave = Wave::new(instruction.form.isa);
             wave.has_canonical_nans = true;
+            wave.rules.are_enforced = false;
             for segment in Segment::ALL {
                 wave.memory[segment].map(0..=u64::MAX);
                 wave.memory[segment].reset(found.memory_seed);

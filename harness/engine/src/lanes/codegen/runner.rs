@@ -70,7 +70,7 @@ impl Runner {
             }
             // The hardware may round a reciprocal either way, and code need not suit our choice.
             let (mut has_reciprocal, mut has_open_choice) = (false, false);
-            run.prepare(wave, Accuracy::Farther);
+            run.prepare(wave, Accuracy::Low);
             let ended = program.trace(&mut run.wave, MAX_STEPS, |_, instruction, _| {
                 let name = instruction.form.opcode.name;
                 has_reciprocal |= name.contains("_rcp");
@@ -140,7 +140,7 @@ impl Run<'_> {
         let wave = &mut self.wave;
         wave.rewind();
         wave.pc = *self.code.addresses.last().expect("there is an entry");
-        wave.reciprocals = reciprocals;
+        wave.accuracy = reciprocals;
         wave.set_exec(trials.iter().map(|trial| trial.lanes).sum());
         wave.set(Register::Scc, self.rng.u32(..2));
         wave.set(Register::VccLo, self.rng.u32(..));
