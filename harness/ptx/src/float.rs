@@ -88,7 +88,9 @@ pub fn compute(opcode: &Opcode, inputs: &[u64]) -> Option<u64> {
     };
     let [a, b, c] = std::array::from_fn(operand);
     let raw = match opcode.name {
-        // Of a NaN these give "an unspecified NaN", so the one that IR asks for will do.
+        // PTX ISA 9.7.3.9: `abs.f64` passes a NaN through with its sign.
+        Name::Abs if bits == 64 && value(a, bits).is_nan() => return Some(a),
+        // Of a NaN the others give an unspecified one, so the one that IR asks for will do.
         Name::Abs => return Some(a & !sign(bits)),
         Name::Neg => return Some(a ^ sign(bits)),
         Name::Copysign => return Some(a & sign(bits) | b & !sign(bits)),

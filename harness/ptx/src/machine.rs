@@ -50,6 +50,29 @@ fn unsupported(statement: &Statement) -> Stop {
     Stop::Unsupported(format!("`{}` is not supported", quote(statement.text)))
 }
 
+/// The variables of a call must be as large as those that the callee declares.
+fn check_sizes(call: &Statement, caller: &Function, callee: &Function) -> Result<(), Stop> {
+    let sides = [
+        (call.outputs.clone(), 0..callee.parameters.start),
+        (call.inputs.clone(), callee.parameters.clone()),
+    ];
+    for (operands, parameters) in sides {
+        for (operand, own) in caller.operands[operands].iter().zip(&callee.variables[parameters]) {
+            if let Operand::Variable(index) = *operand
+                && caller.variables[index].length != own.length
+            {
+                return Err(Stop::ParameterSize {
+                    instruction: quote(call.text),
+                    parameter: own.name.into(),
+                    passed: caller.variables[index].length,
+                    declared: own.length,
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
 impl<'a> Machine<'a> {
     /// `seed` picks the garbage that is read from unwritten registers and bytes.
     pub fn new(module: &'a Module<'a>, seed: u64) -> Self {
@@ -178,6 +201,7 @@ impl<'a> Machine<'a> {
                     next = target;
                 }
                 Action::Call(name) => {
+                    check_sizes(statement, function, self.module.function(name)?)?;
                     let contents = |&input| self.contents(frame.read(input)).to_vec();
                     let arguments: Vec<_> = inputs.iter().map(contents).collect();
                     let result = self.call(name, &arguments)?;

@@ -15,6 +15,11 @@ pub enum Stop {
     OutOfBounds(Access),
     #[error("`{0}` uses an address that is not in its state space")]
     BadAddress(String),
+    /// PTX ISA 5.1.6.4.
+    #[error(
+        "`{instruction}` has {passed} bytes for {parameter}, which is declared with {declared}"
+    )]
+    ParameterSize { instruction: String, parameter: String, passed: usize, declared: usize },
     #[error("`{0}` ends the thread")]
     Trapped(String),
     #[error("the step budget ran out")]

@@ -42,6 +42,18 @@ fn an_access_outside_its_variable_is_caught() {
 }
 
 #[test]
+fn caller_and_callee_must_agree_on_the_size_of_each_parameter() {
+    for variable in [" param0", " retval0"] {
+        let text = CALLS.replace(&format!("{variable}[8]"), &format!("{variable}[12]"));
+        let result = swapped(&text, 0);
+        assert!(
+            matches!(result, Err(Stop::ParameterSize { passed: 12, declared: 8, .. })),
+            "{result:?}"
+        );
+    }
+}
+
+#[test]
 fn a_local_address_is_not_a_generic_one() {
     let result = swapped(&CALLS.replace("[%rd2+4]", "[%rd1+4]"), 0);
     assert!(matches!(result, Err(Stop::BadAddress(_))));
