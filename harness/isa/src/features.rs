@@ -75,6 +75,19 @@ features! {
     /// EXP_CNT also counts the data of vector stores, for which the S_WAITCNT of Vega ISA 12.5
     /// still names it.
     STORE_DATA_COUNTER "6";
+    /// Each half of a flat access is counted in order with its like (RDNA3 ISA 11.1.1).
+    ORDERED_FLAT_COUNTS "10+";
+    /// Samples, BVH reads and other loads write their results in no order with each other (RDNA2 ISA
+    /// 4.4, RDNA3 ISA 5.6).
+    VMEM_RETURN_TYPES "10+";
+    /// LLVM pull request 141726.
+    MSAA_LOAD_IS_SAMPLE "10+";
+    /// LLVM pull request 127991 and issue 139880.
+    POINT_SAMPLE_ACCELERATION "gfx1150 gfx1151 gfx1152";
+    /// A load of 16 bits can disturb the other half (LLVM pull requests 157795 and 165587).
+    D16_WRITES_VGPR32 "11+";
+    /// Global memory has instructions of its own, besides the flat ones.
+    GLOBAL_INSTRUCTIONS "9+";
 }
 
 impl Chip {
