@@ -125,9 +125,10 @@ impl Program {
         &self,
         wave: &mut Wave,
         budget: u64,
-        observe: impl FnMut(u64, &Instruction, &Wave),
+        mut observe: impl FnMut(u64, &Instruction, &Wave),
     ) -> Result<u64, RunError> {
-        let steps = self.advance(wave, budget, observe)?;
+        let steps =
+            self.advance(wave, budget, |address, each, wave| observe(address, each, wave))?;
         if self.has_finished(wave) { Ok(steps) } else { Err(RunError::OutOfSteps(budget)) }
     }
 
@@ -144,7 +145,7 @@ impl Program {
         &self,
         wave: &mut Wave,
         budget: u64,
-        mut observe: impl FnMut(u64, &Instruction, &Wave),
+        mut observe: impl FnMut(u64, &Instruction, &mut Wave),
     ) -> Result<u64, RunError> {
         if wave.isa.target != self.isa.target {
             return Err(RunError::OtherTarget);

@@ -26,6 +26,8 @@ pub struct Dispatch {
 /// A value that the runtime passes after a kernel's own arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HiddenArgument {
+    /// Its `.value_kind`, without `hidden_`.
+    pub kind: &'static str,
     pub offset: u32,
     pub size: u32,
     pub value: u64,
@@ -124,6 +126,7 @@ impl Dispatch {
         let layout =
             if version >= Some(5) { &HIDDEN_ARGUMENTS[..] } else { &EARLY_HIDDEN_ARGUMENTS };
         layout.iter().map(|&(kind, offset, size)| HiddenArgument {
+            kind,
             offset,
             size,
             value: self.hidden(kind),
@@ -152,7 +155,7 @@ impl Dispatch {
     pub(super) fn provide(&self, entry: &Entry, version: Option<u8>, global: &mut Space) {
         const MAX_KERNARG: usize = 1 << 24;
         let mut arguments = self.arguments.clone();
-        let mut put = |HiddenArgument { offset, size, value }| {
+        let mut put = |offset: u32, size: u32, value: u64| {
             let place = offset as usize..offset as usize + size.min(8) as usize;
             if place.end <= MAX_KERNARG {
                 // No value of the runtime's, so that code which reads between them shows.
@@ -164,13 +167,14 @@ impl Dispatch {
         match &entry.convention {
             Convention::Shader(_) => return,
             Convention::Function(call) if call.is_graphics => return,
-            Convention::Function(_) => self.hidden_arguments(version).for_each(put),
+            Convention::Function(_) => self
+                .hidden_arguments(version)
+                .for_each(|each| put(each.offset, each.size, each.value)),
             Convention::Kernel(kernel) => {
                 declared = kernel.descriptor.kernarg_size.into();
                 for argument in kernel.metadata.iter().flat_map(|metadata| &metadata.arguments) {
                     if let Some(kind) = argument.value_kind.strip_prefix("hidden_") {
-                        let (offset, size) = (argument.offset, argument.size);
-                        put(HiddenArgument { offset, size, value: self.hidden(kind) });
+                        put(argument.offset, argument.size, self.hidden(kind));
                     }
                 }
             }
@@ -187,6 +191,7 @@ impl Dispatch {
             |addresses, contents| global.add(Region { addresses, is_writable: false, contents });
         let end = Dispatch::KERNARG + u64::max(declared, arguments.len() as u64);
         map(Dispatch::KERNARG..=end | (PAGE_SIZE - 1), None);
+        map(Dispatch::PACKET & !(PAGE_SIZE - 1)..=Dispatch::PACKET | (PAGE_SIZE - 1), None);
         let parts = [
             (Dispatch::PACKET, &packet[..]),
             (Dispatch::QUEUE, &queue),

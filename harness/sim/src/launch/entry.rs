@@ -123,10 +123,6 @@ impl Resources {
                 resources
             }
         };
-        // The driver sizes the LDS of the other stages from the whole pipeline.
-        if stage != Stage::Cs {
-            resources.lds_size = Resources::undeclared(resources.mode).lds_size;
-        }
         resources.scratch_size = declared.scratch_size;
         Some(resources)
     }

@@ -141,14 +141,8 @@ impl Executable {
     }
 
     /// What PAL's metadata declares for a stage. It describes a shader only if the object has no
-    /// other of that stage.
+    /// other of that stage, and has the size of LDS only for compute.
     pub fn stage_resources(&self, stage: Stage) -> Option<Resources> {
         Resources::of_stage(self.isa, self.pipeline.as_ref()?, stage)
-    }
-
-    /// `SPI_PS_INPUT_ADDR`: which inputs of a pixel shader get VGPRs.
-    pub fn pixel_inputs(&self) -> Option<u32> {
-        const SPI_PS_INPUT_ADDR: u32 = 0xa1b4;
-        self.pipeline.as_ref()?.registers.get(&SPI_PS_INPUT_ADDR).copied()
     }
 }

@@ -12,6 +12,8 @@ mod exit;
 mod schedule;
 mod start;
 
+use std::ops::Range;
+
 use fastrand::Rng;
 
 pub use self::dispatch::{Dispatch, HiddenArgument};
@@ -72,13 +74,18 @@ impl<'a> Launch<'a> {
     /// Makes the waves of a workgroup, with all its work-items active. The arguments of a shader
     /// or a function are then for the caller to set.
     pub fn start(&mut self, workgroup: [u32; 3]) {
+        self.start_waves(workgroup, 0..usize::MAX);
+    }
+
+    /// As [`Launch::start`], as if the waves that are not in the range had ended.
+    pub fn start_waves(&mut self, workgroup: [u32; 3], waves: Range<usize>) {
         let isa = self.executable.isa;
         let items: u32 = self.dispatch.size_of(workgroup).iter().product();
         let count = (items as usize).div_ceil(isa.target.lanes());
         self.spare_waves.append(&mut self.waves);
         self.lds.clear(Some(self.rng.u64(..)));
         declare(&mut self.lds, self.dispatch.lds_size(&self.entry));
-        for index in 0..count {
+        for index in waves.start..waves.end.min(count) {
             let mut wave = self.spare_waves.pop().unwrap_or_else(|| Wave::with_garbage(isa));
             wave.forget(&mut self.rng);
             let scratch = &mut wave.memory[Segment::Scratch];

@@ -36,11 +36,11 @@ impl Launch<'_> {
     }
 
     /// As [`Launch::run`], and shows `observe` the wave's index, each address and instruction, and
-    /// the state that the instruction left.
+    /// the state that the instruction left, which it may change.
     pub fn trace(
         &mut self,
         budget: u64,
-        mut observe: impl FnMut(usize, u64, &Instruction, &Wave),
+        mut observe: impl FnMut(usize, u64, &Instruction, &mut Wave),
     ) -> Result<u64, Stopped> {
         self.enter();
         let program = &self.executable.program;
