@@ -11,7 +11,7 @@ use crate::isa;
 
 const OUTPUT: u64 = 0x5_ffff_ff00;
 
-fn load(tool: &str, chip: &str, text: &str) -> Executable {
+fn object(tool: &str, chip: &str, text: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let [input, output] = ["input", "output"].map(|name| folder.path().join(name));
     std::fs::write(&input, text).unwrap();
@@ -20,7 +20,11 @@ fn load(tool: &str, chip: &str, text: &str) -> Executable {
     command.args([triple, "amdgcn-amd-amdhsa", "-mcpu", chip, "-filetype=obj", "-o"]);
     let ended = command.args([&output, &input]).output().unwrap();
     assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
-    let object = std::fs::read(output).unwrap();
+    std::fs::read(output).unwrap()
+}
+
+fn load(tool: &str, chip: &str, text: &str) -> Executable {
+    let object = object(tool, chip, text);
     Executable::load(isa(chip), &CodeObject::parse(&object).unwrap(), Executable::BASE, |_| None)
         .unwrap()
 }
@@ -104,6 +108,41 @@ fn the_schedule_shows_a_missing_barrier() {
     let executable =
         load("llc", "gfx1100", &EXCHANGE.replace("call void @llvm.amdgcn.s.barrier()", ""));
     assert!((0..4).any(|seed| !exchanges(&executable, seed)));
+}
+
+#[test]
+fn a_damaged_object_is_refused_or_runs_without_a_panic() {
+    let (whole, mut rng) = (object("llc", "gfx90a", EXCHANGE), fastrand::Rng::with_seed(1));
+    let mut launched = 0;
+    for _ in 0..3000 {
+        let mut bytes = whole.clone();
+        for _ in 0..rng.usize(1..6) {
+            let at = rng.usize(..bytes.len() - 8);
+            let value = if rng.bool() { 0xff } else { rng.u8(..) };
+            bytes[at..][..1 << rng.usize(..4)].fill(value);
+        }
+        let Ok(object) = CodeObject::parse(&bytes) else { continue };
+        let Ok(executable) = Executable::load(isa("gfx90a"), &object, Executable::BASE, |_| None)
+        else {
+            continue;
+        };
+        if let Some(entry) = executable.kernel("k") {
+            let mut launch = Launch::new(&executable, entry, Dispatch::new([2, 1, 1]));
+            launch.start([0; 3]);
+            launched += usize::from(launch.run(20).is_err());
+        }
+    }
+    assert!(launched > 1000, "{launched}");
+}
+
+#[test]
+fn an_object_names_its_chip_as_llvm_does() {
+    // LLVM 22 no longer has the two chips before gfx942.
+    for chip in wavediff_isa::CHIPS.iter().filter(|chip| !matches!(chip.name, "gfx940" | "gfx941"))
+    {
+        let object = object("llvm-mc", chip.name, "s_endpgm");
+        assert_eq!(CodeObject::parse(&object).unwrap().target_id.chip(), Some(chip));
+    }
 }
 
 fn kernel(chip: &str, code: &str, directives: &str) -> Result<Vec<u32>, RunError> {
