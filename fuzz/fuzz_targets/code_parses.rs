@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| wavediff_engine::fuzzing::code_parses(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| wavediff_selftest::properties::code_parses(data));

@@ -5,45 +5,52 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow};
-use wavediff_engine::lanes::codegen::compiler::{Compiled, Compiler, Config};
-use wavediff_engine::lanes::codegen::runner::{Outcome, Runner};
-use wavediff_engine::lanes::codegen::{abi, trials::Trials};
-use wavediff_engine::{Lane, Options, Place, Report, Store, Unit, in_parallel, lanes};
+use rayon::prelude::*;
+use wavediff_core::{LlcConfig, Options, Report, TargetBuild, Unit};
+use wavediff_engine::{Store, lanes};
 use wavediff_ir::{Module, Sampler, Scalar};
 use wavediff_isa::{Isa, Target};
+use wavediff_llc::codegen;
+use wavediff_llc::codegen::compiler::{Compiled, Compiler};
+use wavediff_llc::machine::runner::{Outcome, Runner};
+use wavediff_llc::machine::{abi, trials::Trials};
 use wavediff_llvm::Build;
 
 /// Judges `count` generated functions, shared among one chip of each generation. The findings go
 /// to `database`, where `wavediff show` explains them.
 pub fn functions(release: &str, count: usize, database: &str) -> Result<()> {
     let build = Build::find(release)?;
-    let mut chips = lanes::DEFAULT_TARGETS.to_vec();
-    chips.retain(|chip| Lane::Codegen.fits(chip));
+    let mut chips = wavediff_core::DEFAULT_TARGETS.to_vec();
+    chips.retain(|chip| (codegen::LANE.fits)(chip));
     let share = count.div_ceil(chips.len());
     let mut store = Store::create(Path::new(database))?;
     store.begin_run(None)?;
     let store = Mutex::new(store);
-    let reports = in_parallel(&chips, crate::all_cores(), |chip| -> Result<Vec<Report>> {
-        let place = Place::new(&build, chip, "");
-        let Some(examiner) = lanes::examiner(&place, Lane::Codegen, &Options::default())? else {
+    let reports = chips.par_iter().map(|chip| -> Result<Vec<Report>> {
+        let target = TargetBuild::new(&build, chip, "");
+        let Some(fuzzer) = lanes::open(&target, codegen::LANE.name, &Options::default())? else {
             return Ok(Vec::new());
         };
-        let starts = (0..).zip((0..share).step_by(examiner.unit_size()));
+        let starts = (0..).zip((0..share).step_by(fuzzer.unit_size()));
         let units = starts.map(|(number, start)| {
-            let cases = examiner.unit_size().min(share - start);
-            let unit = Unit { seed: 1, lane: Lane::Codegen, number, cases };
-            Ok(examiner.fuzz(unit, None, &mut |finding| {
-                store.lock().expect("no job panicked").save(&place, &finding).map(drop)
+            let cases = fuzzer.unit_size().min(share - start);
+            let unit = Unit { seed: 1, number, cases };
+            Ok(fuzzer.fuzz(unit, None, &mut |finding| {
+                store.lock().expect("no job panicked").save(&target, finding).map(drop)
             })?)
         });
         units.collect()
     });
-    store.into_inner().expect("no job panicked").finish_run()?;
+    let reports = reports.collect::<Result<Vec<_>>>()?;
+    store.into_inner().expect("no job panicked").finish_run(true)?;
     let (mut checked, mut held_back) = (0, 0);
     let [mut hits, mut unsupported] = [(); 2].map(|()| BTreeMap::<String, usize>::new());
-    for report in reports.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+    for report in reports.into_iter().flatten() {
         (checked, held_back) = (checked + report.checked, held_back + report.held_back);
-        report.hits.iter().for_each(|(_, hit)| *hits.entry(hit.to_string()).or_default() += 1);
+        report
+            .hits
+            .iter()
+            .for_each(|hit| *hits.entry(hit.finding.signature.clone()).or_default() += 1);
         report
             .unsupported
             .into_iter()
@@ -87,13 +94,14 @@ pub fn fptrunc(release: &str, count: usize) -> Result<()> {
     let all = [boundaries.clone(), random_inputs(count)].concat();
     for chip in ["tahiti", "tonga", "gfx1030", "gfx1100"] {
         let isa = Isa::of(Target::new(chip, "")?);
-        let (compiler, runner) = (Compiler::new(&Place::new(&build, chip, ""))?, Runner::new(isa));
+        let (compiler, runner) =
+            (Compiler::new(&TargetBuild::new(&build, chip, ""))?, Runner::new(isa));
         for (form, attribute, inputs) in [("scalar", "inreg", &boundaries), ("vector", "", &all)] {
             let body = "%r = fptrunc double %a to half ret half %r";
             let text = format!("define half @f(double {attribute} %a) {{ {body} }}");
             let module = abi::adapt(&wavediff_ir::parse(&text)?.module, isa.generation())
                 .map_err(|why| anyhow!(why))?;
-            for config in Config::ALL.into_iter().filter(|config| config.is_optimized) {
+            for config in LlcConfig::ALL.into_iter().filter(|config| config.is_optimized) {
                 let verdict =
                     match compiler.compile(&[&module], config, 1)?.pop().context("no code")? {
                         Compiled::Code(code) => {
@@ -107,11 +115,11 @@ pub fn fptrunc(release: &str, count: usize) -> Result<()> {
                                 _ => format!("right on {} inputs", inputs.len()),
                             }
                         }
-                        Compiled::Failed(breakdown) => breakdown.gist,
+                        Compiled::Failed(failure) => failure.message,
                         Compiled::Unsupported(why) => why,
                         Compiled::Untried => "not tried".into(),
                     };
-                println!("{chip:8} {form} {:12} {verdict}", config.selector());
+                println!("{chip:8} {form} {:12} {verdict}", config.selector().to_string());
             }
         }
     }

@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use wavediff_engine::lanes::DEFAULT_TARGETS;
-use wavediff_engine::store::{Cause, Change};
-use wavediff_engine::survey::Trial;
-use wavediff_engine::{Finding, Lane, Place, State, Store};
+use wavediff_core::DEFAULT_TARGETS;
+use wavediff_core::{Finding, State, TargetBuild};
+use wavediff_engine::Store;
+use wavediff_engine::store::Trial;
+use wavediff_engine::store::{Change, ChangedBy};
 use wavediff_llvm::Build;
 
 use crate::speed::cpu;
@@ -16,7 +17,7 @@ pub fn run(wavediff: &str, count: usize) -> Result<()> {
     let wavediff = std::path::absolute(wavediff)?;
     let command =
         |line: &str| duct::cmd(&wavediff, line.split(' ')).dir(folder.path()).stdout_null();
-    let chips = Vec::from_iter(DEFAULT_TARGETS.into_iter().filter(|chip| Lane::Asm.fits(chip)));
+    let chips = Vec::from_iter(DEFAULT_TARGETS.into_iter().filter(|chip| chip.starts_with("gfx")));
     for chip in &chips {
         let line = format!("run --target {chip} --lane asm --cases 500 --seed 1");
         command(&line).stderr_null().run()?;
@@ -58,16 +59,21 @@ fn fill(mut store: Store, chips: &[&str], count: usize) -> Result<usize> {
     store.begin_run(Some(2))?;
     let mut trials = Vec::new();
     for finding in &copies {
-        store.save(&Place::of(finding, &builds[1]), finding)?;
-        let places = builds.iter().flat_map(|b| chips.iter().map(|chip| Place::new(b, chip, "")));
-        trials.extend(places.map(|place| Trial { finding, place, shows: Some(fastrand::bool()) }));
+        store.save(&TargetBuild::of(finding, &builds[1]), finding)?;
+        let places =
+            builds.iter().flat_map(|b| chips.iter().map(|chip| TargetBuild::new(b, chip, "")));
+        trials.extend(places.map(|target| Trial {
+            finding,
+            target,
+            shows: Some(fastrand::bool()),
+        }));
     }
     store.record_trials(&trials)?;
     let changes = copies.iter().step_by(10).flat_map(|finding| {
         let changes = [Change::State(State::Confirmed), Change::Note("Still to be filed".into())];
-        changes.map(|change| (finding.signature.as_str(), change))
+        changes.map(|change| (finding.signature.as_str(), change, ""))
     });
-    store.change(&Vec::from_iter(changes), Cause::Triage, "")?;
-    store.finish_run()?;
+    store.change(&Vec::from_iter(changes), ChangedBy::Triage)?;
+    store.finish_run(true)?;
     Ok(trials.len())
 }

@@ -4,9 +4,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use serde_json::Value;
-use wavediff_engine::{Case, in_parallel};
 use wavediff_llvm::Build;
+use wavediff_mc::Case;
 
 use crate::known_bugs::{Bug, scored};
 
@@ -60,7 +61,7 @@ pub fn run(path: &str, wavediff: &str) -> Result<()> {
     let table = std::fs::read_to_string(path).with_context(|| path.to_owned())?;
     let mut bugs = scored(&table)?;
     bugs.retain(|bug| !bug.good.is_empty());
-    let scores = in_parallel(&bugs, crate::all_cores(), |bug| score(bug, wavediff));
+    let scores: Vec<_> = bugs.par_iter().map(|bug| score(bug, wavediff)).collect();
     println!("| Bug | Chip | The test is wrong on | `bisect` is wrong on |\n|---|---|---|---|");
     let (mut tests, mut ranges) = (0, 0);
     for (bug, score) in bugs.iter().zip(scores) {

@@ -1,7 +1,7 @@
 //! The table of known bugs.
 
 use anyhow::{Context, Result, bail};
-use wavediff_engine::{Case, McLane};
+use wavediff_mc::{Case, McLane};
 
 pub struct Bug<'a> {
     pub id: &'a str,

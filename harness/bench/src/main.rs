@@ -9,12 +9,13 @@ mod mutation;
 mod rediscovery;
 mod speed;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use wavediff_core::{Lane, fuzzer};
+use wavediff_engine::Store;
 use wavediff_engine::campaign::{self, Plan, Summary};
-use wavediff_engine::{Detective, McLane, Store};
+use wavediff_mc::{InstructionLane, McLane};
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -42,9 +43,10 @@ fn all_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-fn plan(detective: &Arc<Detective>, lanes: &[McLane], time: Duration, jobs: usize) -> Plan {
+fn plan(shared: &InstructionLane, lanes: &[McLane], time: Duration, jobs: usize) -> Plan {
     Plan {
-        examiners: detective.examiners(lanes),
+        fuzzers: lanes.iter().filter_map(|lane| shared.sibling(lane.name())).map(fuzzer).collect(),
+        left_out: Vec::new(),
         seed: 1,
         time: Some(time),
         cases: None,

@@ -1,22 +1,22 @@
 //! The mir lane: where its time goes, and how many planted faults it catches.
 
 use anyhow::Result;
-use wavediff_engine::hunter::Hunter;
-use wavediff_engine::lanes::mir::Mir;
-use wavediff_engine::{Lane, Options, Place, Unit};
+use wavediff_core::fuzzer;
+use wavediff_core::{Options, TargetBuild, Unit};
+use wavediff_llc::mir::Mir;
 use wavediff_llvm::Build;
 
 /// Judges `count` generated functions, and then plants faults in as many.
 pub fn run(release: &str, chip: &str, count: usize) -> Result<()> {
-    let place = Place::new(&Build::find(release)?, chip, "");
-    let lane = || Mir::new(&place, &Options::default());
-    let examiner = Hunter::boxed(lane()?);
-    let size = examiner.unit_size();
+    let target = TargetBuild::new(&Build::find(release)?, chip, "");
+    let lane = || Mir::new(&target, &Options::default());
+    let fuzzer = fuzzer(lane()?);
+    let size = fuzzer.unit_size();
     let units = || (0..).zip((0..count).step_by(size).map(|start| size.min(count - start)));
     let mut checked = 0;
     for (number, cases) in units() {
-        let unit = Unit { seed: 1, lane: Lane::Mir, number, cases };
-        checked += examiner.fuzz(unit, None, &mut |_| Ok(()))?.checked;
+        let unit = Unit { seed: 1, number, cases };
+        checked += fuzzer.fuzz(unit, None, &mut |_| Ok(()))?.checked;
     }
     let [ours, theirs] = crate::speed::cpu()?;
     let share = 100.0 * theirs / (ours + theirs);

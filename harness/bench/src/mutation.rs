@@ -1,27 +1,27 @@
 //! How many faults planted in our tables the lanes catch, and whether any is blamed on a law.
 
-use std::sync::Arc;
+use rayon::prelude::*;
 use std::time::Duration;
 
 use anyhow::Result;
-use wavediff_engine::mutation::{hunt, random_fault};
-use wavediff_engine::{Blame, Detective, Evidence, McLane, Oracle};
+use wavediff_core::{Blame, Evidence};
 use wavediff_llvm::Build;
+use wavediff_mc::{InstructionLane, McLane, Oracle};
+use wavediff_selftest::planted::{hunt, random_fault};
 
 const LIMIT: Duration = Duration::from_secs(5);
 
 pub fn run(count: usize) -> Result<()> {
     let oracle = Oracle::new(&Build::newest()?, "gfx1030", "")?;
-    let sound = &Arc::new(Detective::new(oracle));
+    let sound = &InstructionLane::new(oracle);
     let plan = crate::plan(sound, &[McLane::Asm, McLane::Bytes], LIMIT, crate::all_cores());
     let (mut store, _folder) = crate::scratch_store()?;
     let known = crate::run(&plan, &mut store)?.findings;
 
     let mut rng = fastrand::Rng::with_seed(1);
     let faults: Vec<String> = (0..count).map(|_| random_fault(sound, &mut rng)).collect();
-    let catches = wavediff_engine::in_parallel(&faults, crate::all_cores(), |fault| {
-        hunt(sound, fault.clone(), 1, LIMIT)
-    });
+    let catches: Vec<_> =
+        faults.par_iter().map(|fault| hunt(sound, fault.clone(), 1, LIMIT)).collect();
     let (mut times, mut lawful) = (Vec::new(), 0);
     for (fault, catch) in faults.iter().zip(catches) {
         let fault = fault.lines().skip(1).collect::<Vec<_>>().join("; ");

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use wavediff_engine::{Blame, Detective, Error, Finding, McLane, Oracle};
+use wavediff_core::{Blame, Error, Finding};
 use wavediff_llvm::Build;
+use wavediff_mc::{InstructionLane, McLane, Oracle};
 
 use crate::known_bugs::{Bug, scored};
 
@@ -15,16 +16,8 @@ fn oracle(bug: &Bug, release: &str) -> Result<Oracle> {
 }
 
 fn check(bug: &Bug, release: &str) -> Result<Option<Finding>> {
-    let mut found = None;
-    Detective::new(oracle(bug, release)?).examine(
-        bug.case.lane(),
-        std::slice::from_ref(&bug.case),
-        &mut |finding| {
-            found = Some(finding);
-            Ok(())
-        },
-    )?;
-    Ok(found)
+    let report = InstructionLane::new(oracle(bug, release)?).examine(vec![bug.case.clone()])?;
+    Ok(report.hits.first().map(|hit| Finding::clone(&hit.finding)))
 }
 
 pub fn run(path: &str, time: Duration) -> Result<()> {
@@ -57,7 +50,7 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
         let place = (bug.chip, bug.features, bug.newest_bad);
         if let Entry::Vacant(entry) = runs.entry(place) {
             let plan = crate::plan(
-                &Detective::new(oracle(bug, bug.newest_bad)?).into(),
+                &InstructionLane::new(oracle(bug, bug.newest_bad)?),
                 &[McLane::Asm, McLane::Bytes],
                 time,
                 crate::all_cores(),

@@ -7,10 +7,10 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use wavediff_engine::generate::random;
-use wavediff_engine::{Catalog, Detective, McLane, Oracle};
 use wavediff_isa::{Instruction, Isa, Target, hex};
 use wavediff_llvm::{Build, Mc};
+use wavediff_mc::generate::random;
+use wavediff_mc::{Catalog, InstructionLane, McLane, Oracle};
 
 /// Legal instructions of every encoding, mixed as the lanes mix them.
 fn mixed(chip: &str, count: usize) -> Result<Vec<Instruction>> {
@@ -71,8 +71,8 @@ pub fn lanes(chip: &str, duration: Duration) -> Result<()> {
         "| Lane | Phase | Checked a second | Ratio to llvm-mc | Our share of CPU |\n|---|---|--:|--:|--:|"
     );
     for lane in [McLane::Asm, McLane::Bytes] {
-        let detective = Detective::new(Oracle::new(&Build::newest()?, chip, "")?);
-        let mut plan = crate::plan(&detective.into(), &[lane], duration, 1);
+        let shared = InstructionLane::new(Oracle::new(&Build::newest()?, chip, "")?);
+        let mut plan = crate::plan(&shared, &[lane], duration, 1);
         let (mut store, _folder) = crate::scratch_store()?;
         for (phase, jobs) in [
             ("first, with the sweep and every finding minimized", 1),

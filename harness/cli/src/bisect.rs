@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
+use wavediff_core::{Finding, Options};
+use wavediff_engine::Store;
+use wavediff_engine::recheck::{on_own_chip, try_out};
 use wavediff_engine::replay::{Range, bisect};
-use wavediff_engine::survey::{Chips, try_out};
-use wavediff_engine::{Finding, Options, Store};
 
 use crate::options::{Database, Format, Jobs, Llvm, Steering};
 use crate::selection::{named_or, pick};
@@ -31,19 +32,22 @@ pub struct Bisect {
 
 impl Bisect {
     pub fn run(self, out: Out) -> Result<Status> {
+        self.jobs.start()?;
         let builds = self.llvm.or_all()?;
         if builds.is_empty() {
             return Err(wavediff_llvm::Error::NoneFound.into());
         }
         let mut store = Store::open(&self.database.path)?;
         let entries =
-            named_or(&store, &self.ids, |e| e.finding.state != wavediff_engine::State::Ignored)?;
+            named_or(&store, &self.ids, |e| e.finding.state != wavediff_core::State::Ignored)?;
         let findings: Vec<Finding> = entries.into_iter().map(|entry| entry.finding).collect();
         let options = self.steering.options();
-        let ranges = bisect(&findings, &builds, &options, self.jobs.get(), &mut store)?;
+        let ranges = bisect(&findings, &builds, &options, &mut store)?;
+        let is_untold = |range: &Range| range.bad.is_empty() && range.good.is_empty();
+        let status = Status::of(false, !ranges.is_empty() && ranges.iter().all(is_untold));
         if self.format.json {
             ranges.iter().try_for_each(|range| print_json(out, range))?;
-            return Ok(Status::Done);
+            return Ok(status);
         }
         writeln!(out, "ID        LAST GOOD  FIRST BAD  FIRST FIXED  SIGNATURE")?;
         for Range { id, signature, last_good, first_bad, first_fixed, .. } in &ranges {
@@ -53,7 +57,16 @@ impl Bisect {
         }
         let versions: Vec<&str> = builds.iter().map(|build| build.version.as_str()).collect();
         writeln!(out, "\nTried LLVM {}.", versions.join(", "))?;
-        Ok(Status::Done)
+        for version in versions {
+            let count = ranges
+                .iter()
+                .filter(|range| range.undecided.iter().any(|each| each == version))
+                .count();
+            if count > 0 {
+                writeln!(out, "LLVM {version} cannot tell for {count} of the findings.")?;
+            }
+        }
+        Ok(status)
     }
 }
 
@@ -67,8 +80,8 @@ pub fn one_step(
 ) -> Result<Status> {
     let finding = [pick(&Store::open(database)?.entries()?, id)?.finding.clone()];
     let shows = llvm.or_newest().and_then(|builds| {
-        let trials = try_out(&finding, &builds[builds.len() - 1..], Chips::Own, options, 1)?;
-        Ok(trials[0].shows)
+        let trials = try_out(&[on_own_chip(&finding[0])], &builds[builds.len() - 1..], options)?;
+        Ok(trials[0][0].shows)
     });
     let (verdict, status) = match shows {
         Ok(Some(true)) => ("shows".into(), Status::Objection),

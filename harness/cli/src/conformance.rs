@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use wavediff_engine::conformance::{self, Tally};
+use wavediff_engine::conformance::{self, Agreements};
 
 use crate::options::{Format, Jobs, Llvm};
 use crate::{Out, Status, print_json};
@@ -26,10 +26,13 @@ pub struct Conformance {
 
 impl Conformance {
     pub fn run(self, out: Out) -> Result<Status> {
+        self.jobs.start()?;
+        let mut is_incomplete = false;
         for build in self.llvm.or_newest()? {
-            let result = conformance::run(&self.folder, &build, self.jobs.get())?;
-            let mut total = Tally::default();
+            let result = conformance::run(&self.folder, &build)?;
+            let mut total = Agreements::default();
             result.tallies.values().for_each(|tally| total.add(*tally));
+            is_incomplete |= total.accepted + total.refused + total.set_aside == 0;
             let rows = result
                 .tallies
                 .iter()
@@ -58,7 +61,7 @@ impl Conformance {
                     format!("{:.3}%", 100.0 * part as f64 / whole as f64)
                 }
             };
-            for (family, Tally { set_aside, accepted, same, refused, also_refused }) in rows {
+            for (family, Agreements { set_aside, accepted, same, refused, also_refused }) in rows {
                 writeln!(
                     out,
                     "| {family} | {set_aside} | {accepted} | {} | {refused} | {} |",
@@ -80,6 +83,9 @@ impl Conformance {
                 .filter(|_| self.differences)
                 .try_for_each(|line| writeln!(out, "{line}"))?;
         }
-        Ok(Status::Done)
+        if is_incomplete {
+            note!("no line could be compared");
+        }
+        Ok(Status::of(false, is_incomplete))
     }
 }

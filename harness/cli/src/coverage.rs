@@ -5,7 +5,7 @@ use clap::Args;
 use wavediff_engine::Store;
 use wavediff_engine::coverage::{Ratio, tables};
 
-use crate::options::{Database, Format, all_cores};
+use crate::options::{Database, Format};
 use crate::{Out, Status, print_json};
 
 #[derive(Args)]
@@ -26,7 +26,7 @@ impl Coverage {
     pub fn run(self, out: Out) -> Result<Status> {
         let store = Store::open(&self.database.path)?;
         let chips = if self.target.is_empty() { store.covered_chips()? } else { self.target };
-        for (chip, rows) in chips.iter().zip(tables(&store, &chips, all_cores())?) {
+        for (chip, rows) in chips.iter().zip(tables(&store, &chips)?) {
             if self.format.json {
                 print_json(out, &serde_json::json!({ "target": chip, "encodings": rows }))?;
                 continue;

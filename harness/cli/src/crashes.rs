@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use wavediff_engine::{Place, Report, Store, input, own_crash};
+use wavediff_core::{Hit, Report, TargetBuild, files};
+use wavediff_engine::{Store, own_crash};
 
 use crate::list::print_list;
 use crate::options::{Database, Format, Llvm};
@@ -31,18 +32,19 @@ impl Crashes {
         for path in &self.logs {
             let name = path.to_string_lossy();
             let log =
-                input::read_whole(&name, File::open(path).with_context(|| name.to_string())?)?;
-            findings.extend(own_crash::findings(&String::from_utf8_lossy(&log), &build.version)?);
+                files::read_whole(&name, File::open(path).with_context(|| name.to_string())?)?;
+            findings.extend(own_crash::findings(&String::from_utf8_lossy(&log), &build)?);
         }
         let mut store = Store::create(&self.database.path)?;
         store.begin_run(None)?;
         for finding in &findings {
-            let place = Place::of(finding, &build);
-            store.save(&place, finding)?;
-            let hits = vec![(0, finding.signature.as_str().into())];
-            store.record(&place, &Report { hits, ..Report::default() }, None)?;
+            let hits = vec![Hit { case: 0, finding: finding.clone().into() }];
+            store.save_report(
+                &TargetBuild::of(finding, &build),
+                &Report { hits, ..Report::default() },
+            )?;
         }
-        store.finish_run()?;
+        store.finish_run(true)?;
         let mut entries = store.entries()?;
         entries.retain(|entry| findings.iter().any(|finding| finding.id == entry.finding.id));
         print_list(out, &entries, self.format.json)?;

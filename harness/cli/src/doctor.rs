@@ -1,10 +1,12 @@
 //! `wavediff doctor`.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use clap::Args;
-use wavediff_engine::lanes::DEFAULT_TARGETS;
-use wavediff_engine::{Lane, Store};
-use wavediff_llvm::{Error, Mc};
+use wavediff_core::{DEFAULT_TARGETS, Options, TargetBuild};
+use wavediff_engine::{Store, lanes};
+use wavediff_llvm::{Build, Error, Mc};
 
 use crate::options::{Database, Format, Llvm};
 use crate::{Out, Status, print_json};
@@ -31,12 +33,14 @@ impl Doctor {
                 .filter(|tool| build.tool(tool).is_err())
                 .collect();
             let mut unknown = Vec::new();
-            for chip in DEFAULT_TARGETS.into_iter().filter(|chip| Lane::Asm.fits(chip)) {
+            for chip in DEFAULT_TARGETS.into_iter().filter(|chip| chip.starts_with("gfx")) {
                 match Mc::new(build, chip, "") {
                     Err(Error::Unknown { .. }) => unknown.push(chip),
                     other => drop(other?),
                 }
             }
+            let (llc, unfit) =
+                (build.of_llc().ok().map(|llc| llc.version), lanes_that_cannot_run(build)?);
             let fingerprint = build.fingerprint()?;
             if self.format.json {
                 print_json(
@@ -44,6 +48,7 @@ impl Doctor {
                     &serde_json::json!({
                         "llvm": build.version, "llvm_mc": build.llvm_mc, "fingerprint": fingerprint,
                         "assertions": build.has_assertions, "missing_tools": missing, "unknown_chips": unknown,
+                        "llc": llc, "cannot_run": unfit,
                     }),
                 )?;
                 continue;
@@ -55,6 +60,12 @@ impl Doctor {
                 build.version,
                 build.llvm_mc.display()
             )?;
+            if let Some(llc) = llc.filter(|llc| *llc != build.version) {
+                writeln!(out, "  its llc is LLVM {llc}")?;
+            }
+            for (lane, why) in unfit {
+                writeln!(out, "  cannot tell for the {lane} lane: {why}")?;
+            }
             for (what, names) in [("lacks the test tools", missing), ("does not know", unknown)] {
                 if !names.is_empty() {
                     writeln!(out, "  {what} {}", names.join(", "))?;
@@ -69,4 +80,23 @@ impl Doctor {
         }
         Ok(Status::Done)
     }
+}
+
+/// Each with the reason. A lane is tried on the first default chip that it is for.
+fn lanes_that_cannot_run(build: &Build) -> Result<BTreeMap<&'static str, String>> {
+    let mut unfit = BTreeMap::new();
+    for &lane in lanes::LANES {
+        let chip = DEFAULT_TARGETS
+            .into_iter()
+            .find(|chip| (lane.fits)(chip))
+            .expect("a default chip fits");
+        match lanes::open_all(&TargetBuild::new(build, chip, ""), &[lane], &Options::default())
+            .remove(0)
+            .1
+        {
+            Err(error) if error.is_unsupported() => _ = unfit.insert(lane.name, error.to_string()),
+            opened => drop(opened?),
+        }
+    }
+    Ok(unfit)
 }

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use wavediff_engine::corpus::Corpus;
-use wavediff_engine::emit::{self, Bench};
-use wavediff_engine::lanes::DEFAULT_TARGETS;
+use wavediff_core::DEFAULT_TARGETS;
+use wavediff_core::corpus::Corpus;
+use wavediff_core::{Blame, Finding, State, triple::Triple};
+use wavediff_engine::Store;
+use wavediff_engine::emit::{EmitConfig, TestTools};
 use wavediff_engine::store::Entry;
-use wavediff_engine::{Blame, Finding, State, Store, Triple};
 use wavediff_isa::Target;
 
 use crate::options::{Database, Features, Format, Jobs, Llvm};
@@ -59,20 +60,30 @@ fn triple(name: &str) -> Result<Triple> {
 
 impl Emit {
     pub fn run(self, out: Out) -> Result<Status> {
+        self.jobs.start()?;
         ensure!(self.gaps || self.features.mattr.is_empty(), "--mattr needs --gaps");
         let only_passes = self.gaps || self.ours;
         let builds = if only_passes { self.llvm.or_newest()? } else { self.llvm.or_all()? };
-        let mut bench = Bench::new(builds, &self.out, self.jobs.get())?;
-        (bench.triple, bench.is_grouped) = (self.triple, self.group);
-        let summary = if self.gaps { self.gaps(out, &bench)? } else { self.findings(out, &bench)? };
+        let config = EmitConfig {
+            tools: TestTools::new(builds)?,
+            folder: self.out.clone(),
+            triple: self.triple,
+            is_grouped: self.group,
+        };
+        let (summary, is_incomplete) = if self.gaps {
+            (self.gaps(out, &config)?, false)
+        } else {
+            self.findings(out, &config)?
+        };
         if !self.format.json {
             let folder = self.out.display();
             writeln!(out, "\n{summary} With LLVM's tools on PATH, `lit {folder}` runs them.")?;
         }
-        Ok(Status::Done)
+        Ok(Status::of(false, is_incomplete))
     }
 
-    fn findings(&self, out: Out, bench: &Bench) -> Result<String> {
+    /// Also says whether a finding that was named got no test.
+    fn findings(&self, out: Out, config: &EmitConfig) -> Result<(String, bool)> {
         let store = Store::open(&self.database.path)?;
         let is_default: fn(&Entry) -> bool = match self.ours {
             true => |e| e.finding.blame == Blame::Wavediff && e.finding.state != State::Ignored,
@@ -81,21 +92,24 @@ impl Emit {
         let entries = named_or(&store, &self.ids, is_default)?;
         let findings: Vec<Finding> = entries.into_iter().map(|entry| entry.finding).collect();
         let emitted = match self.ours {
-            true => emit::ours(&findings, bench)?,
-            false => emit::emit(&findings, &store, bench)?,
+            true => config.ours(&findings)?,
+            false => config.findings(&findings, &store)?,
         };
         for test in &emitted {
             match &test.file {
                 _ if self.format.json => print_json(out, test)?,
                 Some(file) => writeln!(out, "{}  {}", file.display(), test.status)?,
-                None => eprintln!("wavediff: no test for {}. {}", test.id, test.status),
+                None => note!("no test for {}. {}", test.id, test.status),
             }
         }
         let written = emitted.iter().filter(|test| test.file.is_some()).count();
-        Ok(format!("Wrote {written} of {} tests.", emitted.len()))
+        Ok((
+            format!("Wrote {written} of {} tests.", emitted.len()),
+            !self.ids.is_empty() && written < emitted.len(),
+        ))
     }
 
-    fn gaps(&self, out: Out, bench: &Bench) -> Result<String> {
+    fn gaps(&self, out: Out, config: &EmitConfig) -> Result<String> {
         let corpus = self.corpus.as_deref().map(Corpus::open).transpose()?;
         let features = &self.features.mattr;
         let mut chips: Vec<String> = self.target.iter().map(|t| t.trim().to_lowercase()).collect();
@@ -106,12 +120,12 @@ impl Emit {
         }
         let mut checks = 0;
         for chip in chips {
-            for test in emit::gaps(&(chip, features.clone()), corpus.as_ref(), bench)? {
+            for test in config.gaps(&(chip, features.clone()), corpus.as_ref())? {
                 checks += if test.file.is_some() { test.checks } else { 0 };
                 match &test.file {
                     _ if self.format.json => print_json(out, &test)?,
                     Some(file) => writeln!(out, "{}  {} checks", file.display(), test.checks)?,
-                    None => eprintln!("wavediff: {}", test.status),
+                    None => note!("{}", test.status),
                 }
             }
         }

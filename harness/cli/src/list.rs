@@ -7,9 +7,10 @@ use std::io;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use wavediff_core::{Blame, Kind, Severity, State, release_order};
 use wavediff_engine::explain::code_cell;
 use wavediff_engine::store::Entry;
-use wavediff_engine::{Blame, Kind, Lane, Severity, State, Store, release_order};
+use wavediff_engine::{Store, lanes, own_crash};
 use wavediff_isa::Chip;
 
 use crate::options::{Database, Format, Since, keyword};
@@ -30,8 +31,8 @@ pub struct List {
     #[arg(long, value_delimiter = ',', value_parser = keyword::<Severity>)]
     severity: Vec<Severity>,
     /// Only those of these lanes
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = keyword::<Lane>)]
-    lane: Vec<Lane>,
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = lane_name)]
+    lane: Vec<&'static str>,
     /// Only those of these kinds, such as crash
     #[arg(long, value_delimiter = ',', value_parser = keyword::<Kind>)]
     kind: Vec<Kind>,
@@ -88,7 +89,7 @@ impl List {
                 && admits(&self.state, finding.state)
                 && admits(&self.blame, finding.blame)
                 && admits(&self.severity, finding.severity)
-                && admits(&self.lane, finding.lane)
+                && admits(&self.lane, &*finding.lane)
                 && admits(&self.kind, finding.kind)
         });
         if let Some(seen) = seen? {
@@ -136,6 +137,13 @@ impl List {
     }
 }
 
+fn lane_name(name: &str) -> Result<&'static str> {
+    match name.trim().eq_ignore_ascii_case(own_crash::LANE) {
+        true => Ok(own_crash::LANE),
+        false => Ok(crate::options::lane(name)?.name),
+    }
+}
+
 /// One name for a chip and its aliases.
 fn chip_name(name: &str) -> String {
     let name = name.trim().to_lowercase();
@@ -148,7 +156,8 @@ impl Key {
             Key::State => entries.sort_by_cached_key(|e| e.finding.state),
             Key::Blame => entries.sort_by_cached_key(|e| e.finding.blame),
             Key::Severity => entries.sort_by_cached_key(|e| e.finding.severity),
-            Key::Lane => entries.sort_by_cached_key(|e| e.finding.lane),
+            Key::Lane => entries
+                .sort_by_cached_key(|e| lanes::position(&e.finding.lane).unwrap_or(usize::MAX)),
             Key::Kind => entries.sort_by_cached_key(|e| e.finding.kind),
             Key::Target => entries.sort_by_cached_key(|e| {
                 let name = chip_name(&e.finding.target);

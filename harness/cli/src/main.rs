@@ -1,5 +1,8 @@
 //! The `wavediff` command.
 
+#[macro_use]
+mod output;
+
 mod bisect;
 mod check;
 mod conformance;
@@ -83,13 +86,25 @@ enum Status {
     Done = 0,
     /// A disagreement, a refused input or a new finding.
     Objection = 1,
+    /// No objection, but something that was asked for could not be tried.
+    Untried = 3,
     /// Makes `git bisect run` skip the commit.
     Untestable = 125,
 }
 
 impl Status {
-    fn objection_if(has_objection: bool) -> Status {
-        if has_objection { Status::Objection } else { Status::Done }
+    fn of(has_objection: bool, is_incomplete: bool) -> Status {
+        match (has_objection, is_incomplete) {
+            (true, _) => Status::Objection,
+            (false, true) => Status::Untried,
+            (false, false) => Status::Done,
+        }
+    }
+
+    /// For `--fail-on-new`, which passes only if all its work was done.
+    fn of_gate(has_news: bool, shortfalls: &[String]) -> Status {
+        shortfalls.iter().for_each(|why| note!("the gate does not pass: {why}"));
+        Status::of(has_news, !shortfalls.is_empty())
     }
 }
 
@@ -110,7 +125,7 @@ fn completions(shell: clap_complete::Shell, out: Out) -> anyhow::Result<Status> 
 }
 
 fn main() -> ExitCode {
-    let mut out = io::BufWriter::new(io::stdout().lock());
+    let mut out = io::BufWriter::new(output::Stdout(io::stdout().lock()));
     let result = match Arguments::parse().command {
         Command::Run(command) => command.run(&mut out),
         Command::Check(command) => command.run(&mut out),
@@ -135,17 +150,14 @@ fn main() -> ExitCode {
     let flushed = out.flush();
     match result.and_then(|status| Ok(flushed.map(|()| status)?)) {
         Ok(status) => ExitCode::from(status as u8),
-        // The reader, such as `head`, has seen enough.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+
         Err(error) => {
-            eprintln!("wavediff: {error:#}");
-            ExitCode::from(FAILURE)
+            note!("{error:#}");
+            let is_killed = matches!(
+                error.downcast_ref(),
+                Some(wavediff_core::Error::Llvm(wavediff_llvm::Error::Killed(_)))
+            );
+            ExitCode::from(if is_killed { Status::Untried as u8 } else { FAILURE })
         }
     }
 }

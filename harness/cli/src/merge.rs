@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use wavediff_engine::Store;
+use wavediff_engine::store::Merged;
 
 use crate::options::{Database, Format};
 use crate::{Out, Status, print_json};
@@ -14,7 +15,7 @@ pub struct Merge {
     /// The databases to take into the one that --db names
     #[arg(value_name = "DB", required = true)]
     sources: Vec<PathBuf>,
-    /// Exit with 1 if an open finding is new to the database
+    /// Exit with 1 if an open finding is new or back, and with 3 if a shard did not finish
     #[arg(long)]
     fail_on_new: bool,
     #[command(flatten)]
@@ -27,25 +28,28 @@ impl Merge {
     pub fn run(self, out: Out) -> Result<Status> {
         self.sources.iter().try_for_each(|source| Store::open(source).map(drop))?;
         let mut store = Store::create(&self.database.path)?;
-        let mut added = std::collections::HashSet::new();
-        for source in &self.sources {
-            added.extend(store.merge(source)?);
-        }
-        let findings = store.findings()?;
-        let new = findings.iter().filter(|f| f.state.is_open() && added.contains(&f.signature));
-        let (merged, findings, new) = (self.sources.len(), findings.len(), new.count());
+        let Merged { new, regressed, unfinished } = store.merge(&self.sources)?;
+        let (merged, findings, new, regressed) =
+            (self.sources.len(), store.findings()?.len(), new.len(), regressed.len());
         if self.format.json {
             print_json(
                 out,
-                &serde_json::json!({"merged": merged, "findings": findings, "new": new}),
+                &serde_json::json!({"merged": merged, "findings": findings, "new": new, "regressed": regressed}),
             )?;
         } else {
             let path = self.database.path.display();
             writeln!(
                 out,
-                "Merged {merged} databases into {path}: {findings} findings, {new} new."
+                "Merged {merged} databases into {path}: {findings} findings, {new} new, {regressed} regressed."
             )?;
         }
-        Ok(Status::objection_if(self.fail_on_new && new > 0))
+        let shortfall =
+            |path: &PathBuf| format!("{} holds no run that did all its work", path.display());
+        let shortfalls: Vec<String> = unfinished.iter().map(shortfall).collect();
+        Ok(if self.fail_on_new {
+            Status::of_gate(new + regressed > 0, &shortfalls)
+        } else {
+            Status::Done
+        })
     }
 }

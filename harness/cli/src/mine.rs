@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
+use wavediff_core::corpus::Corpus;
 use wavediff_engine::Store;
-use wavediff_engine::corpus::Corpus;
-use wavediff_engine::mine::{self, Checked, Harvest, Setting, Skipped};
+use wavediff_engine::mine::{self, ChipConfig, Harvest, MinedFindings, Skipped};
 
 use crate::options::{Database, Features, Format, Jobs, Llvm};
 use crate::{Out, Status, print_json};
@@ -43,19 +43,28 @@ pub struct Mine {
 
 impl Mine {
     pub fn run(self, out: Out) -> Result<Status> {
+        self.jobs.start()?;
         let harvest = self.read(out)?;
-        let mut checked = Checked::default();
+        let mut checked = MinedFindings::default();
         if !self.paths.is_empty() {
             let builds = self.llvm.or_newest()?;
             let mut store = Store::create(&self.database.path)?;
-            checked = mine::check(&harvest, &builds, &mut store, self.jobs.get())?;
+            checked = mine::check(&harvest, &builds, &mut store)?;
         }
         let open = if self.paths.is_empty() { Corpus::open } else { Corpus::create };
         let corpus = self.corpus.as_deref().map(open).transpose()?;
         let added = corpus.as_ref().map(|corpus| harvest.add_to(corpus, &checked)).transpose()?;
-        let shrunk = corpus.filter(|_| self.shrink).map(|corpus| corpus.shrink()).transpose()?;
+        let shrunk = corpus
+            .filter(|_| self.shrink)
+            .map(|corpus| wavediff_engine::corpus::shrink(&corpus))
+            .transpose()?;
         for (why, count) in &checked.unjudged {
-            eprintln!("wavediff: {count} cases were not judged, since {why}");
+            note!("{count} cases were not judged, since {why}");
+        }
+        let unjudged: usize = checked.unjudged.values().sum();
+        let is_incomplete = !self.paths.is_empty() && unjudged == harvest.distinct_cases();
+        if is_incomplete {
+            note!("no case was taken and judged");
         }
         if self.format.json {
             for (finding, place) in &checked.findings {
@@ -69,7 +78,7 @@ impl Mine {
             summary["added"] = json!(added);
             summary["kept"] = json!(shrunk.map(|(_, after)| after));
             print_json(out, &summary)?;
-            return Ok(Status::Done);
+            return Ok(Status::of(false, is_incomplete));
         }
         if !self.paths.is_empty() {
             self.print_summary(out, &harvest, &checked, added)?;
@@ -77,7 +86,7 @@ impl Mine {
         if let Some((before, after)) = shrunk {
             writeln!(out, "Shrank the corpus from {before} lines to {after}.")?;
         }
-        Ok(Status::Done)
+        Ok(Status::of(false, is_incomplete))
     }
 
     fn read(&self, out: Out) -> Result<Harvest> {
@@ -85,7 +94,7 @@ impl Mine {
         anyhow::ensure!(self.target.is_some() || features.is_empty(), "--mattr needs --target");
         // PTX needs no chip, so an NVIDIA target says nothing.
         let chip = self.target.as_deref().map(str::trim).filter(|chip| !chip.starts_with("sm_"));
-        let fallback = chip.map(|chip| Setting::new(chip, features)).transpose()?;
+        let fallback = chip.map(|chip| ChipConfig::new(chip, features)).transpose()?;
         let (mut harvest, mut printed) = (Harvest::default(), Ok(()));
         let mut list = |skipped: Skipped| {
             if self.skipped && printed.is_ok() {
@@ -105,7 +114,7 @@ impl Mine {
         &self,
         out: Out,
         harvest: &Harvest,
-        checked: &Checked,
+        checked: &MinedFindings,
         added: Option<usize>,
     ) -> Result<()> {
         for (finding, place) in &checked.findings {

@@ -8,7 +8,8 @@ use std::time::SystemTime;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use strum::VariantArray;
-use wavediff_engine::{Options, Store};
+use wavediff_core::{LaneSpec, Options};
+use wavediff_engine::{Store, lanes};
 use wavediff_llvm::Build;
 
 pub const DEFAULT_DATABASE: &str = "reports/findings.db";
@@ -57,6 +58,20 @@ impl Llvm {
             .collect::<Result<Vec<_>, _>>()?;
         builds.sort_by_key(Build::order);
         builds.dedup();
+        if self.names.iter().any(|name| name.trim().parse::<u32>().is_err()) {
+            for (build, llc) in
+                builds.iter().filter_map(|build| Some((build, build.of_llc().ok()?)))
+            {
+                if llc.version != build.version {
+                    note!(
+                        "{} is LLVM {}, but the llc beside it is LLVM {}",
+                        build.llvm_mc.display(),
+                        build.version,
+                        llc.version
+                    );
+                }
+            }
+        }
         Ok(builds)
     }
 
@@ -65,7 +80,7 @@ impl Llvm {
     }
 
     pub fn or_all(&self) -> Result<Vec<Build>> {
-        if self.names.is_empty() { Ok(Build::all()) } else { self.named() }
+        if self.names.is_empty() { Ok(Build::all()?) } else { self.named() }
     }
 }
 
@@ -93,19 +108,25 @@ pub struct Jobs {
 }
 
 impl Jobs {
+    /// Starts that many threads.
+    pub fn start(&self) -> Result<()> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.get()).build_global()?)
+    }
+
     pub fn get(&self) -> usize {
         self.count.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
-}
-
-pub fn all_cores() -> usize {
-    Jobs { count: None }.get()
 }
 
 /// One word of a set, in any case.
 pub fn keyword<T: FromStr + VariantArray + ToString>(word: &str) -> Result<T> {
     let all = || T::VARIANTS.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
     word.trim().parse().map_err(|_| anyhow!("the choices are {}", all()))
+}
+
+pub fn lane(name: &str) -> Result<&'static LaneSpec> {
+    let all = || lanes::LANES.iter().map(|lane| lane.name).collect::<Vec<_>>().join(", ");
+    lanes::named(name.trim()).ok_or_else(|| anyhow!("the choices are {}", all()))
 }
 
 #[derive(Clone)]

@@ -23,7 +23,7 @@ pub struct Replay {
     steering: Steering,
     #[command(flatten)]
     suppressions: Suppressions,
-    /// Exit with 1 if a finding regresses, or its input shows a new one
+    /// Exit with 1 if a finding regresses, or its input shows a new one, and with 3 if one cannot be tried
     #[arg(long)]
     fail_on_new: bool,
     #[command(flatten)]
@@ -36,11 +36,12 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self, out: Out) -> Result<Status> {
+        self.jobs.start()?;
         let (builds, suppressions) = (self.llvm.or_newest()?, self.suppressions.read()?);
         let mut store = Store::open(&self.database.path)?;
         let entries = named_or(&store, &self.ids, |_| true)?;
-        let (options, jobs) = (&self.steering.options(), self.jobs.get());
-        let replay = replay::Replay { builds: &builds, options, suppressions: &suppressions, jobs };
+        let options = &self.steering.options();
+        let replay = replay::Replay { builds: &builds, options, suppressions: &suppressions };
         let replayed = replay.run(&entries, &mut store)?;
         let replay::Replayed { fixed, regressed, new, showing, undecided, signed_anew, .. } =
             &replayed;
@@ -68,6 +69,20 @@ impl Replay {
                 writeln!(out, "{signed_anew} have a new signature and id, and keep their triage.")?;
             }
         }
-        Ok(Status::objection_if(self.fail_on_new && regressed + new > 0))
+        if replayed.of_later_releases > 0 {
+            note!(
+                "{} findings keep their state, as they are known from a later release than {llvm}",
+                replayed.of_later_releases
+            );
+        }
+        let is_idle = showing + replayed.gone == 0;
+        if !self.fail_on_new {
+            return Ok(Status::of(false, is_idle && !replayed.untried.is_empty()));
+        }
+        let shortfall = match &replayed.untried[..] {
+            [] => is_idle.then(|| "the database holds no finding that can be tried".into()),
+            ids => Some(format!("LLVM {llvm} cannot tell for {}", ids.join(", "))),
+        };
+        Ok(Status::of_gate(regressed + new > 0, shortfall.as_slice()))
     }
 }

@@ -34,10 +34,11 @@ pub struct Report {
 
 impl Report {
     pub fn run(self, out: Out) -> Result<Status> {
-        let (store, jobs) = (Store::open(&self.database.path)?, self.jobs.get());
+        self.jobs.start()?;
+        let store = Store::open(&self.database.path)?;
         let tests = self.tests.as_deref().or(Some(Path::new(DEFAULT_TESTS)).filter(|p| p.is_dir()));
-        let snapshot = Snapshot::read(&store, self.since.time(&store)?, tests, jobs)?;
-        let written = wavediff_report::write(&snapshot, &self.out, jobs)?;
+        let snapshot = Snapshot::read(&store, self.since.time(&store)?, tests)?;
+        let written = wavediff_report::write(&snapshot, &self.out)?;
         let (findings, open) = (snapshot.records.len(), snapshot.open().count());
         let [new, regressed, fixed] =
             [News::New, News::Regressed, News::Fixed].map(|news| snapshot.with(news).count());

@@ -4,9 +4,10 @@ use std::io;
 
 use anyhow::Result;
 use clap::Args;
+use wavediff_core::Finding;
+use wavediff_engine::Store;
 use wavediff_engine::explain::{self, Matrix};
 use wavediff_engine::store::{Entry, Event};
-use wavediff_engine::{Finding, Store};
 
 use crate::options::{Database, Format};
 use crate::selection::pick;
@@ -36,7 +37,7 @@ impl Show {
         let duplicates = entries.iter().filter(|e| e.duplicate_of.as_ref() == Some(&finding.id));
         let duplicates: Vec<&str> = duplicates.map(|entry| &*entry.finding.id).collect();
         if self.issue {
-            let is_llvms = finding.details.subject.is_none();
+            let is_llvms = finding.reproducer().subject().is_none();
             anyhow::ensure!(is_llvms, "the fault is the subject's, so there is no report for LLVM");
             let has_assertions = store.has_assertions(finding)?;
             write!(out, "{}", explain::issue(finding, &sightings, has_assertions))?;
@@ -71,15 +72,17 @@ pub fn print_details(out: Out, finding: &Finding) -> io::Result<()> {
     row(out, "Target", format!("{} {}", finding.target, finding.mattr).trim_end())?;
     row(out, "wavediff", &details.ours)?;
     row(out, &format!("LLVM {}", finding.llvm), &details.theirs)?;
-    row(out, "Subject", details.subject.as_deref().unwrap_or(""))?;
-    row(out, "Differs in", &details.differing_fields.join("\n"))?;
-    row(out, "Code", details.listing.as_deref().unwrap_or(""))?;
-    row(out, "Pass", details.pass.as_deref().unwrap_or(""))?;
-    details
-        .counterexample
-        .iter()
-        .try_for_each(|example| row(out, "Example", &example.to_string()))?;
-    row(out, "Simulator", details.behaviour.as_deref().unwrap_or(""))?;
+    let own = finding.reproducer();
+    row(out, "Subject", own.subject().map_or("", |own| &own.subject))?;
+    row(
+        out,
+        "Differs in",
+        &own.instruction().map_or(String::new(), |own| own.differing_fields.join("\n")),
+    )?;
+    row(out, "Code", own.listing().unwrap_or(""))?;
+    row(out, "Pass", own.pass().unwrap_or(""))?;
+    row(out, "Example", &own.counterexample().map_or(String::new(), ToString::to_string))?;
+    row(out, "Simulator", own.behaviour().unwrap_or(""))?;
     row(out, "Blame", &format!("{blame}, by {evidence}. {}", details.reason))?;
     row(out, "Affects", &details.extent)?;
     // Indenting the lines of a quoted program would change what is pasted.

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use wavediff_engine::input;
+use wavediff_core::files;
 use wavediff_isa::Isa;
 use wavediff_sim::{Program, Register, RunError, Segment, Wave};
 
@@ -57,8 +57,8 @@ impl Sim {
     pub fn run(self, out: Out) -> Result<Status> {
         let name = self.file.display().to_string();
         let contents = match name.as_str() {
-            "-" => input::read_whole(&name, io::stdin().lock())?,
-            _ => input::read_whole(&name, File::open(&self.file).with_context(|| name.clone())?)?,
+            "-" => files::read_whole(&name, io::stdin().lock())?,
+            _ => files::read_whole(&name, File::open(&self.file).with_context(|| name.clone())?)?,
         };
         let request = Request {
             name: &name,

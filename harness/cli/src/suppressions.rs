@@ -25,14 +25,14 @@ impl Suppressions {
         for (suppression, count) in all.iter().zip(counts) {
             let Suppression { place, pattern, reason, .. } = suppression;
             if *count > 0 {
-                eprintln!("wavediff: {place}: suppressed {count} of the findings: {reason}");
+                note!("{place}: suppressed {count} of the findings: {reason}");
                 continue;
             }
             let why = match builds.iter().any(|build| suppression.covers(&build.version)) {
                 true => "matched nothing",
                 false => "is for other releases",
             };
-            eprintln!("wavediff: {place}: stale, since {pattern} {why}");
+            note!("{place}: stale, since {pattern} {why}");
             stale.push(place.clone());
         }
         stale

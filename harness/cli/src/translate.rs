@@ -6,18 +6,20 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use wavediff_engine::input;
+use wavediff_core::files;
+use wavediff_isa::code_object::{CodeObject, TargetId};
 use wavediff_isa::program::Assembler;
 use wavediff_isa::{DecodeError, Isa, Target};
+use wavediff_mc::input::{self, ByteLines};
 
 use crate::options::Features;
-use crate::{Out, Status};
+use crate::{Out, Status, output};
 
 #[derive(Args)]
-struct Source {
-    /// An LLVM processor name
+struct Translation {
+    /// An LLVM processor name or target ID [default: what a code object's header names]
     #[arg(long, value_name = "T")]
-    target: String,
+    target: Option<String>,
     #[command(flatten)]
     features: Features,
     /// The input [default: standard input]
@@ -27,13 +29,13 @@ struct Source {
 #[derive(Args)]
 pub struct Asm {
     #[command(flatten)]
-    source: Source,
+    translation: Translation,
 }
 
 #[derive(Args)]
 pub struct Disasm {
     #[command(flatten)]
-    source: Source,
+    translation: Translation,
     /// The input is machine code, not text or a code object
     #[arg(long)]
     raw: bool,
@@ -41,15 +43,40 @@ pub struct Disasm {
 
 const CHUNK: usize = 1 << 16;
 
-impl Source {
-    fn open(&self) -> Result<(&'static Isa, String, Box<dyn Read>)> {
-        let isa = Isa::of(Target::new(&self.target, &self.features.mattr)?);
+impl Translation {
+    fn open(&self) -> Result<(String, Box<dyn Read>)> {
         let Some(path) = self.file.as_ref().filter(|path| path.as_os_str() != "-") else {
-            return Ok((isa, "<stdin>".into(), Box::new(io::stdin().lock())));
+            return Ok(("<stdin>".into(), Box::new(UntilClosed(io::stdin().lock()))));
         };
         let name = path.display().to_string();
         let file = File::open(path).with_context(|| name.clone())?;
-        Ok((isa, name, Box::new(file)))
+        Ok((name, Box::new(file)))
+    }
+
+    /// `declared` is what the input says that it is for.
+    fn isa(&self, name: &str, declared: Option<&TargetId>) -> Result<&'static Isa> {
+        let declared = declared.filter(|id| !id.processor.is_empty());
+        if let Some((chip, declared)) = self.target.as_ref().zip(declared) {
+            input::agrees_with_declared(name, chip, declared)?;
+        }
+        let chip = self.target.as_ref().or(declared.map(|id| &id.processor));
+        let chip =
+            chip.with_context(|| format!("{name}: nothing in it names a chip; give --target"))?;
+        Ok(Isa::of(Target::new(chip, &self.features.mattr)?))
+    }
+}
+
+/// Standard input may never end, so it is given up when nobody reads the output.
+struct UntilClosed(io::StdinLock<'static>);
+
+impl Read for UntilClosed {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            1.. if output::is_closed() => {
+                Err(io::Error::other("standard output was closed before it ended"))
+            }
+            count => Ok(count),
+        }
     }
 }
 
@@ -80,24 +107,26 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn refuse(&mut self, message: std::fmt::Arguments) -> io::Result<()> {
+    fn refuse(&mut self, message: std::fmt::Arguments) {
         self.has_refused = true;
-        writeln!(self.errors, "{message}")
+        // Standard error may be closed as well, and the status tells of the refusal.
+        let _ = writeln!(self.errors, "{message}");
     }
 
     /// What was translated before an unreadable part is still printed.
     fn finish(mut self, read: Result<()>) -> Result<Status> {
         self.flush_above(0)?;
-        read.map(|()| Status::objection_if(self.has_refused))
+        read.map(|()| Status::of(self.has_refused, false))
     }
 }
 
 impl Asm {
     pub fn run(self, out: Out) -> Result<Status> {
-        let (isa, name, reader) = self.source.open()?;
+        let (name, reader) = self.translation.open()?;
+        let isa = self.translation.isa(&name, None)?;
         let (mut assembler, mut printer) = (Assembler::new(isa), Printer::new(out));
         let mut comment_start = 0;
-        let read = input::for_each_line(&name, reader, |number, line| -> Result<()> {
+        let read = files::for_each_line(&name, reader, |number, line| -> Result<()> {
             if !assembler.comments.is_in_block() {
                 comment_start = number;
             }
@@ -111,14 +140,14 @@ impl Asm {
                 printer.refuse(format_args!(
                     "{name}:{number}:{}: error: {error}\n{line}\n{indent}^",
                     error.column()
-                ))?;
+                ));
             }
             Ok(printer.flush_above(CHUNK)?)
         });
         if assembler.comments.is_in_block() {
             printer.refuse(format_args!(
                 "{name}:{comment_start}:1: error: the comment is never closed"
-            ))?;
+            ));
         }
         printer.finish(read)
     }
@@ -126,7 +155,14 @@ impl Asm {
 
 impl Disasm {
     pub fn run(self, out: Out) -> Result<Status> {
-        let (isa, name, reader) = self.source.open()?;
+        let (name, reader) = self.translation.open()?;
+        let mut reader = BufReader::with_capacity(CHUNK, reader);
+        let is_object = !self.raw
+            && reader.fill_buf().with_context(|| name.clone())?.starts_with(files::ELF_MAGIC);
+        let contents = is_object.then(|| files::read_whole(&name, &mut reader)).transpose()?;
+        let object =
+            contents.as_ref().map(|contents| input::code_object(&name, contents)).transpose()?;
+        let isa = self.translation.isa(&name, object.as_ref().map(|object| &object.target_id))?;
         let mut stream = Stream {
             isa,
             name: &name,
@@ -135,12 +171,17 @@ impl Disasm {
             offset: 0,
             lines: Vec::new(),
         };
-        let read = self.read(&mut stream, BufReader::with_capacity(CHUNK, reader));
+        let read = self.read(&mut stream, object, reader);
         let read = stream.drain(true).map_err(Into::into).and(read);
         stream.printer.finish(read)
     }
 
-    fn read(&self, stream: &mut Stream, mut reader: impl BufRead) -> Result<()> {
+    fn read(
+        &self,
+        stream: &mut Stream,
+        object: Option<CodeObject>,
+        mut reader: impl BufRead,
+    ) -> Result<()> {
         let name = stream.name;
         if self.raw {
             while reader
@@ -152,21 +193,21 @@ impl Disasm {
             {
                 stream.drain(false)?;
             }
-        } else if reader.fill_buf().with_context(|| name.to_owned())?.starts_with(input::ELF_MAGIC)
-        {
-            for section in input::code_sections(name, &input::read_whole(name, reader)?)? {
-                stream.code.extend(section);
+        } else if let Some(object) = object {
+            for section in object.code_sections() {
+                stream.code.extend(section.data);
                 stream.drain(true)?;
             }
         } else {
-            input::for_each_line(name, reader, |number, line| -> Result<()> {
+            let mut bytes = ByteLines::default();
+            files::for_each_line(name, reader, |number, line| -> Result<()> {
                 // As in llvm-mc, an instruction may span lines, but not brackets.
                 for (index, part) in input::without_comment(line).split(['[', ']']).enumerate() {
                     if index > 0 || stream.code.len() > CHUNK {
                         stream.drain(index > 0)?;
                     }
                     stream.lines.push((stream.offset + stream.code.len(), number));
-                    input::read_byte_line(name, number, part, &mut stream.code)?;
+                    bytes.read(name, number, part, &mut stream.code)?;
                 }
                 Ok(())
             })?;
@@ -216,7 +257,7 @@ impl Stream<'_> {
             self.printer.refuse(format_args!(
                 "{}{place}: warning: invalid instruction encoding [{bytes}]: {error}",
                 self.name
-            ))?;
+            ));
             done += length;
         }
         self.code.drain(..done);

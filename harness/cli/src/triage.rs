@@ -2,8 +2,9 @@
 
 use anyhow::{Result, bail};
 use clap::{ArgGroup, Args};
-use wavediff_engine::store::{Cause, Change, Entry};
-use wavediff_engine::{State, Store};
+use wavediff_core::State;
+use wavediff_engine::Store;
+use wavediff_engine::store::{Change, ChangedBy, Entry};
 
 use crate::list::print_list;
 use crate::options::{Database, Format, keyword};
@@ -56,7 +57,9 @@ impl Triage {
                 changes.extend(merge(&all, entry, pick(&all, other)?)?);
             }
         }
-        store.change(&changes, Cause::Triage, "")?;
+        let changes: Vec<_> =
+            changes.into_iter().map(|(signature, change)| (signature, change, "")).collect();
+        store.change(&changes, ChangedBy::Triage)?;
         print_list(out, &named_or(&store, &names, |_| false)?, self.format.json)?;
         Ok(Status::Done)
     }

@@ -1,24 +1,25 @@
 //! Shares numbered units of work out among jobs, until time or cases run out.
 //!
-//! What an examiner knows decides whether it takes a fault for a repeat, so its findings depend on
-//! the order of its units. A run of a given number of cases must not depend on jobs or shards.
-//! There, the opening units of a stream are examined in order, and each later unit starts from what
-//! they taught and learns for itself.
+//! What a fuzzer knows decides whether it takes a fault for a repeat, so its findings depend on the
+//! order of its units. A run of a given number of cases must not depend on jobs or shards. There,
+//! the opening units of a stream are examined in order, and each later unit starts from what they
+//! showed and learns for itself.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use crate::examiner::{Examiner, Signature, Unit};
-use crate::finding::Finding;
-use crate::store::Store;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+use wavediff_core::{Error, Finding, Fuzzer, GENERATOR_VERSION, Result, Unit, quick_hash};
+
+use crate::store::{Store, UnitKey};
 use crate::suppression::Suppression;
-use crate::{Error, Result};
 
 pub struct Plan {
     /// Each is a stream of units. The streams take turns.
-    pub examiners: Vec<Box<dyn Examiner>>,
+    pub fuzzers: Vec<Box<dyn Fuzzer>>,
     pub seed: u64,
     /// No unit starts after this long.
     pub time: Option<Duration>,
@@ -30,44 +31,105 @@ pub struct Plan {
     /// Whether to skip the units that the store has as done.
     pub resumes: bool,
     pub suppressions: Vec<Suppression>,
+    /// What was asked for and cannot be run.
+    pub left_out: Vec<String>,
+}
+
+/// What one lane did on one chip under one build.
+#[derive(Serialize)]
+pub struct StreamSummary {
+    pub lane: &'static str,
+    pub target: String,
+    pub llvm: String,
+    pub checked: u64,
+    pub not_judged: u64,
+    /// Whether it did a unit, had one as done, or has none in this shard.
+    pub reached: bool,
 }
 
 #[derive(Default)]
 pub struct Summary {
     pub checked: u64,
-    /// Cases that were counted as a known crash and not sent to the tool.
+    /// Cases that would have repeated a known crash.
     pub held_back: u64,
     /// How many cases could not be judged, for each reason.
     pub unsupported: BTreeMap<String, u64>,
     /// What else the lanes count.
     pub counts: BTreeMap<String, u64>,
+    /// One for each fuzzer of the plan.
+    pub streams: Vec<StreamSummary>,
     /// The signatures met.
     pub findings: BTreeSet<String>,
-    /// Those that the store did not have.
+    /// Those that the store did not have, or had as fixed.
     pub new: BTreeSet<String>,
     /// The signatures that were met and suppressed, each after the index of its suppression.
     pub suppressed: BTreeSet<(usize, String)>,
     pub was_interrupted: bool,
+    /// The units that were lost since something else killed a tool.
+    pub lost_units: u64,
+    /// Whether the time ended before the given number of cases did.
+    pub ran_out_of_time: bool,
+    pub left_out: Vec<String>,
+}
+
+impl Summary {
+    /// Why a run without findings does not show that all is well.
+    pub fn shortfalls(&self) -> Vec<String> {
+        let mut shortfalls = self.left_out.clone();
+        shortfalls.extend(self.was_interrupted.then(|| "the run was interrupted".into()));
+        if self.lost_units > 0 {
+            shortfalls.push(format!(
+                "{} units of work were lost, since a tool was killed from outside",
+                self.lost_units
+            ));
+        }
+        shortfalls
+            .extend(self.ran_out_of_time.then(|| "the time ended before the cases did".into()));
+        let unreached = self.streams.iter().filter(|stream| !stream.reached).count();
+        shortfalls.extend(
+            (unreached > 0)
+                .then(|| format!("{unreached} pairs of lane and chip were never reached")),
+        );
+        let mut lanes: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
+        for stream in &self.streams {
+            let (checked, not_judged) = lanes.entry(stream.lane).or_default();
+            (*checked, *not_judged) = (*checked + stream.checked, *not_judged + stream.not_judged);
+        }
+        lanes.retain(|_, (checked, not_judged)| *checked == 0 && *not_judged > 0);
+        shortfalls.extend(
+            lanes.keys().map(|lane| format!("the {lane} lane could judge none of its cases")),
+        );
+        shortfalls
+    }
 }
 
 /// Called after each unit, and with each finding that is new to the store.
 pub type Progress<'a> = &'a (dyn Fn(&Summary, Option<&Finding>) + Sync);
 
 struct Stream<'a> {
-    index: u64,
-    examiner: &'a dyn Examiner,
+    index: usize,
+    fuzzer: &'a dyn Fuzzer,
     quota: u64,
-    /// For a repeatable run: the examiner after its opening units.
-    taught: Mutex<Option<Box<dyn Examiner>>>,
-    /// The findings of opening units that are not ours to store, until a unit of ours meets them.
-    overheard: Mutex<BTreeMap<Signature, Finding>>,
+    /// All that decides its cases, beside seed, chip and lane.
+    steering: String,
+    /// For a repeatable run: the fuzzer after its opening units.
+    after_opening: Mutex<Option<Box<dyn Fuzzer>>>,
+}
+
+struct Ledger<'a> {
+    store: &'a mut Store,
+    summary: Summary,
+    /// Hashes of the findings that have been stored, each with its stream and input.
+    saved: FxHashSet<u64>,
 }
 
 struct Campaign<'a> {
     plan: &'a Plan,
     deadline: Option<Instant>,
-    state: Mutex<(&'a mut Store, Summary)>,
+    ledger: Mutex<Ledger<'a>>,
     progress: Progress<'a>,
+    /// Whether work was left undone for lack of time.
+    is_cut_short: AtomicBool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -76,162 +138,216 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub fn run(plan: &Plan, store: &mut Store, progress: Progress) -> Result<Summary> {
     let deadline = plan.time.and_then(|time| Instant::now().checked_add(time));
+    let streams = plan.streams()?;
     store.begin_shard(Some(plan.seed), plan.shard)?;
-    let state = Mutex::new((store, Summary::default()));
-    let campaign = Campaign { plan, deadline, state, progress };
-    let streams = plan.streams();
-    let rounds = streams.iter().map(Stream::units).max().unwrap_or(0);
+    let summary = Summary {
+        streams: streams.iter().map(|stream| stream.summary(plan)).collect(),
+        left_out: plan.left_out.clone(),
+        ..Summary::default()
+    };
+    let ledger = Mutex::new(Ledger { store, summary, saved: FxHashSet::default() });
+    let campaign = Campaign { plan, deadline, ledger, progress, is_cut_short: false.into() };
+    let (rounds, count) =
+        (streams.iter().map(Stream::units).max().unwrap_or(0), streams.len() as u64);
     let (next, has_failed) = (AtomicU64::new(0), AtomicBool::new(false));
-    let results = crate::in_parallel(&vec![(); plan.jobs], plan.jobs, |()| {
-        while campaign.has_time() && !has_failed.load(Relaxed) && rounds > 0 {
-            let turn = next.fetch_add(1, Relaxed);
-            let (number, stream) = (turn / streams.len() as u64, turn as usize % streams.len());
-            if number >= rounds {
-                break;
-            }
-            campaign
-                .turn(&streams[stream], number)
-                .inspect_err(|_| has_failed.store(true, Relaxed))?;
+    let job = || loop {
+        let turn = next.fetch_add(1, Relaxed);
+        if has_failed.load(Relaxed) || turn >= rounds.saturating_mul(count) || !campaign.has_time()
+        {
+            return Ok(());
         }
-        Ok(())
+        match campaign.turn(&streams[(turn % count) as usize], turn / count) {
+            Err(Error::Llvm(wavediff_llvm::Error::Killed(_))) => {
+                lock(&campaign.ledger).summary.lost_units += 1
+            }
+            result => result.inspect_err(|_| has_failed.store(true, Relaxed))?,
+        }
+    };
+    let results: Vec<Result<()>> = std::thread::scope(|scope| {
+        let jobs: Vec<_> = (0..plan.jobs).map(|_| scope.spawn(job)).collect();
+        jobs.into_iter().map(|job| job.join().expect("no job panicked")).collect()
     });
-    let (store, mut summary) = campaign.state.into_inner().expect("no job panicked");
+    let Ledger { store, mut summary, .. } = campaign.ledger.into_inner().expect("no job panicked");
     for result in results {
         match result {
             Err(Error::Llvm(wavediff_llvm::Error::Interrupted)) => summary.was_interrupted = true,
             other => other?,
         }
     }
-    store.finish_run()?;
+    summary.ran_out_of_time = plan.cases.is_some() && campaign.is_cut_short.into_inner();
+    store.finish_run(summary.shortfalls().is_empty())?;
     Ok(summary)
 }
 
 impl Plan {
-    /// The cases are shared out by the size of the units, so that each stream takes as long.
-    fn streams(&self) -> Vec<Stream<'_>> {
-        let sizes = self.examiners.iter().map(|examiner| examiner.unit_size() as u128);
-        let round: u128 = sizes.clone().sum();
-        let mut before = 0;
-        let streams = self.examiners.iter().zip(sizes).zip(0..).map(|((examiner, size), index)| {
+    /// Each stream gets a case, and the others go by the size of the units, so that each stream
+    /// takes as long.
+    fn streams(&self) -> Result<Vec<Stream<'_>>> {
+        let round: u128 = self.fuzzers.iter().map(|fuzzer| fuzzer.unit_size() as u128).sum();
+        let (mut streams, mut before) = (Vec::new(), 0);
+        for (index, fuzzer) in self.fuzzers.iter().enumerate() {
+            let after = before + fuzzer.unit_size() as u128;
             let share = |total: u64| {
-                let up_to = |part: u128| (u128::from(total) * part).div_ceil(round) as u64;
-                up_to(before + size) - up_to(before)
+                let rest = u128::from(total.saturating_sub(self.fuzzers.len() as u64));
+                let up_to = |part: u128| (rest * part).div_ceil(round) as u64;
+                u64::from((index as u64) < total) + up_to(after) - up_to(before)
             };
-            let quota = self.cases.map_or(u64::MAX, share);
-            before += size;
-            let (taught, overheard) = Default::default();
-            Stream { index, examiner: &**examiner, quota, taught, overheard }
-        });
-        streams.collect()
+            streams.push(Stream {
+                index,
+                fuzzer: &**fuzzer,
+                quota: self.cases.map_or(u64::MAX, share),
+                steering: format!("{GENERATOR_VERSION}-{:x}", fuzzer.steering()?),
+                after_opening: Mutex::default(),
+            });
+            before = after;
+        }
+        Ok(streams)
     }
 }
 
 impl Stream<'_> {
     fn units(&self) -> u64 {
-        self.quota.div_ceil(self.examiner.unit_size() as u64)
+        self.quota.div_ceil(self.fuzzer.unit_size() as u64)
     }
 
-    fn unit(&self, seed: u64, number: u64) -> Unit {
-        let size = self.examiner.unit_size() as u64;
+    fn unit(&self, seed: u64, number: u64) -> UnitKey<'_> {
+        let size = self.fuzzer.unit_size() as u64;
         let cases = self.quota.saturating_sub(number * size).min(size) as usize;
-        Unit { seed, lane: self.examiner.lane(), number, cases }
+        UnitKey {
+            lane: self.fuzzer.lane(),
+            steering: &self.steering,
+            unit: Unit { seed, number, cases },
+        }
+    }
+
+    fn is_in_shard(&self, number: u64, (shard, shards): (u64, u64)) -> bool {
+        (number + self.index as u64) % shards == shard
+    }
+
+    fn summary(&self, plan: &Plan) -> StreamSummary {
+        let target = self.fuzzer.target();
+        let mut first_units = 0..self.units().max(1).min(plan.shard.1);
+        StreamSummary {
+            lane: self.fuzzer.lane(),
+            target: target.chip.clone(),
+            llvm: target.build.version.clone(),
+            checked: 0,
+            not_judged: 0,
+            reached: !first_units.any(|number| self.is_in_shard(number, plan.shard)),
+        }
     }
 }
 
 impl Campaign<'_> {
+    /// To be asked only where there is work to do.
     fn has_time(&self) -> bool {
-        self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+        let is_over = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        self.is_cut_short.fetch_or(is_over, Relaxed);
+        !is_over
     }
 
     /// Whether the unit is this shard's, and still to do.
-    fn is_due(&self, stream: &Stream, unit: Unit) -> Result<bool> {
-        let (shard, shards) = self.plan.shard;
-        let place = stream.examiner.place();
-        Ok(unit.cases > 0
-            && (unit.number + stream.index) % shards == shard
-            && !(self.plan.resumes && lock(&self.state).0.is_done(place, unit)?))
+    fn is_due(&self, stream: &Stream, key: UnitKey) -> Result<bool> {
+        if key.unit.cases == 0 || !stream.is_in_shard(key.unit.number, self.plan.shard) {
+            return Ok(false);
+        }
+        let mut ledger = lock(&self.ledger);
+        let is_done = self.plan.resumes && ledger.store.is_done(stream.fuzzer.target(), key)?;
+        ledger.summary.streams[stream.index].reached |= is_done;
+        Ok(!is_done)
     }
 
     fn turn(&self, stream: &Stream, number: u64) -> Result<()> {
-        let unit = stream.unit(self.plan.seed, number);
+        let key = stream.unit(self.plan.seed, number);
         if self.plan.cases.is_none() {
-            return self.work_if_due(stream, stream.examiner, unit).map(drop);
+            return self.work_if_due(stream, stream.fuzzer, key).map(drop);
         }
-        let opening = stream.examiner.opening_units();
         // The first turn of a stream stands for all its opening units.
-        if (1..opening).contains(&number) || (number > 0 && !self.is_due(stream, unit)?) {
+        if (1..stream.fuzzer.opening_units()).contains(&number)
+            || (number > 0 && !self.is_due(stream, key)?)
+        {
             return Ok(());
         }
-        let mut taught = lock(&stream.taught);
-        if taught.is_none() {
-            *taught = Some(self.open(stream)?);
-        }
-        let examiner = taught.as_ref().expect("it was just taught").fork();
-        drop(taught);
+        let mut after_opening = lock(&stream.after_opening);
+        let fuzzer = match &*after_opening {
+            Some(fuzzer) => fuzzer.fork(),
+            None => after_opening.insert(self.open(stream)?).fork(),
+        };
+        drop(after_opening);
         if number > 0 && self.has_time() {
-            self.work_if_due(stream, &*examiner, unit)?;
+            self.work_if_due(stream, &*fuzzer, key)?;
         }
         Ok(())
     }
 
     /// Examines the opening units in order, as far as a unit that is due depends on them.
-    fn open(&self, stream: &Stream) -> Result<Box<dyn Examiner>> {
-        let examiner = stream.examiner.fork();
-        let unit = |number| stream.unit(self.plan.seed, number);
-        for number in 0..examiner.opening_units().min(stream.units()) {
-            if !self.has_time() || self.work_if_due(stream, &*examiner, unit(number))? {
+    fn open(&self, stream: &Stream) -> Result<Box<dyn Fuzzer>> {
+        let fuzzer = stream.fuzzer.fork();
+        let key = |number| stream.unit(self.plan.seed, number);
+        for number in 0..fuzzer.opening_units().min(stream.units()) {
+            if !self.has_time() || self.work_if_due(stream, &*fuzzer, key(number))? {
                 continue;
             }
-            let mut later = (number + 1..stream.units()).map(|n| self.is_due(stream, unit(n)));
+            let mut later = (number + 1..stream.units()).map(|n| self.is_due(stream, key(n)));
             if later.find(|is_due| !matches!(is_due, Ok(false))).transpose()?.is_none() {
                 break;
             }
-            examiner.fuzz(unit(number), self.deadline, &mut |finding| {
-                lock(&stream.overheard).entry(finding.signature.as_str().into()).or_insert(finding);
-                Ok(())
-            })?;
+            // Its findings are not ours to store, until a unit of ours hits them.
+            fuzzer.fuzz(key(number).unit, self.deadline, &mut |_| Ok(()))?;
         }
-        Ok(examiner)
+        Ok(fuzzer)
     }
 
     /// Says whether it was due.
-    fn work_if_due(&self, stream: &Stream, examiner: &dyn Examiner, unit: Unit) -> Result<bool> {
-        if !self.is_due(stream, unit)? {
+    fn work_if_due(&self, stream: &Stream, fuzzer: &dyn Fuzzer, key: UnitKey) -> Result<bool> {
+        if !self.is_due(stream, key)? {
             return Ok(false);
         }
-        let place = examiner.place();
-        let mut save = |finding: Finding| {
-            let (store, summary) = &mut *lock(&self.state);
-            let signature = &finding.signature;
-            let suppression = Suppression::find(&self.plan.suppressions, signature, &finding.llvm);
-            // It may be suppressed for one release of the run and not for another.
-            if let Some(index) = suppression.filter(|_| !summary.findings.contains(signature)) {
-                summary.suppressed.insert((index, signature.clone()));
-                return store.save_suppressed(place, &finding);
-            }
-            summary.findings.insert(finding.signature.clone());
-            if store.save(place, &finding)? {
-                summary.new.insert(finding.signature.clone());
-                (self.progress)(summary, Some(&finding));
-            }
-            Ok(())
-        };
-        let report = examiner.fuzz(unit, self.deadline, &mut save)?;
-        let mut overheard = lock(&stream.overheard);
-        for (_, signature) in &report.hits {
-            overheard.remove(signature).map_or(Ok(()), &mut save)?;
-        }
-        let (store, summary) = &mut *lock(&self.state);
-        store.record(place, &report, Some(unit).filter(|_| report.is_complete))?;
+        let report =
+            fuzzer.fuzz(key.unit, self.deadline, &mut |finding| self.save(stream, finding))?;
+        report.findings().into_iter().try_for_each(|finding| self.save(stream, finding))?;
+        self.is_cut_short.fetch_or(!report.is_complete, Relaxed);
+        let Ledger { store, summary, .. } = &mut *lock(&self.ledger);
+        store.record(fuzzer.target(), &report, report.is_complete.then_some(key))?;
+        let own = &mut summary.streams[stream.index];
+        own.reached = true;
+        own.checked += report.checked;
+        own.not_judged += report.unsupported.len() as u64;
         summary.checked += report.checked;
         summary.held_back += report.held_back;
         for (_, reason) in report.unsupported {
             *summary.unsupported.entry(reason).or_default() += 1;
         }
-        for (label, count) in report.counts {
+        let static_only = report
+            .static_only
+            .into_iter()
+            .map(|_| ("compiled and inspected, but not run".into(), 1));
+        for (label, count) in report.counts.labels.into_iter().chain(static_only) {
             *summary.counts.entry(label).or_default() += count;
         }
         (self.progress)(summary, None);
         Ok(true)
+    }
+
+    fn save(&self, stream: &Stream, finding: &Arc<Finding>) -> Result<()> {
+        let Ledger { store, summary, saved } = &mut *lock(&self.ledger);
+        let (target, signature) = (stream.fuzzer.target(), &finding.signature);
+        if !saved.insert(quick_hash((stream.index, signature, &finding.input))) {
+            return Ok(());
+        }
+        let suppression = Suppression::find(&self.plan.suppressions, signature, &finding.llvm);
+        // It may be suppressed for one release of the run and not for another.
+        if let Some(index) = suppression
+            && !summary.findings.contains(signature)
+        {
+            summary.suppressed.insert((index, signature.clone()));
+            return store.save_suppressed(target, finding);
+        }
+        summary.findings.insert(signature.clone());
+        if store.save(target, finding)? {
+            summary.new.insert(signature.clone());
+            (self.progress)(summary, Some(finding));
+        }
+        Ok(())
     }
 }

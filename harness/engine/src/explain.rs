@@ -6,12 +6,16 @@ use std::collections::BTreeSet;
 use wavediff_isa::Chip;
 use wavediff_llvm::Mc;
 
-use crate::finding::{Blame, Expectation, Finding, Kind, Lane, Mode, Sighting};
-use crate::release_order;
+use crate::lanes;
+
+use wavediff_core::release_order;
+use wavediff_core::{Blame, Expectation, Finding, Kind, Mode, Reproducer, Sighting, Tool};
 
 /// A shell line that shows the fault with LLVM's tools or the subject alone.
 pub fn reproducer(finding: &Finding) -> String {
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+    let quoted = |text: &str| {
+        shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
+    };
     let is_plain =
         |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "+-=,_".contains(c));
     let join = |words: &[String]| {
@@ -19,19 +23,21 @@ pub fn reproducer(finding: &Finding) -> String {
         words.collect::<Vec<_>>().join(" ")
     };
     let tool = format!("llvm-mc {}", join(&Mc::target_arguments(&finding.target, &finding.mattr)));
-    if finding.lane == Lane::Fuzz {
-        let escapes = quoted(&finding.input.replace("0x", r"\x").replace(',', ""));
-        return format!("printf {escapes} > input && {} input", join(&finding.details.command));
-    }
-    let steps = match finding.mode {
-        _ if !finding.details.command.is_empty() => join(&finding.details.command),
-        Mode::Bytes if finding.details.theirs.starts_with("prints") => {
-            format!("{tool} -disassemble | {tool} -show-encoding")
+    let (input, steps) = match (finding.reproducer(), finding.mode) {
+        (Reproducer::FuzzInput { command }, _) => {
+            let escapes = quoted(&finding.input.replace("0x", r"\x").replace(',', ""));
+            return format!("printf {escapes} > input && {} input", join(command));
         }
-        Mode::Bytes => format!("{tool} -disassemble"),
-        _ => format!("{tool} -show-encoding"),
+        (Reproducer::Subject(subject), _) => (&subject.requests, join(&subject.command)),
+        (Reproducer::Program(program), _) => (&finding.input, join(&program.command)),
+        (Reproducer::Instruction(instruction), Mode::Bytes) if instruction.is_round_trip => {
+            (&finding.input, format!("{tool} -disassemble | {tool} -show-encoding"))
+        }
+        (Reproducer::Instruction(_), Mode::Bytes) => {
+            (&finding.input, format!("{tool} -disassemble"))
+        }
+        (Reproducer::Instruction(_), _) => (&finding.input, format!("{tool} -show-encoding")),
     };
-    let input = finding.details.requests.as_ref().unwrap_or(&finding.input);
     format!("printf '%s\\n' {} | {steps}", quoted(input.trim_end()))
 }
 
@@ -102,17 +108,22 @@ pub fn code_cell(text: &str) -> String {
 }
 
 fn title(finding: &Finding) -> String {
-    let Finding { kind, target, lane, mode, signature, .. } = finding;
-    let (tags, tool) = match (lane, mode) {
-        (Lane::Ptx, _) => ("[NVPTX]", "llc"),
-        (Lane::Codegen | Lane::Mir, _) => ("[AMDGPU]", "llc"),
-        (_, Mode::Bytes) => ("[AMDGPU][MC]", "Disassembler"),
-        _ => ("[AMDGPU][MC]", "Assembler"),
+    let Finding { kind, target, lane, mode, cause, .. } = finding;
+    let (backend, tool) =
+        lanes::named(lane).map_or(("AMDGPU", Tool::LlvmMc), |lane| (lane.backend, lane.tool));
+    let (tags, tool) = match (tool, mode) {
+        (Tool::Llc, _) => (format!("[{backend}]"), "llc"),
+        (Tool::LlvmMc, Mode::Bytes) => (format!("[{backend}][MC]"), "Disassembler"),
+        (Tool::LlvmMc, _) => (format!("[{backend}][MC]"), "Assembler"),
     };
     let verb = match kind {
         Kind::Crash => "crashes on",
         Kind::Hang => "hangs on",
         Kind::WrongResult => "makes wrong code for",
+        Kind::Clobber => "clobbers state that it must keep in",
+        Kind::InvalidCode => "emits invalid code for",
+        Kind::MissingWait => "leaves out a wait in",
+        Kind::Hazard => "leaves a hazard in",
         Kind::Misaligned => "makes a misaligned access for",
         Kind::WrongEncoding => "wrongly encodes",
         Kind::WrongText => "wrongly prints",
@@ -123,15 +134,15 @@ fn title(finding: &Finding) -> String {
         Kind::Roundtrip => "prints text that does not assemble back for",
     };
     let subject = match finding.input.trim().contains('\n') {
-        true => signature.splitn(3, '/').last().unwrap_or(signature),
-        false => finding.input.trim(),
+        true => cause.trigger.to_string(),
+        false => finding.input.trim().into(),
     };
     format!("{tags} {tool} {verb} `{subject}` on {target}")
 }
 
 /// A report for LLVM's tracker, in Markdown, with its title on the first line.
 pub fn issue(finding: &Finding, sightings: &[Sighting], has_assertions: bool) -> String {
-    let details = &finding.details;
+    let (details, own) = (&finding.details, finding.reproducer());
     let assertions = if has_assertions { "with" } else { "without" };
     let mut parts = vec![
         format!("# {}", title(finding)),
@@ -140,18 +151,22 @@ pub fn issue(finding: &Finding, sightings: &[Sighting], has_assertions: bool) ->
         "## Actual".into(),
         code_block("", &format!("LLVM {}.", details.theirs)),
     ];
-    parts.extend(details.listing.iter().map(|listing| code_block("asm", listing)));
-    parts.extend(details.pass.iter().map(|pass| format!("It goes wrong in the pass `{pass}`.")));
+    parts.extend(own.listing().map(|listing| code_block("asm", listing)));
+    parts.extend(own.pass().map(|pass| format!("It goes wrong in the pass `{pass}`.")));
     parts.push("## Expected".into());
-    parts.push(match (&details.counterexample, &details.expectation) {
+    parts.push(match (own.counterexample(), own.instruction().map(|own| &own.expectation)) {
         (Some(example), _) => code_block("", &format!("{example}.")),
-        (_, Expectation::Encoding(bytes)) => format!("The instruction is encoded as `[{bytes}]`."),
-        (_, Expectation::Refusal) => "The input is refused with a diagnostic.".into(),
-        (_, Expectation::Lawful) => "A diagnostic, or output that reads back as the input.".into(),
-        (_, Expectation::Meaning) => "The program compiles to code that does what it says.".into(),
+        (_, Some(Expectation::Encoding(bytes))) => {
+            format!("The instruction is encoded as `[{bytes}]`.")
+        }
+        (_, Some(Expectation::Refusal)) => "The input is refused with a diagnostic.".into(),
+        (_, Some(Expectation::Lawful)) => {
+            "A diagnostic, or output that reads back as the input.".into()
+        }
+        (_, None) => "The program compiles to code that does what it says.".into(),
     });
     parts.push(details.reason.clone());
-    parts.extend(details.behaviour.iter().map(|behaviour| format!("In simulation, {behaviour}.")));
+    parts.extend(own.behaviour().map(|behaviour| format!("In simulation, {behaviour}.")));
     parts.push("## Affected".into());
     parts
         .extend((!details.extent.is_empty()).then(|| format!("It shows with {}.", details.extent)));

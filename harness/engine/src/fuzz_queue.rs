@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use arbitrary::Unstructured;
 use rustc_hash::FxHashSet;
+use wavediff_core::quick_hash;
 use wavediff_llvm::Build;
+use wavediff_mc::coverage::Points;
+use wavediff_mc::generate::{ENTROPY, UNIT_SIZE, random};
+use wavediff_mc::{Case, InstructionLane, McLane, Oracle};
 
-use crate::coverage::Points;
-use crate::generate::{ENTROPY, UNIT_SIZE, random};
 use crate::store::Store;
-use crate::{Case, Detective, McLane, Oracle};
 
 /// A mutation leaves most of a stream as it was, so each input also stands for this many cases that
 /// have the forms of its own and operands drawn from its hash.
@@ -19,7 +20,7 @@ const VARIATIONS: usize = 128;
 /// Collects the cases of many fuzzer inputs, since one call of llvm-mc costs as much as a thousand
 /// cases. A disagreement is stored, and the fuzzer goes on.
 pub struct Queue {
-    detective: Detective,
+    lane: InstructionLane,
     store: Store,
     cases: [FxHashSet<Case>; 2],
     last_flush: Instant,
@@ -27,22 +28,16 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(build: &Build, chip: &str, database: &Path) -> crate::Result<Queue> {
-        let detective = Detective::new(Oracle::new(build, chip, "")?);
+    pub fn new(build: &Build, chip: &str, database: &Path) -> wavediff_core::Result<Queue> {
+        let lane = InstructionLane::new(Oracle::new(build, chip, "")?);
         let mut store = Store::create(database)?;
         store.begin_run(None)?;
-        Ok(Queue {
-            detective,
-            store,
-            cases: Default::default(),
-            last_flush: Instant::now(),
-            checked: 0,
-        })
+        Ok(Queue { lane, store, cases: Default::default(), last_flush: Instant::now(), checked: 0 })
     }
 
     /// Queues the stream that one input stands for, and counts its points of ISA coverage.
     pub fn push(&mut self, data: &[u8], counters: &mut [u8]) {
-        let (mut u, oracle) = (Unstructured::new(data), &self.detective.oracle);
+        let (mut u, oracle) = (Unstructured::new(data), &self.lane.oracle);
         let mut forms = Vec::new();
         while let Ok(&[choice]) = u.bytes(1) {
             let lane = [McLane::Asm, McLane::Bytes][usize::from(choice & 1)];
@@ -53,15 +48,14 @@ impl Queue {
                 Case::Bytes(code) => oracle.read(code).ok(),
             };
             if let Some(instruction) = instruction.filter(|_| !counters.is_empty()) {
-                let base = crate::stable_hash(&instruction.form.mnemonic) as usize >> 8;
+                let base = quick_hash(&instruction.form.mnemonic) as usize >> 8;
                 for point in Points::of(&instruction).indices() {
                     counters[(base + point) % counters.len()] = 1;
                 }
             }
             self.cases[lane as usize].insert(case);
         }
-        let (mut rng, mut entropy) =
-            (fastrand::Rng::with_seed(crate::stable_hash(data)), [0; ENTROPY]);
+        let (mut rng, mut entropy) = (fastrand::Rng::with_seed(quick_hash(data)), [0; ENTROPY]);
         for &(lane, form) in forms.iter().cycle().take(VARIATIONS) {
             rng.fill(&mut entropy);
             entropy[..form.len()].copy_from_slice(form);
@@ -78,17 +72,13 @@ impl Queue {
             || self.last_flush.elapsed() > Duration::from_secs(5)
     }
 
-    pub fn flush(&mut self) -> crate::Result<()> {
-        let Queue { detective, store, .. } = self;
-        for lane in [McLane::Asm, McLane::Bytes] {
-            let cases: Vec<Case> = self.cases[lane as usize].drain().collect();
-            let report = detective.examine(lane, &cases, &mut |finding| {
-                store.save(&detective.oracle.place, &finding).map(drop)
-            })?;
-            store.record(&detective.oracle.place, &report, None)?;
+    pub fn flush(&mut self) -> wavediff_core::Result<()> {
+        for cases in &mut self.cases {
+            let report = self.lane.examine(cases.drain().collect())?;
+            self.store.save_report(&self.lane.oracle.target, &report)?;
             self.checked += report.checked;
         }
         self.last_flush = Instant::now();
-        store.finish_run()
+        self.store.finish_run(true)
     }
 }

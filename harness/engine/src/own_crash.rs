@@ -2,13 +2,18 @@
 
 use std::path::Path;
 
+use wavediff_core::{
+    Blame, Cause, Details, Error, Evidence, Finding, Forms, Grade, Kind, Mode, Reproducer, Result,
+    Severity, Stage, TargetBuild, Trigger,
+};
 use wavediff_isa::hex;
+use wavediff_llvm::Build;
 
-use crate::finding::{Blame, Details, Evidence, Finding, Kind, Lane, Mode, Severity, State};
-use crate::{Error, Result};
+/// The `lane` of these findings. It is no lane that runs.
+pub const LANE: &str = "fuzz";
 
 /// One finding for each input that the log says was saved. The inputs are read from there.
-pub fn findings(log: &str, llvm: &str) -> Result<Vec<Finding>> {
+pub fn findings(log: &str, build: &Build) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     let mut rest = log;
     while let Some((report, after)) = rest.split_once("Test unit written to ") {
@@ -30,31 +35,26 @@ pub fn findings(log: &str, llvm: &str) -> Result<Vec<Finding>> {
         let panic = panic(report);
         // Without the line, which every edit of the file moves.
         let file = panic.and_then(|(place, _)| place.split(':').next()?.rsplit("harness/").next());
-        let signature = format!("wavediff/{kind}/{}@{target}", file.unwrap_or(cause));
-        let command = ["cargo", "fuzz", "run", "--sanitizer", "none", &target];
-        findings.push(Finding {
-            id: Finding::id_of(&signature),
-            signature,
-            lane: Lane::Fuzz,
-            kind,
-            blame: Blame::Wavediff,
-            evidence: Evidence::Law,
-            severity: Severity::High,
-            state: State::New,
-            mode: Mode::Bytes,
-            input: hex::to_string(&input),
-            hits: 1,
-            details: Details {
-                ours: panic
-                    .map_or(cause.into(), |(place, why)| format!("panics at {place} {why:.500}")),
-                reason: "No input may crash or hang wavediff.".into(),
-                command: command.map(String::from).into(),
-                ..Details::default()
-            },
-            target,
-            mattr: String::new(),
-            llvm: llvm.into(),
-        });
+        let command =
+            ["cargo", "fuzz", "run", "--sanitizer", "none", &target].map(String::from).into();
+        let details = Details {
+            ours: panic
+                .map_or(cause.into(), |(place, why)| format!("panics at {place} {why:.500}")),
+            theirs: String::new(),
+            reason: "No input may crash or hang wavediff.".into(),
+            extent: String::new(),
+            reproducer: Reproducer::FuzzInput { command },
+        };
+        let cause = Cause {
+            forms: Forms::Set(target.clone()),
+            ..Cause::new(Stage::Wavediff, kind, Trigger::part(file.unwrap_or(cause)))
+        };
+        let (grade, input) = (
+            Grade(Blame::Wavediff, Evidence::Law, Severity::High),
+            (Mode::Bytes, hex::to_string(&input)),
+        );
+        findings
+            .push(TargetBuild::new(build, &target, "").finding(LANE, cause, grade, input, details));
     }
     Ok(findings)
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use wildmatch::WildMatch;
 
-use crate::release_order;
-use crate::{Error, Result, input};
+use wavediff_core::release_order;
+use wavediff_core::{Error, Result, files};
 
 #[derive(Clone, Debug)]
 pub struct Suppression {
@@ -27,7 +27,7 @@ impl Suppression {
     pub fn read(path: &Path) -> Result<Vec<Suppression>> {
         let file = File::open(path).map_err(|e| Error::Io(path.into(), e))?;
         let (name, mut all) = (path.to_string_lossy(), Vec::new());
-        input::for_each_line(&name, file, |number, line| -> Result<()> {
+        files::for_each_line(&name, file, |number, line| -> Result<()> {
             let line = line.trim();
             if !line.is_empty() && !line.starts_with('#') {
                 all.push(Suppression::parse(format!("{name}:{number}"), line)?);

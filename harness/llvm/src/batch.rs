@@ -4,18 +4,12 @@
 //! again with markers between its cases, each of which draws a warning; the last one seen tells
 //! where it died.
 
+use crate::crash::Death;
+use crate::isolate::{self, Aim, Call, Reply, isolate};
 use crate::mc::Mc;
-use crate::process::{Death, Finished};
+use crate::process::Finished;
 use crate::replies::diagnostics;
 use crate::{Error, Result};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reply<T> {
-    Answer(T),
-    Died(Death),
-    /// Too many cases before it died.
-    Untried,
-}
 
 pub(crate) trait Protocol {
     type Case<'a>: Copy;
@@ -49,47 +43,23 @@ pub(crate) struct Batch<'a, P> {
 impl<P: Protocol> Batch<'_, P> {
     /// Stops trying after `max_deaths` cases have died.
     pub fn run(&self, cases: &[P::Case<'_>], max_deaths: usize) -> Result<Vec<Reply<P::Answer>>> {
-        if let Some(answers) = self.answer(cases)? {
-            return Ok(answers.into_iter().map(Reply::Answer).collect());
-        }
-        self.mc.check_health()?;
-        let mut replies: Vec<_> = cases.iter().map(|_| Reply::Untried).collect();
-        let mut tried = 0;
-        for _ in 0..max_deaths {
-            let Some((index, death)) = self.first_death(&cases[tried..])? else {
-                tried = cases.len();
-                break;
-            };
-            replies[tried + index] = Reply::Died(death);
-            tried += index + 1;
-        }
-        let survivors: Vec<usize> =
-            (0..tried).filter(|&i| matches!(replies[i], Reply::Untried)).collect();
-        let answers =
-            self.run_survivors(&survivors.iter().map(|&i| cases[i]).collect::<Vec<_>>())?;
-        for (index, reply) in survivors.into_iter().zip(answers) {
-            replies[index] = reply;
-        }
-        Ok(replies)
-    }
-
-    /// A crash that depends on the state of memory can still come, and then smaller batches help.
-    fn run_survivors(&self, cases: &[P::Case<'_>]) -> Result<Vec<Reply<P::Answer>>> {
-        if let Some(answers) = self.answer(cases)? {
-            return Ok(answers.into_iter().map(Reply::Answer).collect());
-        }
-        let (front, back) = cases.split_at(cases.len() / 2);
-        if front.is_empty() {
-            let death = self.send(back, None)?.death;
-            return Ok(vec![death.map_or(Reply::Untried, Reply::Died)]);
-        }
-        let mut replies = self.run_survivors(front)?;
-        replies.extend(self.run_survivors(back)?);
-        Ok(replies)
-    }
-
-    fn broken(&self, why: &str) -> Error {
-        Error::Broken(self.mc.build.llvm_mc.clone(), why.into())
+        let pieces = isolate(cases.len(), max_deaths, |numbers, aim| {
+            let own: Vec<_> = numbers.iter().map(|&number| cases[number]).collect();
+            if aim == Aim::Search {
+                return self.search(&own);
+            }
+            let output = self.send(&own, None)?;
+            let Some(death) = output.death else { return self.read(&own, &output) };
+            if own.len() == cases.len() {
+                self.mc.check_health()?;
+            }
+            let found = if own.len() > 1 { self.search(&own)? } else { Call::Survived };
+            Ok(match found {
+                Call::Survived => Call::Failed { failure: death, suspects: None },
+                found => found,
+            })
+        })?;
+        Ok(isolate::replies(cases.len(), pieces))
     }
 
     /// With a marker after every `stride` cases.
@@ -108,49 +78,31 @@ impl<P: Protocol> Batch<'_, P> {
         self.mc.call(P::FLAG, &input)
     }
 
-    /// Nothing if the tool dies.
-    fn answer(&self, cases: &[P::Case<'_>]) -> Result<Option<Vec<P::Answer>>> {
-        if cases.is_empty() {
-            return Ok(Some(Vec::new()));
+    fn read(&self, cases: &[P::Case<'_>], output: &Finished) -> Result<Answers<P>> {
+        if let Some(answers) = self.protocol.read(cases, output) {
+            return Ok(Call::Passed(answers.into_iter().map(Reply::Answer).collect()));
+        } else if cases.len() > 1 {
+            // One odd case must not spoil the rest.
+            let failure = Death::Crash { signal: None, message: None };
+            return Ok(Call::Failed { failure, suspects: None });
         }
-        let output = self.send(cases, None)?;
-        if output.death.is_some() {
-            return Ok(None);
-        }
-        if let Some(answers) = self.protocol.read(cases, &output) {
-            return Ok(Some(answers));
-        }
-
-        // One odd case must not spoil the rest.
-        let (front, back) = cases.split_at(cases.len() / 2);
-        if front.is_empty() {
-            let said =
-                output.stderr.lines().chain(output.stdout.lines()).next().unwrap_or("nothing");
-            return Err(self.broken(&format!("its reply cannot be read; it said {said:.200}")));
-        }
-        Ok(self.answer(front)?.zip(self.answer(back)?).map(|(mut front, back)| {
-            front.extend(back);
-            front
-        }))
+        let said = output.stderr.lines().chain(output.stdout.lines()).next().unwrap_or("nothing");
+        let why = format!("its reply cannot be read; it said {said:.200}");
+        Err(Error::Broken(self.mc.build.llvm_mc.clone(), why))
     }
 
-    fn first_death(&self, cases: &[P::Case<'_>]) -> Result<Option<(usize, Death)>> {
-        if cases.is_empty() {
-            return Ok(None);
-        }
+    fn search(&self, cases: &[P::Case<'_>]) -> Result<Answers<P>> {
         let stride = if cases.len() > 8 * COARSE { COARSE } else { 1 };
         let output = self.send(cases, Some(stride))?;
-        let Some(death) = output.death else {
-            return Ok(None);
-        };
+        let Some(failure) = output.death else { return Ok(Call::Survived) };
         // Line 0 is the protocol's, and each group has its marker as its last line.
         let groups_done = diagnostics(&output.stderr).last().map_or(0, |d| d.line / (stride + 1));
-        let start = groups_done * stride;
-        let suspects = cases.get(start..cases.len().min(start + stride)).unwrap_or_default();
-        match suspects {
-            [] => Err(self.broken("it dies after the last case")),
-            [_] => Ok(Some((start, death))),
-            _ => Ok(self.first_death(suspects)?.map(|(index, death)| (start + index, death))),
-        }
+        let suspects = groups_done * stride..cases.len().min((groups_done + 1) * stride);
+        Ok(match suspects.len() {
+            1 => Call::Culprits(vec![(suspects.start, failure)]),
+            _ => Call::Failed { failure, suspects: Some(suspects) },
+        })
     }
 }
+
+type Answers<P> = Call<Vec<Reply<<P as Protocol>::Answer>>, Death>;

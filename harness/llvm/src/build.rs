@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::process::{self, PATIENCE};
 use crate::{Error, Result};
@@ -14,9 +14,16 @@ pub struct Build {
     /// Such as `22.1.8`.
     pub version: String,
     pub has_assertions: bool,
+    /// Where its llc is, if it has one.
+    folder: PathBuf,
+    /// What llc says of itself.
+    llc_identity: Arc<OnceLock<Identity>>,
     /// Its tools and libraries, as they were when it was found.
     files: Arc<[(PathBuf, Option<Stamp>)]>,
 }
+
+/// A tool's version, and whether it has assertions.
+type Identity = (String, bool);
 
 impl Build {
     /// The build that a major version, a `bin` folder or a path to llvm-mc names.
@@ -24,8 +31,10 @@ impl Build {
         if let Ok(major) = name.parse::<u32>() {
             let may_be = |path: &PathBuf| major_in_path(path).is_none_or(|hint| hint == major);
             let mut builds =
-                candidates().into_iter().filter(may_be).filter_map(|p| Build::at(&p).ok());
-            return builds.find(|build| build.major() == major).ok_or(Error::NotFound(name.into()));
+                candidates().into_iter().filter(may_be).filter_map(|p| Build::if_it_works(&p));
+            return builds
+                .find(|build| build.as_ref().map_or(true, |build| build.major() == major))
+                .unwrap_or(Err(Error::NotFound(name.into())));
         }
         let places =
             [name.into(), Path::new(name).join("llvm-mc"), Path::new(name).join("bin/llvm-mc")];
@@ -34,11 +43,13 @@ impl Build {
     }
 
     /// Every build that can be found, the oldest first.
-    pub fn all() -> Vec<Build> {
-        let mut builds: Vec<_> =
-            candidates().iter().filter_map(|path| Build::at(path).ok()).collect();
+    pub fn all() -> Result<Vec<Build>> {
+        let mut builds = candidates()
+            .iter()
+            .filter_map(|path| Build::if_it_works(path))
+            .collect::<Result<Vec<_>>>()?;
         builds.sort_by_key(Build::order);
-        builds
+        Ok(builds)
     }
 
     /// Starts as few tools as it can, since a path such as `llvm-19/bin` tells its version.
@@ -46,27 +57,53 @@ impl Build {
         let (mut named, unnamed): (Vec<_>, Vec<_>) =
             candidates().into_iter().partition(|path| major_in_path(path).is_some());
         named.sort_by_key(|path| major_in_path(path));
-        let newest_named = named.iter().rev().find_map(|path| Build::at(path).ok());
-        let unnamed = unnamed.iter().filter_map(|path| Build::at(path).ok());
-        unnamed.chain(newest_named).max_by_key(Build::order).ok_or(Error::NoneFound)
+        let newest_named = named.iter().rev().find_map(|path| Build::if_it_works(path));
+        let unnamed = unnamed.iter().filter_map(|path| Build::if_it_works(path));
+        let builds = unnamed.chain(newest_named).collect::<Result<Vec<_>>>()?;
+        builds.into_iter().max_by_key(Build::order).ok_or(Error::NoneFound)
+    }
+
+    /// Fails only where the fault is not the candidate's.
+    fn if_it_works(path: &Path) -> Option<Result<Build>> {
+        Some(Build::at(path))
+            .filter(|found| !matches!(found, Err(Error::Io(..) | Error::Broken(..))))
     }
 
     fn at(path: &Path) -> Result<Build> {
         let llvm_mc = std::path::absolute(path).map_err(|e| Error::Io(path.into(), e))?;
         let output = process::run(&llvm_mc, &["--version"], "", PATIENCE)?.stdout;
-        let version =
-            output.split_once("LLVM version ").and_then(|(_, v)| v.split_whitespace().next());
-        let broken = |why: &str| Error::Broken(llvm_mc.clone(), why.into());
-        let version = version.ok_or_else(|| broken("--version names no LLVM version"))?.into();
+        let (version, has_assertions) = identity(&llvm_mc, &output)?;
         if !output.contains("amdg") {
-            return Err(broken("it was built without the AMDGPU target"));
+            return Err(Error::Broken(llvm_mc, "it was built without the AMDGPU target".into()));
         }
-        let has_assertions = output.contains("with assertions");
-        let mut build = Build { llvm_mc, version, has_assertions, files: Arc::default() };
+        // A link such as /usr/bin/llvm-mc-19 stands among the tools of other releases.
+        let folder = match llvm_mc.parent() {
+            Some(folder) if llvm_mc.ends_with("llvm-mc") => folder.into(),
+            _ => real_folder(&llvm_mc),
+        };
+        let (llc_identity, files) = Default::default();
+        let mut build = Build { llvm_mc, version, has_assertions, folder, llc_identity, files };
         let tools = [build.llvm_mc.clone()].into_iter().chain(build.tool("llc").ok());
         build.files =
             tools.chain(build.libraries()).map(|path| (path.clone(), stamp(&path))).collect();
         Ok(build)
+    }
+
+    /// The same build under llc's version, which differs where a folder mixes tools.
+    pub fn of_llc(&self) -> Result<Build> {
+        let why = format!("has no llc in {}", self.folder.display());
+        let llc = self
+            .tool("llc")
+            .map_err(|_| Error::CannotRun { version: self.version.clone(), why })?;
+        let (version, has_assertions) = match self.llc_identity.get() {
+            Some(known) => known.clone(),
+            None => {
+                let said =
+                    identity(&llc, &process::run(&llc, &["--version"], "", PATIENCE)?.stdout)?;
+                self.llc_identity.get_or_init(|| said).clone()
+            }
+        };
+        Ok(Build { version, has_assertions, ..self.clone() })
     }
 
     pub fn order(&self) -> Vec<u32> {
@@ -89,16 +126,15 @@ impl Build {
         Err(Error::Unknown { version: self.version.clone(), what })
     }
 
-    /// Another tool of the same build. conda-forge keeps the test tools in `libexec/llvm`.
+    /// Another tool of the same build. The tools that only run tests may also be where a link to
+    /// llvm-mc leads, or in `libexec/llvm`, as conda-forge has them.
     pub fn tool(&self, name: &str) -> Result<PathBuf> {
-        let bin = self.bin();
-        let places = [bin.join(name), bin.join("../libexec/llvm").join(name)];
-        places.into_iter().find(|path| path.is_file()).ok_or(Error::MissingTool(bin.join(name)))
-    }
-
-    fn bin(&self) -> PathBuf {
-        let real = self.llvm_mc.canonicalize().unwrap_or_else(|_| self.llvm_mc.clone());
-        real.parent().map_or_else(PathBuf::new, Path::to_owned)
+        let (own, real) = (self.folder.join(name), real_folder(&self.llvm_mc));
+        let mut places = vec![own.clone()];
+        if name != "llc" {
+            places.extend([real.join(name), real.join("../libexec/llvm").join(name)]);
+        }
+        places.into_iter().find(|path| path.is_file()).ok_or(Error::MissingTool(own))
     }
 
     /// What a tool said counts only if this holds afterwards, since a rebuild can come at any time.
@@ -112,7 +148,9 @@ impl Build {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             name.starts_with("libLLVM") && (name.contains(".so") || name.ends_with(".dylib"))
         };
-        let libraries = entries(&self.bin().join("../lib")).into_iter().filter(is_library);
+        let tools = [self.llvm_mc.clone()].into_iter().chain(self.tool("llc").ok());
+        let libraries =
+            tools.flat_map(|tool| entries(&real_folder(&tool).join("../lib"))).filter(is_library);
         let mut files: Vec<_> = libraries.filter_map(|path| path.canonicalize().ok()).collect();
         files.sort();
         files.dedup();
@@ -120,19 +158,36 @@ impl Build {
     }
 
     /// A hash of llvm-mc and the LLVM libraries beside it, which tells patched builds apart. Without
-    /// such libraries, llc has the code generator in it.
+    /// such libraries, llc has the code generator in it. An llc from elsewhere counts too.
     pub fn fingerprint(&self) -> Result<String> {
         let mut files = self.libraries();
-        if files.is_empty() {
-            files.extend(self.tool("llc").ok());
-        }
+        let llc = self.tool("llc").ok();
+        let is_elsewhere =
+            llc.as_ref().is_some_and(|llc| real_folder(llc) != real_folder(&self.llvm_mc));
         let mut hasher = blake3::Hasher::new();
+        if is_elsewhere {
+            hasher.update(self.version.as_bytes());
+        }
+        if files.is_empty() || is_elsewhere {
+            files.extend(llc);
+        }
         for path in files.iter().chain([&self.llvm_mc]) {
             let hashed = File::open(path).and_then(|file| hasher.update_reader(file).map(drop));
             hashed.map_err(|e| Error::Io(path.clone(), e))?;
         }
         Ok(hasher.finalize().to_hex()[..16].into())
     }
+}
+
+fn identity(tool: &Path, output: &str) -> Result<Identity> {
+    let version = output.split_once("LLVM version ").and_then(|(_, v)| v.split_whitespace().next());
+    let broken = || Error::Broken(tool.into(), "--version names no LLVM version".into());
+    Ok((version.ok_or_else(broken)?.into(), output.contains("with assertions")))
+}
+
+fn real_folder(tool: &Path) -> PathBuf {
+    let real = tool.canonicalize().unwrap_or_else(|_| tool.into());
+    real.parent().map_or_else(PathBuf::new, Path::to_owned)
 }
 
 /// The numbers of a version, which sort as releases do.

@@ -2,25 +2,29 @@
 
 mod batch;
 mod build;
+mod crash;
+mod isolate;
 mod llc;
 mod mc;
 mod objects;
 mod pipeline;
 mod process;
 mod ptxas;
+mod reaper;
 mod replies;
 mod subject;
 mod watch;
 
 use std::path::PathBuf;
 
-pub use batch::Reply;
 pub use build::{Build, release_order};
-pub use llc::{Failure, Llc, Output, Piece};
+pub use crash::Death;
+pub use isolate::{Piece, Reply};
+pub use llc::{Failure, Llc, Output};
 pub use mc::{Dialect, Mc, is_safe_statement};
-pub use objects::Objects;
+pub use objects::NoObject;
 pub use pipeline::{Pipeline, Step, Verdict};
-pub use process::{Death, Finished, interrupt};
+pub use process::{Finished, interrupt, scratch_file};
 pub use ptxas::Ptxas;
 pub use replies::{Assembled, Code, Disassembled};
 pub use subject::{Answer, Subject};
@@ -41,11 +45,30 @@ pub enum Error {
     Unknown { version: String, what: String },
     #[error("{0} changed while it was in use; start again, and what was stored is kept")]
     Replaced(PathBuf),
+    #[error("LLVM {version} {why}")]
+    CannotRun { version: String, why: String },
     #[error("the subject does not support {0}")]
     Unserved(String),
-    /// A tool was stopped from outside, as by Ctrl-C.
+    #[error("cannot use the folder for temporary files, {folder}, which TMPDIR sets: {0}", folder = std::env::temp_dir().display())]
+    Scratch(std::io::Error),
+    #[error("{0} was killed from outside")]
+    Killed(PathBuf),
+    /// wavediff was told to stop, as by Ctrl-C.
     #[error("interrupted")]
     Interrupted,
+}
+
+impl Error {
+    /// Whether the tool works, and only lacks what is asked of it.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(
+            self,
+            Error::Unknown { .. }
+                | Error::Unserved(_)
+                | Error::MissingTool(_)
+                | Error::CannotRun { .. }
+        )
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

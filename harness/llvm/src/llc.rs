@@ -1,12 +1,13 @@
 //! llc, set up for one chip. It compiles many programs in one module, and traces a failure to the
 //! program that causes it.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::build::Build;
-use crate::process::{self, Death};
+use crate::crash::Death;
+use crate::isolate::{Call, Piece, isolate};
+use crate::process;
 use crate::{Error, Result};
 
 /// llc writes an object only at its end, so it may be silent for a whole batch.
@@ -38,17 +39,12 @@ pub struct Failure {
     pub stderr: String,
 }
 
-/// What became of some programs of a batch. Those in no piece were not tried.
-#[derive(Debug)]
-pub enum Piece {
-    Compiled(Vec<usize>, Output),
-    /// It fails by itself.
-    Failed(usize, Failure),
-}
-
 impl Failure {
     /// The first error or failed assertion.
     pub fn message(&self) -> Option<&str> {
+        if let Some(Death::Reported { message, .. }) = &self.death {
+            return Some(message);
+        }
         let marks = ["*** Bad machine code: ", "Assertion `", "LLVM ERROR: ", "error: "];
         self.stderr.lines().find_map(|line| {
             marks
@@ -93,6 +89,11 @@ impl Llc {
         Ok(llc)
     }
 
+    /// For a release that works, and cannot do what a lane needs.
+    pub fn cannot(&self, what: &str) -> Error {
+        Error::CannotRun { version: self.build.version.clone(), why: format!("cannot {what}") }
+    }
+
     /// Compiles one module to standard output.
     pub fn run(
         &self,
@@ -124,52 +125,23 @@ impl Llc {
         count: usize,
         max_failures: usize,
         module: impl Fn(&[usize]) -> String,
-    ) -> Result<Vec<Piece>> {
-        let (mut pieces, mut failures) = (Vec::new(), 0);
-        // llc got past these before it failed, so they can go in one last call.
-        let mut survivors: Vec<usize> = Vec::new();
-        let mut pending: Vec<Vec<usize>> = vec![(0..count).collect()];
-        let take_next = |pending: &mut Vec<Vec<usize>>, survivors: &mut Vec<usize>, failures| {
-            if failures >= max_failures {
-                pending.clear();
+    ) -> Result<Vec<Piece<Output, Failure>>> {
+        isolate(count, max_failures, |programs, _| {
+            let failure = match self.run(arguments, &module(programs))? {
+                Ok(output) => return Ok(Call::Passed(output)),
+                Err(failure) => failure,
+            };
+            // What a program causes comes with a message or a stack dump.
+            let is_silent = failure.message().is_none() && failure.pass.is_none();
+            if is_silent
+                && programs.len() == 1
+                && self.run(&[] as &[&str], EMPTY_FUNCTION)?.is_err()
+            {
+                let why = "it fails even on an empty function";
+                return Err(Error::Broken(self.path.clone(), why.into()));
             }
-            pending.pop().unwrap_or_else(|| std::mem::take(survivors))
-        };
-        loop {
-            pending.retain(|programs| !programs.is_empty());
-            let programs = take_next(&mut pending, &mut survivors, failures);
-            if programs.is_empty() {
-                return Ok(pieces);
-            }
-            let part = |range: Range<usize>| programs[range].to_vec();
-            match self.run(arguments, &module(&programs))? {
-                Ok(output) => pieces.push(Piece::Compiled(programs, output)),
-                Err(failure) if programs.len() == 1 => {
-                    // What a program causes comes with a message or a stack dump.
-                    if failure.message().is_none()
-                        && failure.pass.is_none()
-                        && self.run(&[] as &[&str], EMPTY_FUNCTION)?.is_err()
-                    {
-                        return Err(Error::Broken(
-                            self.path.clone(),
-                            "it fails even on an empty function".into(),
-                        ));
-                    }
-                    failures += 1;
-                    pieces.push(Piece::Failed(programs[0], failure));
-                }
-                Err(failure) => {
-                    let named =
-                        failure.culprit().and_then(|n| programs.iter().position(|&p| p == n));
-                    let (half, end) = (programs.len() / 2, programs.len());
-                    if let Some(at) = named {
-                        survivors.extend(part(0..at));
-                        pending.extend([part(at + 1..end), part(at..at + 1)]);
-                    } else {
-                        pending.extend([part(half..end), part(0..half)]);
-                    }
-                }
-            }
-        }
+            let named = failure.culprit().and_then(|n| programs.iter().position(|&p| p == n));
+            Ok(Call::Failed { failure, suspects: named.map(|at| at..at + 1) })
+        })
     }
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::batch::{Batch, Reply};
+use crate::batch::Batch;
 use crate::build::Build;
+use crate::isolate::Reply;
 use crate::process::{self, Finished, PATIENCE};
 use crate::replies::{Assembled, Assembly, Disassembled, Disassembly, Echo};
 use crate::{Error, Result};

@@ -1,7 +1,7 @@
 //! Runs one tool to its end, and says how it ended.
 
 use std::ffi::OsStr;
-use std::fmt;
+
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -9,14 +9,15 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::crash::{self, Death};
 use crate::watch::{self, Watch};
-use crate::{Error, Result};
+use crate::{Error, Result, reaper};
 
 /// A tool that writes nothing for this long hangs. A working llvm-mc writes every millisecond.
 pub const PATIENCE: Duration = Duration::from_secs(5);
 
-/// SIGHUP, SIGINT and SIGTERM come from the user, not from a fault.
-const INTERRUPTS: [i32; 3] = [1, 2, 15];
+/// SIGHUP, SIGINT, SIGKILL and SIGTERM come from another process, not from a fault.
+const FROM_OUTSIDE: [i32; 4] = [1, 2, 9, 15];
 
 static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -29,28 +30,9 @@ fn is_interrupted() -> bool {
     IS_INTERRUPTED.load(Ordering::Relaxed)
 }
 
-/// How a tool failed to finish.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Death {
-    /// With the failed assertion or fatal error, if it printed one.
-    Crash {
-        signal: Option<i32>,
-        message: Option<String>,
-    },
-    Hang,
-}
-
-impl fmt::Display for Death {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Death::Crash { signal, message } = self else {
-            return f.write_str("hangs");
-        };
-        f.write_str("crashes")?;
-        if let Some(signal) = signal {
-            write!(f, " with signal {signal}")?;
-        }
-        message.iter().try_for_each(|message| write!(f, ": {message}"))
-    }
+/// A file that is deleted when it is dropped.
+pub fn scratch_file() -> Result<tempfile::NamedTempFile> {
+    tempfile::NamedTempFile::new().map_err(Error::Scratch)
 }
 
 pub struct Finished<Stdout = String> {
@@ -77,35 +59,36 @@ pub fn run_raw<A: AsRef<OsStr>>(
     input: &[u8],
     patience: Duration,
 ) -> Result<Finished<Vec<u8>>> {
-    let finished = attempt(tool, args, input, patience).map_err(|e| Error::Io(tool.into(), e))?;
-    match finished.death {
+    let streams = || -> io::Result<[File; 3]> {
+        let mut stdin = tempfile::tempfile()?;
+        stdin.write_all(input)?;
+        stdin.rewind()?;
+        Ok([stdin, tempfile::tempfile()?, tempfile::tempfile()?])
+    };
+    let output_limit = (16 << 20) + 64 * input.len() as u64;
+    let finished = attempt(tool, args, streams().map_err(Error::Scratch)?, output_limit, patience);
+    match finished.map_err(|e| Error::Io(tool.into(), e))? {
         _ if is_interrupted() => Err(Error::Interrupted),
-        Some(Death::Crash { signal: Some(signal), .. }) if INTERRUPTS.contains(&signal) => {
-            Err(Error::Interrupted)
-        }
-        _ => Ok(finished),
+        finished => finished.ok_or_else(|| Error::Killed(tool.into())),
     }
 }
 
 /// The streams are nameless files. Through pipes, each unbuffered diagnostic would wake us up.
+/// Gives nothing if something else killed the tool.
 fn attempt<A: AsRef<OsStr>>(
     tool: &Path,
     args: &[A],
-    input: &[u8],
+    [stdin, stdout, stderr]: [File; 3],
+    output_limit: u64,
     patience: Duration,
-) -> io::Result<Finished<Vec<u8>>> {
-    let [mut stdin, stdout, stderr] =
-        [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    let handle = duct::cmd(tool.as_os_str(), args.iter().map(AsRef::as_ref))
+) -> io::Result<Option<Finished<Vec<u8>>>> {
+    let command = duct::cmd(tool.as_os_str(), args.iter().map(AsRef::as_ref))
         .env("LLVM_DISABLE_SYMBOLIZATION", "1")
         .stdin_file(stdin)
         .stdout_file(stdout.try_clone()?)
         .stderr_file(stderr.try_clone()?)
-        .unchecked()
-        .start()?;
-    let output_limit = (16 << 20) + 64 * input.len() as u64;
+        .unchecked();
+    let handle = reaper::adopted(command)?.start()?;
     let mut watch = Watch::new(handle.pids()[0], patience, output_limit);
     let ending = loop {
         if let Some(output) = handle.wait_timeout(watch::STEP)? {
@@ -127,15 +110,17 @@ fn attempt<A: AsRef<OsStr>>(
         }
     }
     let (stdout, stderr) = (read(stdout, output_limit)?, text(read(stderr, output_limit)?));
-    let crash = |signal| Death::Crash { signal, message: last_words(&stderr) };
+
     let succeeded = ending.as_ref().is_ok_and(|status| status.success());
     let death = match ending {
         Err(death) => Some(death),
-        Ok(status) if status.signal().is_some() => Some(crash(status.signal())),
-        Ok(_) if !succeeded && stderr.contains("LLVM ERROR:") => Some(crash(None)),
-        Ok(_) => None,
+        Ok(_) if succeeded => None,
+        Ok(status) if status.signal().is_some_and(|signal| FROM_OUTSIDE.contains(&signal)) => {
+            return Ok(None);
+        }
+        Ok(status) => crash::death(status.signal(), &stderr),
     };
-    Ok(Finished { stdout, stderr, succeeded, death })
+    Ok(Some(Finished { stdout, stderr, succeeded, death }))
 }
 
 fn read(mut file: File, limit: u64) -> io::Result<Vec<u8>> {
@@ -147,16 +132,4 @@ fn read(mut file: File, limit: u64) -> io::Result<Vec<u8>> {
 
 fn text(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|e| String::from_utf8_lossy(e.as_bytes()).into())
-}
-
-/// The assertion, fatal error or unreachable message, without the source path before it.
-fn last_words(stderr: &str) -> Option<String> {
-    let lines: Vec<&str> = stderr.lines().collect();
-    lines.iter().enumerate().rev().find_map(|(index, line)| {
-        if line.starts_with("UNREACHABLE executed") {
-            return lines[..index].last().map(|message| message.to_string());
-        }
-        let start = line.find("Assertion `").or_else(|| line.find("LLVM ERROR:"))?;
-        Some(line[start..].into())
-    })
 }

@@ -7,8 +7,9 @@ use std::fmt::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::batch::Reply;
-use crate::process::{self, Death, Finished, PATIENCE};
+use crate::crash::Death;
+use crate::isolate::{Call, Reply, isolate, replies};
+use crate::process::{self, Finished, PATIENCE};
 use crate::{Error, Result};
 
 const VERSION: u32 = 1;
@@ -74,29 +75,17 @@ impl Subject {
 
     /// Stops trying after `max_deaths` requests have killed it.
     pub fn ask(&self, requests: &[String], max_deaths: usize) -> Result<Vec<Reply<Answer>>> {
-        let mut replies = vec![Reply::Untried; requests.len()];
-        let (mut pending, mut deaths) = (Vec::new(), 0);
-        pending.push(0..requests.len());
-        while let Some(range) = pending.pop().filter(|_| deaths < max_deaths) {
-            if range.is_empty() {
-                continue;
-            }
-            let (_, answers, death) = self.call(&requests[range.clone()])?;
-            let suspect = range.start + answers.len();
-            replies.splice(range.start..suspect, answers);
-            if suspect == range.end {
-                continue;
-            } else if range.len() == 1 {
-                replies[suspect] = Reply::Died(death);
-                deaths += 1;
-                continue;
-            }
-            // With no reply at all, it may have lost its buffer, and the culprit is anywhere.
-            let rest = suspect + 1;
-            let middle = if suspect == range.start { rest.midpoint(range.end) } else { rest };
-            pending.extend([middle..range.end, rest..middle, suspect..rest]);
-        }
-        Ok(replies)
+        let pieces = isolate(requests.len(), max_deaths, |numbers, _| {
+            let own: Vec<String> = numbers.iter().map(|&number| requests[number].clone()).collect();
+            let (_, answers, failure) = self.call(&own)?;
+            Ok(match answers.len() {
+                all if all == own.len() => Call::Passed(answers),
+                // With no reply at all, it may have lost its buffer, and the culprit is anywhere.
+                0 => Call::Failed { failure, suspects: None },
+                next => Call::Failed { failure, suspects: Some(next..next + 1) },
+            })
+        })?;
+        Ok(replies(requests.len(), pieces))
     }
 
     /// The reply to the greeting, those that follow it in order, and what kept it from the next.
@@ -117,6 +106,7 @@ impl Subject {
         };
         let death = match death {
             Some(Death::Hang) if lines.len() == replies.len() => Death::Hang,
+            Some(death @ Death::Reported { .. }) => death,
             Some(Death::Crash { signal, .. }) => Death::Crash { signal, message: Some(said) },
             _ => Death::Crash { signal: None, message: Some(said) },
         };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::process::Death;
+use crate::crash::Death;
 
 pub const STEP: Duration = Duration::from_millis(50);
 

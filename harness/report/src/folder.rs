@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use wavediff_engine::{Error, Result};
+use wavediff_core::{Error, Result};
 
 use crate::MARK;
 

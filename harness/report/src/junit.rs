@@ -1,7 +1,8 @@
 //! One JUnit test case for each finding. Only news fails, so that a known bug keeps no job red.
 
 use maud::{Markup, html};
-use wavediff_engine::{State, explain};
+use wavediff_core::State;
+use wavediff_engine::explain;
 
 use crate::{MARK, News, Record, Snapshot};
 
@@ -52,7 +53,7 @@ fn test_case(record: &Record) -> Markup {
                     "Input on " (f.target) ": " (f.input)
                     "\nwavediff: " (f.details.ours)
                     "\nLLVM " (f.llvm) ": " (f.details.theirs)
-                    @if let Some(example) = &f.details.counterexample { "\n" (example) "." }
+                    @if let Some(example) = f.reproducer().counterexample() { "\n" (example) "." }
                     "\n" (f.details.reason)
                     "\nReproduce: " (explain::reproducer(f))
                     @if !triage.is_empty() { "\nNote: " (triage) }

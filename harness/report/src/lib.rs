@@ -10,16 +10,17 @@ mod summary;
 
 use std::path::{Path, PathBuf};
 
-use wavediff_engine::{Finding, Result, in_parallel};
+use rayon::prelude::*;
+use wavediff_core::{Finding, Result};
 
 use folder::Folder;
-pub use snapshot::{News, Record, Snapshot};
+pub use snapshot::{News, Record, Snapshot, chip_order};
 
 /// Near the start of every file. One without it is never replaced or removed.
 const MARK: &str = "Written by wavediff report";
 
 /// Gives the paths of the front page, the summary and the JUnit file.
-pub fn write(snapshot: &Snapshot, path: &Path, jobs: usize) -> Result<[PathBuf; 3]> {
+pub fn write(snapshot: &Snapshot, path: &Path) -> Result<[PathBuf; 3]> {
     let files = [
         ("index.html", site::overview(snapshot)),
         ("summary.md", summary::render(snapshot)),
@@ -33,7 +34,7 @@ pub fn write(snapshot: &Snapshot, path: &Path, jobs: usize) -> Result<[PathBuf; 
     let pages = Folder::create(&path.join(site::FINDINGS))?;
     let name = |record: &Record| format!("{}.html", record.entry.finding.id);
     let write_page = |record: &Record| pages.write(&name(record), &site::finding(record));
-    in_parallel(&snapshot.records, jobs, write_page).into_iter().collect::<Result<()>>()?;
+    snapshot.records.par_iter().try_for_each(write_page)?;
     files.iter().try_for_each(|(name, text)| top.write(name, text))?;
     pages.remove_pages_except(&snapshot.records.iter().map(name).collect())?;
     Ok([0, 1, 2].map(|index| path.join(files[index].0)))

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use wavediff_core::{Error, Result, Sighting, State};
+use wavediff_engine::Store;
 use wavediff_engine::coverage::{Row, tables};
 use wavediff_engine::store::{Entry, Event, Run};
-use wavediff_engine::{Error, Result, Sighting, State, Store};
 use wavediff_isa::Chip;
 
 use crate::folder::files_in;
@@ -58,7 +59,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// `tests` is a folder that `emit` wrote.
-    pub fn read(store: &Store, since: String, tests: Option<&Path>, jobs: usize) -> Result<Self> {
+    pub fn read(store: &Store, since: String, tests: Option<&Path>) -> Result<Self> {
         let tests = tests.map(tests_by_id).transpose()?.unwrap_or_default();
         let entries = store.entries()?;
         let mut duplicates: HashMap<String, Vec<String>> = HashMap::new();
@@ -80,7 +81,7 @@ impl Snapshot {
         let records = entries.into_iter().map(record).collect::<Result<_>>()?;
         let mut chips = store.covered_chips()?;
         chips.sort_by_cached_key(|chip| chip_order(chip));
-        let tables = tables(store, &chips, jobs)?;
+        let tables = tables(store, &chips)?;
         let coverage = chips.into_iter().zip(tables).collect();
         Ok(Snapshot { since, records, runs: store.runs()?, coverage })
     }

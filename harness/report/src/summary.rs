@@ -1,6 +1,6 @@
 //! The news in Markdown, for the summary of a CI job.
 
-use wavediff_engine::Severity;
+use wavediff_core::Severity;
 use wavediff_engine::explain::code_cell;
 
 use crate::{MARK, News, Record, Snapshot, grouped, preview, shortened};

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use wavediff_engine::image::Image;
 use wavediff_isa::code_object::bundle::{self, Bundles};
 use wavediff_isa::code_object::{CodeObject, ELF_MAGIC, ObjectError, TargetId};
 use wavediff_isa::{FeatureSetting, Isa, Subtarget};
+use wavediff_mc::image::Image;
 use wavediff_sim::launch::Executable;
 use wavediff_sim::{Program, Region};
 

@@ -14,6 +14,8 @@ use crate::{folder, objects, wavediff};
 pub const WRAPPED_OFFSET: &str = "buffer_load_dword v1, off, s[4:7], s1 offset:4100";
 /// LLVM 22 has it, and 19 does not.
 pub const CUT_LITERAL: &str = "0xff,0x02,0x02,0x7e";
+/// LLVM 19 has it, and 22 does not.
+pub const IGNORED_LIT: &str = "v_add_f32 v9, lit(2.0), v4";
 
 pub struct Desk(tempfile::TempDir);
 

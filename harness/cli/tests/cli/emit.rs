@@ -75,7 +75,8 @@ fn a_fault_of_ours_becomes_a_test_once_we_agree_with_llvm() {
     let fixed = objects(&mut wavediff(folder.path(), mine, &[]), 0).remove(0);
     let open = check(folder.path(), "gfx600", "--asm", "buffer_wbinvl1_sc");
     let [fixed, open] = [&fixed, &open].map(|finding| finding["id"].as_str().unwrap());
-    let files = emit(folder.path(), &format!("--ours --llvm 22 --out ours {fixed} {open}"));
+    let files = emit(folder.path(), &format!("--ours --llvm 22 --out ours {fixed}"));
+    outputs(&mut wavediff(folder.path(), "emit --db a.db --ours --llvm 22 --out ours", &[open]), 3);
     assert!(files[0].1.ends_with("// GFX9: s_nop 2 ; encoding: [0x02,0x00,0x80,0xbf]\n"));
     assert_eq!(lit(&folder.path().join("ours"), "22", 1).len(), 1);
 }

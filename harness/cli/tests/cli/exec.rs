@@ -84,8 +84,9 @@ fn check_finds_nothing_in_correct_code_and_says_once_what_it_cannot_lay_out() {
         fs::write(folder.path().join("a.s"), text).unwrap();
         outputs(&mut wavediff(folder.path(), "check --llvm 22 --target gfx1030 a.s", &[]), 0)
     };
-    assert_eq!(check(FUNCTIONS), Default::default());
+    let (printed, notes) = check(FUNCTIONS);
+    assert!(printed.is_empty() && notes.ends_with("0 with a finding, 0 not judged\n"), "{notes}");
     let (printed, notes) = check("start:\n.include \"missing.s\"\n.rept 2\ns_nop 0\n.endr\n");
-    assert_eq!((&*printed, notes.lines().count()), ("", 1), "{notes}");
-    assert!(notes.contains("a.s:2: not judged: as a program: the directive '.include'"), "{notes}");
+    assert_eq!((&*printed, notes.matches("a.s:2:").count()), ("", 1), "{notes}");
+    assert!(notes.contains("a.s:2: not judged: the directive '.include'"), "{notes}");
 }

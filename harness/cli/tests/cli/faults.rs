@@ -121,7 +121,8 @@ fn crashes_that_do_not_repeat_are_no_finding() {
     let scene = Scene::new();
     scene.befall("crash-thrice");
     let run = scene.start("", "--llvm bin --cases 3000");
-    scene.assert_ends(run, 0, "does not die of it alone");
+    scene.assert_ends(run, 0, "");
+    assert!(!scene.desk.path().join("bin/fault").exists(), "the mock never crashed");
 }
 
 #[test]

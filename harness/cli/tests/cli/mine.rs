@@ -30,7 +30,7 @@ fn a_suite_is_checked_and_kept_but_never_executed() {
     let run = "// RUN: llvm-mc -triple=amdgcn -mcpu=gfx1030 %s | FileCheck %s; touch executed";
     let test = format!("{run}\n.include \"other\"\n{WRAPPED_OFFSET}\ns_nop 1\ns_nop 1\n");
     fs::write(suite.join("a.s"), test).unwrap();
-    fs::write(suite.join("b.txt"), b"\xff\xfe").unwrap();
+    fs::write(suite.join("b.txt"), b"\xff\xfe\0").unwrap();
     let (lines, summary) = mine(path, "suite --corpus kept --skipped");
     assert_eq!(counts(&summary), json!([2, 3, 3, 1]));
     let reasons: Vec<_> = lines[..3].iter().map(|line| &line["reason"]).collect();

@@ -75,15 +75,17 @@ fn tests_fail_on_bad_releases_and_pass_on_good_ones_without_naming_the_pass_agai
 fn spills_and_illegal_input_are_no_findings() {
     let text = include_str!("../../../../corpus/known-bugs/mir/sgpr-copies.mir");
     let (_, notes) = check(folder().path(), "--llvm 22", text, 0);
-    assert_eq!(notes.lines().count(), 1, "{notes}");
-    assert!(notes.contains("a.mir:7: f: not judged: it cannot run without si-fix-sgpr-copies"));
+    assert_eq!(notes.lines().count(), 2, "{notes}");
+    assert!(
+        notes.contains("a.mir:7: f: not judged in full: it cannot run without si-fix-sgpr-copies")
+    );
 }
 
 #[test]
 fn assembly_in_a_file_never_reaches_llc() {
     let folder = folder();
     let inline = function("a", "INLINEASM &\".include 'x'\", 1\n    S_ENDPGM 0");
-    assert!(check(folder.path(), "--llvm 22", &inline, 0).1.contains("inline assembly is refused"));
+    assert!(check(folder.path(), "--llvm 22", &inline, 3).1.contains("inline assembly is refused"));
     let module =
         format!("--- |\n  module asm \".incbin 'x'\"\n...\n{}", function("a", WIDE_CONSTANT));
     assert!(check(folder.path(), "--llvm 22", &module, 2).1.contains("a.mir:2: `module asm`"));

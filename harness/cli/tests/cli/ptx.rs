@@ -98,7 +98,7 @@ fn what_cannot_be_judged_is_named_and_is_no_finding() {
                 }
                 define i128 @wide(i128 %a) { ret i128 %a }";
     fs::write(folder.path().join("a.ll"), text).unwrap();
-    let (found, notes) = outputs(&mut wavediff(folder.path(), CHECK, &["22", "a.ll"]), 0);
+    let (found, notes) = outputs(&mut wavediff(folder.path(), CHECK, &["22", "a.ll"]), 3);
     assert_eq!(found, "");
     assert!(notes.contains("a.ll:1: @shared") && notes.contains("a.ll:5: @wide"), "{notes}");
 }

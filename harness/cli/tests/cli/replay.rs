@@ -1,27 +1,40 @@
 //! `replay`, `bisect` and `check --bisect`.
 
-use crate::desk::{CUT_LITERAL, Desk, WRAPPED_OFFSET};
+use crate::desk::{CUT_LITERAL, Desk, IGNORED_LIT, WRAPPED_OFFSET};
 use crate::outputs;
 
 #[test]
-fn replay_marks_what_is_fixed_and_gates_what_comes_back() {
+fn replay_marks_what_a_later_release_fixes() {
     let desk = Desk::new();
-    let [offset, literal] = [WRAPPED_OFFSET, CUT_LITERAL].map(|input| desk.add("22", input));
-    let summary = desk.json("replay --llvm 19 --fail-on-new", &[], 0).pop().unwrap();
+    let [offset, literal] = [WRAPPED_OFFSET, IGNORED_LIT].map(|input| desk.add("19", input));
+    let summary = desk.json("replay --llvm 22 --fail-on-new", &[], 0).pop().unwrap();
     assert_eq!([&summary["replayed"], &summary["fixed"]], [2, 1]);
     assert_eq!([desk.state(&offset), desk.state(&literal)], ["new", "fixed"]);
     assert_eq!(desk.ids("list"), [&*offset]);
 
-    desk.json("replay --llvm 22 --fail-on-new", &[], 1);
-    assert_eq!(desk.state(&literal), "regressed");
-    desk.json("replay --llvm 22 --fail-on-new", &[], 0);
+    // That an older release still has it is no regression.
+    desk.json("replay --llvm 19 --fail-on-new", &[], 0);
+    assert_eq!(desk.state(&literal), "fixed");
 }
 
 #[test]
-fn a_fixed_finding_that_a_later_release_shows_has_regressed() {
+fn a_release_from_before_a_bug_does_not_fix_it() {
     let desk = Desk::new();
     let id = desk.add("22", CUT_LITERAL);
-    desk.json("replay --llvm 19", &[], 0);
+    assert_eq!(desk.json("replay --llvm 19", &[], 0)[0]["fixed"], 0);
+    assert_eq!(desk.state(&id), "new");
+}
+
+#[test]
+fn a_fixed_finding_that_comes_back_has_regressed_and_fails_the_gate_once() {
+    let desk = Desk::new();
+    let id = desk.add("22", CUT_LITERAL);
+    desk.json("triage", &[&id, "fixed"], 0);
+    desk.json("replay --llvm 22 --fail-on-new", &[], 1);
+    assert_eq!(desk.state(&id), "regressed");
+    desk.json("replay --llvm 22 --fail-on-new", &[], 0);
+
+    desk.json("triage", &[&id, "fixed"], 0);
     desk.add("22", CUT_LITERAL);
     assert_eq!(desk.state(&id), "regressed");
 }

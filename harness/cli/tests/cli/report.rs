@@ -4,13 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::desk::{CUT_LITERAL, Desk, WRAPPED_OFFSET};
+use crate::desk::{Desk, IGNORED_LIT, WRAPPED_OFFSET};
 use crate::outputs;
 
 #[test]
 fn a_report_tells_the_news_and_shows_the_emitted_test() {
     let desk = Desk::new();
-    let (crash, wrapped) = (desk.add("22", CUT_LITERAL), desk.add("22", WRAPPED_OFFSET));
+    let (fixed, wrapped) = (desk.add("19", IGNORED_LIT), desk.add("22", WRAPPED_OFFSET));
     let page = |id| fs::read_to_string(desk.path().join(format!("site/findings/{id}.html")));
     let news = |line| {
         let counts = &desk.json(line, &[], 0)[0];
@@ -21,11 +21,11 @@ fn a_report_tells_the_news_and_shows_the_emitted_test() {
     assert!(page(&wrapped).unwrap().contains("not yet run"));
 
     outputs(&mut desk.command("emit --llvm 22 --out reports/tests", &[&wrapped]), 0);
-    outputs(&mut desk.command("replay --llvm 19", &[&crash]), 0);
+    outputs(&mut desk.command("replay --llvm 22", &[&fixed]), 0);
     assert_eq!(news("report --out site"), json!([1, 1, 1]));
-    let (wrapped, crash) = (page(&wrapped).unwrap(), page(&crash).unwrap());
+    let (wrapped, fixed) = (page(&wrapped).unwrap(), page(&fixed).unwrap());
     assert!(wrapped.contains("Fails on LLVM 22") && !wrapped.contains("not yet run"));
-    assert!(crash.contains("class=\"good\"") && crash.contains("class=\"bad\""));
+    assert!(fixed.contains("class=\"good\"") && fixed.contains("class=\"bad\""));
 
     let (_, error) = outputs(&mut desk.command("report --out site --tests nowhere", &[]), 2);
     assert!(error.contains("nowhere"), "{error}");

@@ -42,7 +42,8 @@ fn a_dropped_modifier_is_one_finding_that_follows_the_subject_and_gets_no_test_o
     assert!(notes.contains("The fault is the subject's"), "{notes}");
     let count =
         |mut command: Command, key: &str| objects(&mut command, 0).pop().unwrap()[key].clone();
-    assert_eq!(count(wavediff(folder.path(), "replay --llvm 22 --json", &[]), "undecided"), 1);
+    let alone = objects(&mut wavediff(folder.path(), "replay --llvm 22 --json", &[]), 3);
+    assert_eq!(alone[0]["undecided"], 1);
     assert_eq!(count(with_subject(folder.path(), "replay", "drops-slc"), "showing"), 1);
     assert_eq!(count(with_subject(folder.path(), "replay", ""), "fixed"), 1);
 }
@@ -61,7 +62,7 @@ fn a_wrong_opcode_is_minimized_and_named() {
 fn a_mnemonic_without_a_suffix_may_get_the_long_encoding() {
     let folder = folder();
     let mut check = with_subject(folder.path(), "check --target gfx1030", "prefers-vop3");
-    let (printed, notes) = outputs(check.args(["--asm", "v_add_f32 v0, v1, v2"]), 0);
+    let (printed, notes) = outputs(check.args(["--asm", "v_add_f32 v0, v1, v2"]), 3);
     assert!(printed.is_empty() && notes.contains("leaves the size"), "{printed}{notes}");
 }
 

@@ -4,7 +4,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result, Triple};
+use wavediff_core::files::write_whole;
+use wavediff_core::triple::Triple;
+use wavediff_core::{Error, Result};
 
 const LIT_CONFIG: &str = r#"import lit.formats
 
@@ -42,21 +44,32 @@ impl<'a> Folder<'a> {
         Ok(folder)
     }
 
+    /// Empty if there is no such file.
+    pub fn read(&self, name: &str) -> Result<String> {
+        match fs::read(self.path.join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+            read => {
+                Ok(String::from_utf8_lossy(&read.map_err(|e| Error::Io(self.path.join(name), e))?)
+                    .into())
+            }
+        }
+    }
+
     /// Gives the file's path, or nothing if it was edited and is kept.
     pub fn write(&mut self, name: &str, text: &str) -> Result<Option<PathBuf>> {
-        let (path, text) = (self.path.join(name), self.triple.respelled(text));
-        let entry = |contents: &[u8]| format!("{}\n", blake3::hash(contents).to_hex());
-        let mut write = || match fs::read(&path) {
-            Ok(old) if old == text.as_bytes() => Ok(true),
-            Ok(old) if !self.written.contains(&entry(&old)) => Ok(false),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => {
-                self.manifest.write_all(entry(text.as_bytes()).as_bytes())?;
-                fs::create_dir_all(path.parent().unwrap_or(self.path))?;
-                fs::write(&path, &text).map(|()| true)
+        let (path, text, old) =
+            (self.path.join(name), self.triple.respelled(text), self.read(name)?);
+        let entry = |contents: &str| format!("{}\n", blake3::hash(contents.as_bytes()).to_hex());
+        if old != text {
+            if !old.is_empty() && !self.written.contains(&entry(&old)) {
+                return Ok(None);
             }
-        };
-        let is_written = write().map_err(|e| Error::Io(path.clone(), e))?;
-        Ok(is_written.then_some(path))
+            let prepared = self.manifest.write_all(entry(&text).as_bytes());
+            let prepared =
+                prepared.and_then(|()| fs::create_dir_all(path.parent().unwrap_or(self.path)));
+            prepared.map_err(|e| Error::Io(path.clone(), e))?;
+            write_whole(&path, text.as_bytes())?;
+        }
+        Ok(Some(path))
     }
 }

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use crate::{Error, Result, input};
+use wavediff_core::files::read_whole;
+use wavediff_core::{Error, Result};
 
 /// Of the files in a folder or an archive, only these are read.
 const EXTENSIONS: [&str; 10] = ["s", "txt", "ll", "mir", "asm", "dis", "ptx", "o", "co", "hsaco"];
@@ -12,7 +13,7 @@ const EXTENSIONS: [&str; 10] = ["s", "txt", "ll", "mir", "asm", "dis", "ptx", "o
 /// In KiB. `xz -9` needs a quarter of it.
 const MAX_XZ_MEMORY: u32 = 256 << 10;
 
-pub struct Source {
+pub struct InputFile {
     pub name: String,
     pub contents: Vec<u8>,
     /// Whether the user named it, so that it is an error if it cannot be understood.
@@ -25,11 +26,11 @@ fn is_wanted(path: &Path) -> bool {
 }
 
 /// In the order of their names, or of the archive. Nothing is unpacked to the disk.
-pub fn visit(path: &Path, visit: &mut dyn FnMut(Source) -> Result<()>) -> Result<()> {
+pub fn visit(path: &Path, visit: &mut dyn FnMut(InputFile) -> Result<()>) -> Result<()> {
     let open = |path: &Path| File::open(path).map_err(|e| Error::Io(path.into(), e));
     let mut read = |path: &Path, reader: &mut dyn Read, is_named| {
         let name = path.to_string_lossy().into_owned();
-        visit(Source { contents: input::read_whole(&name, reader)?, name, is_named })
+        visit(InputFile { contents: read_whole(&name, reader)?, name, is_named })
     };
     let name = path.to_string_lossy().to_lowercase();
     if path.is_dir() {

@@ -9,19 +9,20 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use wavediff_isa::Instruction;
 use wavediff_llvm::Code;
+use wavediff_mc::input::listing::contradicts;
+use wavediff_mc::{McLane, corpus};
 
-use super::chips::Setting;
-use super::reader::{self, Reading, Taken};
-use super::{Checked, Reason, files};
-use crate::corpus::{Corpus, Language};
-use crate::lanes::mc::case::Case;
-use crate::{Result, stable_hash};
+use super::chips::ChipConfig;
+use super::reader::{self, MinedInstruction, Taken};
+use super::{MinedFindings, Reason, files};
+use wavediff_core::corpus::{Corpus, Language};
+use wavediff_core::{Result, quick_hash};
+use wavediff_mc::Case;
 
 /// In lines, before duplicates are dropped.
 #[derive(Default, Serialize)]
-pub struct Tally {
+pub struct LineCounts {
     pub files: u64,
     /// With the fragments.
     pub cases: u64,
@@ -45,7 +46,7 @@ pub(super) type Origin = (usize, usize);
 
 /// The cases of one chip and feature set.
 pub(super) struct Batch {
-    pub setting: Arc<Setting>,
+    pub setting: Arc<ChipConfig>,
     pub cases: Vec<Case>,
     pub origins: Vec<Origin>,
     /// Each text whose recorded bytes, which are the next case, are another instruction to us.
@@ -54,7 +55,7 @@ pub(super) struct Batch {
 
 #[derive(Default)]
 pub struct Harvest {
-    pub tally: Tally,
+    pub tally: LineCounts,
     pub(super) files: Vec<String>,
     pub(super) batches: Vec<Batch>,
     fragments: BTreeSet<(Language, String)>,
@@ -69,12 +70,12 @@ impl Harvest {
     pub fn read(
         &mut self,
         path: &Path,
-        fallback: Option<&Arc<Setting>>,
+        fallback: Option<&Arc<ChipConfig>>,
         skipped: &mut dyn FnMut(Skipped),
     ) -> Result<()> {
         files::visit(path, &mut |source| {
             let (file, mut outputs) = (self.files.len(), Vec::new());
-            let mut skip = |tally: &mut Tally, line, reason, text: &str| {
+            let mut skip = |tally: &mut LineCounts, line, reason, text: &str| {
                 tally.skipped += 1;
                 *tally.reasons.entry(reason).or_default() += 1;
                 skipped(Skipped { file: &source.name, line, reason, text });
@@ -111,13 +112,13 @@ impl Harvest {
         self.fragments.insert((language, text));
     }
 
-    fn add(&mut self, reading: Reading, origin: Origin) {
-        let Reading { setting, text, code, is_output } = reading;
+    fn add(&mut self, reading: MinedInstruction, origin: Origin) {
+        let MinedInstruction { setting, text, code, is_output } = reading;
         let isa = setting.isa();
         let parsed = text.as_deref().map(|text| isa.parse(text));
         let ours = parsed.and_then(|parsed| parsed.ok()).filter(|_| setting.has_table);
         let our_code: Option<Code> = ours.map(|ours| ours.bytes().into_iter().collect());
-        let encoding = |code: &Code| stable_hash((setting.table(), code));
+        let encoding = |code: &Code| quick_hash((setting.table(), code));
         if !is_output {
             self.encodings.extend(code.iter().chain(&our_code).map(encoding));
         } else if code.as_ref().is_some_and(|code| self.encodings.contains(&encoding(code)))
@@ -134,14 +135,12 @@ impl Harvest {
             decoded.map(|decoded| decoded.to_string()),
             (!setting.has_table).then_some(setting.target.true16),
         );
-        if !self.seen.insert(stable_hash((setting.table(), &text, &code, answer))) {
+        if !self.seen.insert(quick_hash((setting.table(), &text, &code, answer))) {
             return;
         }
-        let is_doubtful = ours.zip(code.as_ref()).is_some_and(|(ours, code)| {
-            !decoded
-                .is_some_and(|decoded| decoded.size() == code.len() && is_alike(&decoded, &ours))
-        });
-        let number = *self.batch_numbers.entry(stable_hash(setting.key())).or_insert_with(|| {
+        let is_doubtful =
+            ours.zip(code.as_ref()).is_some_and(|(ours, code)| contradicts(&ours, code));
+        let number = *self.batch_numbers.entry(quick_hash(setting.key())).or_insert_with(|| {
             let (cases, origins, doubts) = Default::default();
             self.batches.push(Batch { setting: setting.clone(), cases, origins, doubts });
             self.batches.len() - 1
@@ -157,7 +156,7 @@ impl Harvest {
     }
 
     /// Gives the number of lines that are new to the corpus.
-    pub fn add_to(&self, corpus: &Corpus, checked: &Checked) -> Result<usize> {
+    pub fn add_to(&self, corpus: &Corpus, checked: &MinedFindings) -> Result<usize> {
         let mut tables: BTreeMap<&str, Vec<&Case>> = BTreeMap::new();
         // Some tests are about a misspelled chip.
         let is_real = |batch: &&Batch| {
@@ -168,22 +167,16 @@ impl Harvest {
         }
         let mut added = 0;
         for (table, cases) in tables {
-            added += corpus.add_cases(table, &cases)?;
+            for lane in McLane::BOTH {
+                let own = cases.iter().filter(|case| case.lane() == lane);
+                added +=
+                    corpus.add(&corpus::file(table, lane), own.map(|case| case.to_string()))?;
+            }
         }
         for language in [Language::Mir, Language::Ptx] {
             let own = self.fragments.iter().filter(|(other, _)| *other == language);
-            added += corpus.add_fragments(language, own.map(|(_, text)| text.clone()))?;
+            added += corpus.add(&language.file(), own.map(|(_, text)| text.clone()))?;
         }
         Ok(added)
     }
-}
-
-/// A listing may leave out the suffix of a long form, and that a small value is a literal.
-fn is_alike(one: &Instruction, other: &Instruction) -> bool {
-    let operands = |instruction: &Instruction| {
-        let text = instruction.with_inline_constants().to_string();
-        text.split_once(' ').map(|(_, operands)| operands.to_owned())
-    };
-    one.is_same_as(other)
-        || std::ptr::eq(one.form.opcode, other.form.opcode) && operands(one) == operands(other)
 }

@@ -1,7 +1,6 @@
 //! Takes one line of a test, a listing or a search result apart.
 
-use wavediff_isa::hex;
-use wavediff_llvm::Code;
+use wavediff_mc::input::listing::bytes;
 
 const ELLIPSES: [&str; 2] = ["…", "..."];
 
@@ -37,17 +36,6 @@ pub fn undecorated(line: &str) -> &str {
     ELLIPSES.iter().fold(line, |line, mark| line.trim_start().trim_start_matches(mark)).trim()
 }
 
-/// A line that holds bytes and nothing else. Plain hex must fill a word, or it may be prose.
-pub fn bytes(line: &str) -> Option<Vec<u8>> {
-    let is_prefixed = line.trim_start_matches('[').starts_with("0x");
-    let mut bytes = Vec::new();
-    if !is_prefixed && (line.contains("0x") || !line.starts_with(|c: char| c.is_ascii_hexdigit())) {
-        return None;
-    }
-    hex::read(crate::input::without_comment(line), &mut bytes).ok()?;
-    (is_prefixed || bytes.len() >= 4).then_some(bytes)
-}
-
 pub fn comment(line: &str) -> Option<&str> {
     line.starts_with([';', '#', '/']).then(|| line.trim_start_matches([';', '#', '/', ' ', '\t']))
 }
@@ -71,35 +59,6 @@ pub fn check(comment: &str) -> Option<Check<'_>> {
         None => name.rsplit_once('-').filter(|(_, word)| is_suffix(*word)).unwrap_or((name, "")),
     };
     is_name.then(|| Check { prefix, suffix, pattern: pattern.trim() })
-}
-
-/// An instruction, and what a tool printed after it.
-pub struct Listed<'a> {
-    pub text: &'a str,
-    /// From `; encoding: [0x..]` or from llvm-objdump's `// ADDRESS: WORD WORD`.
-    pub code: Option<Code>,
-    pub has_comment: bool,
-}
-
-pub fn listed(line: &str) -> Listed<'_> {
-    let to_code = |bytes: Vec<u8>| Code::try_from(&bytes[..]).ok().filter(|code| !code.is_empty());
-    let bracketed = |text: &str| to_code(bytes(text.trim_start().split_once(']')?.0)?);
-    if line.starts_with("[0x") {
-        return Listed { text: "", code: bracketed(line), has_comment: true };
-    }
-    let (before, encoding) = line.split_once("encoding:").unzip();
-    let before = before.unwrap_or(line);
-    let end = before.find(';').or_else(|| before.find("//")).unwrap_or(before.len());
-    let dumped = || {
-        let (address, words) = before[end..].strip_prefix("//")?.split_once(':')?;
-        u64::from_str_radix(address.trim(), 16).ok()?;
-        let words = words
-            .split_whitespace()
-            .map_while(|word| u32::from_str_radix(word, 16).ok().filter(|_| word.len() == 8));
-        to_code(words.flat_map(u32::to_le_bytes).collect())
-    };
-    let code = encoding.map_or_else(dumped, bracketed);
-    Listed { text: before[..end].trim(), code, has_comment: end < line.len() }
 }
 
 /// Whether the line starts like an instruction of any generation, known to us or not.

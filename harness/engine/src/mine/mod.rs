@@ -6,18 +6,17 @@
 
 mod check;
 pub(crate) mod chips;
-pub(crate) mod files;
+pub mod files;
 mod harvest;
 mod line;
 mod pattern;
 pub mod reader;
-pub(crate) mod run_lines;
+
 mod solver;
 
-pub(crate) use check::LISTING;
-pub use check::{Checked, check};
-pub use chips::Setting;
-pub use harvest::{Harvest, Skipped, Tally};
+pub use check::{MinedFindings, check};
+pub use chips::ChipConfig;
+pub use harvest::{Harvest, LineCounts, Skipped};
 
 /// In bytes. The longest of LLVM's tests are a third of it.
 const MAX_STATEMENT: usize = 1024;

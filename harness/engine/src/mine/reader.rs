@@ -6,20 +6,22 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavediff_isa::Rule;
 use wavediff_llvm::{Code, is_safe_statement};
 
-use super::chips::{self, Setting};
-use super::line::{self, Check, Listed};
+use super::chips::{self, ChipConfig};
+use super::line::{self, Check};
 use super::pattern::{self, Variables};
-use super::run_lines::{self, Architecture, Run, RunLines};
 use super::{MAX_STATEMENT, Reason, solver};
-use crate::corpus::Language;
-use crate::input::{self, Statements};
-use crate::lanes::mc::case::Case;
-use crate::{Error, Result};
+use wavediff_core::corpus::Language;
+use wavediff_core::files;
+use wavediff_core::run_lines::{self, Architecture, RunLine, RunLines};
+use wavediff_core::{Error, Result};
+use wavediff_mc::Case;
+use wavediff_mc::input::listing::{self, Listed};
+use wavediff_mc::input::{self, Statements};
 
 /// An instruction for one chip. With both text and bytes, the one is recorded as the other.
 #[derive(Debug)]
-pub struct Reading {
-    pub setting: Arc<Setting>,
+pub struct MinedInstruction {
+    pub setting: Arc<ChipConfig>,
     pub text: Option<String>,
     pub code: Option<Code>,
     /// Whether it is a tool's expected output, and not its input.
@@ -28,7 +30,7 @@ pub struct Reading {
 
 #[derive(Debug)]
 pub enum Taken {
-    Instruction(Vec<Reading>),
+    Instruction(Vec<MinedInstruction>),
     Fragment(Language, String),
 }
 
@@ -36,20 +38,20 @@ pub type Line = std::result::Result<Taken, Reason>;
 
 /// The settings of the lines that have one check prefix, or none.
 #[derive(Default)]
-struct Audience {
-    settings: Vec<Arc<Setting>>,
+struct PrefixChips {
+    settings: Vec<Arc<ChipConfig>>,
     /// If so, a line is for the first setting that suits it. If not, it is for all.
     is_guessed: bool,
 }
 
 struct Reader<'a> {
-    runs: Vec<Run>,
+    runs: Vec<RunLine>,
     /// Whether it is a whole test, whose RUN lines name every prefix that counts.
     is_test: bool,
     /// Whether a line that is no comment may be llvm-mc's input.
     has_input: bool,
-    fallback: Option<Arc<Setting>>,
-    audiences: FxHashMap<String, Audience>,
+    fallback: Option<Arc<ChipConfig>>,
+    audiences: FxHashMap<String, PrefixChips>,
     /// By chip, since each RUN line has variables of its own.
     variables: FxHashMap<String, Variables>,
     statements: Option<Statements>,
@@ -61,23 +63,23 @@ struct Reader<'a> {
 pub fn read(
     name: &str,
     contents: &[u8],
-    fallback: Option<&Arc<Setting>>,
+    fallback: Option<&Arc<ChipConfig>>,
     visit: &mut dyn FnMut(usize, &str, Line),
 ) -> Result<()> {
-    if contents.starts_with(input::ELF_MAGIC) {
+    if contents.starts_with(files::ELF_MAGIC) {
         return read_code_object(name, contents, fallback, visit);
     }
     let (mut run_lines, mut cut, mut is_test) = (RunLines::default(), FxHashSet::default(), false);
     let (mut fallback, mut previous) = (fallback.cloned(), 0);
-    input::for_each_line(name, contents, |number, text| -> Result<()> {
+    files::for_each_line(name, contents, |number, text| -> Result<()> {
         let text = text.trim();
         if run_lines::command_of(text).is_some() {
             is_test |= line::comment(text).is_some();
             run_lines.read(text);
         } else if line::marks_cut_above(text) {
             cut.insert(previous);
-        } else if let Some(chip) = chips::chip_of_directive(text) {
-            fallback = Setting::new(chip, "").ok().or(fallback.take());
+        } else if let Some(id) = input::target_of_directive(text) {
+            fallback = ChipConfig::new(&id.processor, "").ok().or(fallback.take());
         }
         previous = if text.is_empty() { previous } else { number };
         Ok(())
@@ -92,7 +94,7 @@ pub fn read(
     let has_input = !is_ir;
     let mut reader =
         Reader { runs, is_test, has_input, fallback, audiences, variables, statements, visit };
-    input::for_each_line(name, contents, |number, text| -> Result<()> {
+    files::for_each_line(name, contents, |number, text| -> Result<()> {
         let text = text.trim();
         let bare = if is_test { text } else { line::undecorated(text) };
         let held = match () {
@@ -100,7 +102,9 @@ pub fn read(
             () if is_foreign => Err(Reason::OtherArchitecture),
             () if line::marks_cut_above(text) => Err(Reason::NoInstruction),
             () if cut.contains(&number) || (!is_test && line::is_cut(bare)) => Err(Reason::CutOff),
-            () if bare.len() > MAX_STATEMENT && line::bytes(bare).is_none() => Err(Reason::TooLong),
+            () if bare.len() > MAX_STATEMENT && listing::bytes(bare).is_none() => {
+                Err(Reason::TooLong)
+            }
             () => reader.line(bare),
         };
         (reader.visit)(number, text, held);
@@ -111,28 +115,35 @@ pub fn read(
 fn read_code_object(
     name: &str,
     contents: &[u8],
-    fallback: Option<&Arc<Setting>>,
+    fallback: Option<&Arc<ChipConfig>>,
     visit: &mut dyn FnMut(usize, &str, Line),
 ) -> Result<()> {
-    let sections = input::code_sections(name, contents)?;
+    let object = input::code_object(name, contents)?;
+    let chip = Some(object.target_id.processor.clone()).filter(|name| name.starts_with("gfx"));
     // The header has no features, so those of `--mattr` hold if `--target` names the same chip.
-    let setting = match (chips::chip_of_code_object(contents), fallback) {
+    let setting = match (chip, fallback) {
         (Some(chip), Some(fallback)) if chip == fallback.chip => fallback.clone(),
-        (Some(chip), _) => Setting::new(&chip, "")?,
+        (Some(chip), _) => ChipConfig::new(&chip, "")?,
         (None, Some(fallback)) => fallback.clone(),
         (None, None) => return Err(Error::Input(name.into(), Reason::NoChip.to_string())),
     };
-    let readings = sections.into_iter().flat_map(|code| readings_of_code(&setting, code));
+    let readings =
+        object.code_sections().flat_map(|section| readings_of_code(&setting, section.data));
     for (reading, number) in readings.zip(1..) {
         visit(number, "", Ok(Taken::Instruction(vec![reading])));
     }
     Ok(())
 }
 
-fn readings_of_code(setting: &Arc<Setting>, code: &[u8]) -> Vec<Reading> {
+fn readings_of_code(setting: &Arc<ChipConfig>, code: &[u8]) -> Vec<MinedInstruction> {
     let reading = |case| {
         let Case::Bytes(code) = case else { return None };
-        Some(Reading { setting: setting.clone(), text: None, code: Some(code), is_output: false })
+        Some(MinedInstruction {
+            setting: setting.clone(),
+            text: None,
+            code: Some(code),
+            is_output: false,
+        })
     };
     let cases = input::split_code(setting.isa(), setting.has_table, code);
     cases.into_iter().filter_map(reading).collect()
@@ -142,7 +153,7 @@ impl Reader<'_> {
     fn line(&mut self, text: &str) -> Line {
         let comment = line::comment(text);
         let is_prefix = |check: &Check| {
-            let is_named = |run: &Run| run.prefixes.iter().any(|prefix| prefix == check.prefix);
+            let is_named = |run: &RunLine| run.prefixes.iter().any(|prefix| prefix == check.prefix);
             self.runs.iter().any(is_named)
                 || !self.is_test && !check.prefix.contains(char::is_lowercase) && comment.is_some()
         };
@@ -171,19 +182,19 @@ impl Reader<'_> {
     }
 
     /// `prefix` is empty for input lines.
-    fn audience(&mut self, prefix: &str) -> std::result::Result<&mut Audience, Reason> {
+    fn audience(&mut self, prefix: &str) -> std::result::Result<&mut PrefixChips, Reason> {
         if !self.audiences.contains_key(prefix) {
-            let reads = |run: &&Run| match prefix {
+            let reads = |run: &&RunLine| match prefix {
                 "" => run.is_mc,
                 _ => run.prefixes.iter().any(|own| own == prefix),
             };
-            let runs: Vec<&Run> = self.runs.iter().filter(reads).collect();
-            let is_ours = |run: &&&Run| run.architecture == Architecture::Amdgpu;
+            let runs: Vec<&RunLine> = self.runs.iter().filter(reads).collect();
+            let is_ours = |run: &&&RunLine| run.architecture == Architecture::Amdgpu;
             let own = runs.iter().filter(is_ours);
-            let mut settings: Vec<_> = own.filter_map(|run| Setting::of_run(run)).collect();
+            let mut settings: Vec<_> = own.filter_map(|run| ChipConfig::of_run(run)).collect();
             settings.sort_by(|a, b| a.key().cmp(&b.key()));
             settings.dedup_by(|a, b| a.key() == b.key());
-            let is_open = |run: &&Run| {
+            let is_open = |run: &&RunLine| {
                 let architectures = [Architecture::Amdgpu, Architecture::Unstated];
                 run.chip.is_none() && architectures.contains(&run.architecture)
             };
@@ -191,7 +202,7 @@ impl Reader<'_> {
             if is_guessed {
                 settings = chips::guesses(prefix, self.fallback.as_ref());
             }
-            self.audiences.insert(prefix.into(), Audience { settings, is_guessed });
+            self.audiences.insert(prefix.into(), PrefixChips { settings, is_guessed });
         }
         let audience = self.audiences.get_mut(prefix);
         audience.filter(|audience| !audience.settings.is_empty()).ok_or(Reason::UnknownTarget)
@@ -202,7 +213,7 @@ impl Reader<'_> {
         let is_dump = !self.is_test || self.runs.iter().any(|run| run.disassembles);
         if !self.has_input {
             return Err(Reason::NoInstruction);
-        } else if let Some(code) = line::bytes(text).filter(|_| is_dump) {
+        } else if let Some(code) = listing::bytes(text).filter(|_| is_dump) {
             let has_fallback = self.fallback.is_some();
             let audience = self.audience("")?;
             if audience.is_guessed && !has_fallback {
@@ -211,7 +222,7 @@ impl Reader<'_> {
             let readings = audience.settings.iter().map(|own| readings_of_code(own, &code));
             return Ok(Taken::Instruction(readings.flatten().collect()));
         }
-        let listed = line::listed(text);
+        let listed = listing::listed(text);
         if listed.code.is_some() && !self.is_test {
             return self.output("", &listed);
         }
@@ -220,9 +231,9 @@ impl Reader<'_> {
         let statement = statement.instruction(text).filter(|text| line::has_mnemonic(text));
         let statement = statement.ok_or(Reason::NoInstruction)?;
         let audience = self.audience("")?;
-        let read = |setting: &Arc<Setting>| {
+        let read = |setting: &Arc<ChipConfig>| {
             let text = Some(statement.clone());
-            Reading { setting: setting.clone(), text, code: None, is_output: false }
+            MinedInstruction { setting: setting.clone(), text, code: None, is_output: false }
         };
         if !audience.is_guessed {
             return Ok(Taken::Instruction(audience.settings.iter().map(read).collect()));
@@ -237,7 +248,7 @@ impl Reader<'_> {
             "LABEL" | "SAME" | "EMPTY" => Err(Reason::NoInstruction),
             _ => self
                 .fragment(check.pattern)
-                .unwrap_or_else(|| self.output(check.prefix, &line::listed(check.pattern))),
+                .unwrap_or_else(|| self.output(check.prefix, &listing::listed(check.pattern))),
         }
     }
 
@@ -274,15 +285,15 @@ impl Reader<'_> {
     }
 }
 
-impl Audience {
+impl PrefixChips {
     /// Moves the first setting that suits to the front, where the next lines find it.
-    fn prefer(&mut self, suits: impl Fn(&Setting) -> bool) -> bool {
+    fn prefer(&mut self, suits: impl Fn(&ChipConfig) -> bool) -> bool {
         let found = self.settings.iter().position(|setting| suits(setting));
         found.inspect(|&index| self.settings[..=index].rotate_right(1)).is_some()
     }
 
     fn guess(&mut self, listed: &Listed) {
-        let has_record = |setting: &Setting| {
+        let has_record = |setting: &ChipConfig| {
             let Some(code) = &listed.code else { return false };
             match setting.isa().parse(listed.text) {
                 Ok(parsed) => *parsed.bytes() == **code,
@@ -293,7 +304,7 @@ impl Audience {
                 }),
             }
         };
-        let has_text = |setting: &Setting| {
+        let has_text = |setting: &ChipConfig| {
             let variables = &mut Variables::default();
             solver::instruction(setting.isa(), listed.text, listed.has_comment, variables).is_some()
         };
@@ -302,10 +313,10 @@ impl Audience {
 }
 
 fn reading(
-    setting: &Arc<Setting>,
+    setting: &Arc<ChipConfig>,
     listed: &Listed,
     variables: &mut FxHashMap<String, Variables>,
-) -> std::result::Result<Reading, Reason> {
+) -> std::result::Result<MinedInstruction, Reason> {
     let (isa, code) = (setting.isa(), listed.code.clone());
     let has_holes = pattern::has_holes(listed.text);
     let mut solve = || {
@@ -332,5 +343,5 @@ fn reading(
     if text.is_none() && code.is_none() {
         return Err(Reason::NoMatch);
     }
-    Ok(Reading { setting: setting.clone(), text, code, is_output: true })
+    Ok(MinedInstruction { setting: setting.clone(), text, code, is_output: true })
 }

@@ -1,23 +1,23 @@
-//! Findings, and where each was seen.
+//! Findings, each with its best reproducer.
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
+use wavediff_core::{
+    Finding, Report, Result, SIGNATURE_VERSION, State, TargetBuild, release_order,
+};
 
-use super::triage::{self, Cause, Change};
-use super::{Store, keyword, unreadable};
-use crate::Result;
-use crate::examiner::Place;
-use crate::finding::{Finding, SIGNATURE_VERSION, Sighting, State};
-use crate::release_order;
-use crate::survey::Trial;
+use super::history::{self, Change, ChangedBy, FOLLOW_HISTORY, apply};
+use super::sightings::{KEEP_SHORTER, keep_reproducer, sight};
+use super::{Store, from_json, keyword, to_json};
 
 const ENTRIES: &str = "
     SELECT signature, lane, kind, blame, evidence, severity, state, target, mattr, llvm, mode, input,
         details, (SELECT ifnull(sum(count), 0) FROM hits WHERE signature = findings.signature),
         note, link, duplicate_of, first.started_at, last.started_at, signature_version,
         (SELECT datetime(max(at) / 1000.0, 'unixepoch', 'subsec') FROM history
-            WHERE signature = findings.signature AND field = 'state')
+            WHERE signature = findings.signature AND field = 'state'),
+        findings.cause
     FROM findings JOIN runs first ON first.id = first_run JOIN runs last ON last.id = last_run";
 
 /// A stored finding with its triage. Times are as in [`super::Run`].
@@ -51,66 +51,101 @@ impl Entry {
 impl Store {
     /// Says whether the finding is new, has come back after a fix, or is no longer suppressed.
     /// A known one keeps its reproducer, unless this one has stronger evidence or is shorter.
-    pub fn save(&mut self, place: &Place, finding: &Finding) -> Result<bool> {
-        self.save_then(place, finding, |db, known, is_new_build| {
+    pub fn save(&mut self, target: &TargetBuild, finding: &Finding) -> Result<bool> {
+        self.save_then(target, finding, |db, known| {
             let Some(state) = known else { return Ok(true) };
-            let llvm = &place.build.version;
-            let last = triage::last_change_of_state(db, &finding.signature)?;
+            let llvm = &target.build.version;
+            let last = history::last_change_of_state(db, &finding.signature)?;
             let next = match (state, last) {
-                (State::Ignored, Some((Cause::Suppression, _))) => State::New,
-                (State::Fixed, Some((Cause::Triage, _))) if is_new_build => State::Regressed,
-                (State::Fixed, Some((Cause::Replay, fixed_in)))
-                    if release_order(llvm) >= release_order(&fixed_in) =>
-                {
+                (State::Ignored, Some((ChangedBy::Suppression, _))) => State::New,
+                (State::Fixed, _) if history::is_current(db, &finding.signature, llvm)? => {
                     State::Regressed
                 }
                 _ => return Ok(false),
             };
-            triage::apply(db, &finding.signature, &Change::State(next), Cause::Run, llvm)?;
+            history::apply(db, &finding.signature, &Change::State(next), ChangedBy::Run, llvm)?;
             Ok(true)
         })
     }
 
+    /// Stores the findings, hits and coverage of cases that are no unit.
+    pub fn save_report(&mut self, target: &TargetBuild, report: &Report) -> Result<()> {
+        for finding in report.findings() {
+            self.save(target, finding)?;
+        }
+        self.record(target, report, None)
+    }
+
     /// Stores it as ignored, unless someone has triaged it.
-    pub fn save_suppressed(&mut self, place: &Place, finding: &Finding) -> Result<()> {
-        self.save_then(place, finding, |db, known, _| {
-            let (ignore, llvm) = (Change::State(State::Ignored), &place.build.version);
+    pub fn save_suppressed(&mut self, target: &TargetBuild, finding: &Finding) -> Result<()> {
+        self.save_then(target, finding, |db, known| {
+            let (ignore, llvm) = (Change::State(State::Ignored), &target.build.version);
             match known {
                 None | Some(State::New) => {
-                    triage::apply(db, &finding.signature, &ignore, Cause::Suppression, llvm)
+                    history::apply(db, &finding.signature, &ignore, ChangedBy::Suppression, llvm)
                 }
                 Some(_) => Ok(()),
             }
         })
     }
 
-    /// `then` gets the state that it had, and whether it was not yet seen under this build.
-    pub(super) fn save_then<T>(
+    /// Stores a finding, and hands it the triage, hits and sightings of its old signature.
+    pub(crate) fn save_signed_anew(
         &mut self,
-        place: &Place,
+        target: &TargetBuild,
+        old: &str,
         finding: &Finding,
-        then: impl FnOnce(&Connection, Option<State>, bool) -> rusqlite::Result<T>,
-    ) -> Result<T> {
-        let build = self.build_key(&place.build)?;
-        self.write(|db| {
-            let known = keep_better(db, finding, SIGNATURE_VERSION, [self.run; 2])?;
-            let sql = "SELECT count(*) = 0 FROM sightings
-                WHERE signature = ? AND build = ? AND is_affected";
-            let is_new_build = db.query_one(sql, [&finding.signature, &build], |row| row.get(0))?;
-            sight(db, place, &build, &finding.signature, true)?;
-            then(db, known, is_new_build)
+    ) -> Result<()> {
+        let (new, llvm) = (finding.signature.as_str(), &target.build.version);
+        let reproducers = format!(
+            "INSERT INTO reproducers SELECT ?2, target, mattr, lane, mode, input, details
+                FROM reproducers WHERE signature = ?1 {KEEP_SHORTER}"
+        );
+        let statements = [
+            &*reproducers,
+            "INSERT INTO hits SELECT ?2, run, count FROM hits WHERE signature = ?1
+                ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            "INSERT INTO sightings SELECT ?2, target, mattr, build, is_affected
+                FROM sightings WHERE signature = ?1
+                ON CONFLICT DO UPDATE SET is_affected = is_affected | excluded.is_affected",
+            "UPDATE OR REPLACE history SET signature = ?2 WHERE signature = ?1",
+            "UPDATE OR REPLACE history SET value = ?2 WHERE field = 'duplicate-of' AND value = ?1",
+            "UPDATE findings SET first_run = (
+                SELECT id FROM runs JOIN findings ON id = first_run
+                WHERE signature IN (?1, ?2) ORDER BY started_at, key
+            ) WHERE signature = ?2",
+        ];
+        self.save_then(target, finding, |db, _| {
+            if old == new {
+                return Ok(());
+            }
+            statements.iter().try_for_each(|sql| db.execute(sql, [old, new]).map(drop))?;
+            for table in ["hits", "sightings", "reproducers", "findings"] {
+                db.execute(&format!("DELETE FROM {table} WHERE signature = ?"), [old])?;
+            }
+            // Two that were merged by hand may now be one.
+            db.execute(
+                "DELETE FROM history WHERE field = 'duplicate-of' AND value = signature",
+                [],
+            )?;
+            db.execute(&format!("{FOLLOW_HISTORY} WHERE duplicate_of = ?"), [old])?;
+            apply(db, new, &Change::FormerSignature(old.into()), ChangedBy::Replay, llvm)
         })
     }
 
-    /// Notes where findings were tried, and whether each showed.
-    pub fn record_trials(&mut self, trials: &[Trial]) -> Result<()> {
-        let builds = trials.iter().map(|trial| self.build_key(&trial.place.build));
-        let builds: Vec<String> = builds.collect::<Result<_>>()?;
+    /// `then` gets the state that it had.
+    fn save_then<T>(
+        &mut self,
+        target: &TargetBuild,
+        finding: &Finding,
+        then: impl FnOnce(&Connection, Option<State>) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let build = self.build_key(&target.build)?;
         self.write(|db| {
-            for (Trial { finding, place, shows }, build) in trials.iter().zip(&builds) {
-                shows.map_or(Ok(()), |shows| sight(db, place, build, &finding.signature, shows))?;
-            }
-            Ok(())
+            let known = keep_better(db, finding, SIGNATURE_VERSION, [self.run; 2])?;
+            keep_reproducer(db, finding)?;
+            sight(db, target, &build, &finding.signature, true)?;
+            then(db, known)
         })
     }
 
@@ -138,36 +173,6 @@ impl Store {
     pub fn findings(&self) -> Result<Vec<Finding>> {
         Ok(self.entries()?.into_iter().map(|entry| entry.finding).collect())
     }
-
-    pub fn sightings(&self, signature: &str) -> Result<Vec<Sighting>> {
-        let sql = "SELECT target, mattr, version, max(is_affected)
-            FROM sightings JOIN builds ON build = fingerprint
-            WHERE signature = ? GROUP BY target, mattr, version";
-        self.rows(sql, [signature], |row| {
-            let (target, mattr, llvm, is_affected) = row.try_into()?;
-            Ok(Sighting { target, mattr, llvm, is_affected })
-        })
-    }
-
-    /// The signatures that were seen at a place for whose chip and version `is_meant` holds.
-    pub fn seen_where(&self, is_meant: impl Fn(&str, &str) -> bool) -> Result<FxHashSet<String>> {
-        let sql = "SELECT signature, target, version
-            FROM sightings JOIN builds ON build = fingerprint WHERE is_affected";
-        let seen = self.rows(sql, [], |row| {
-            let is_meant = is_meant(row.get_ref(1)?.as_str()?, row.get_ref(2)?.as_str()?);
-            is_meant.then(|| row.get(0)).transpose()
-        })?;
-        Ok(seen.into_iter().flatten().collect())
-    }
-
-    /// Whether the build that a finding comes from has assertions.
-    pub fn has_assertions(&self, finding: &Finding) -> Result<bool> {
-        let sql = "SELECT ifnull(min(has_assertions), 0)
-            FROM sightings JOIN builds ON build = fingerprint
-            WHERE signature = ? AND version = ? AND is_affected";
-        let values = [&finding.signature, &finding.llvm];
-        self.checked(self.connection.query_one(sql, values, |row| row.get(0)))
-    }
 }
 
 /// Adds a finding that the given first and last run met, and gives the state that it had.
@@ -180,17 +185,26 @@ pub(super) fn keep_better(
     let mut query = db.prepare_cached(&format!("{ENTRIES} WHERE signature = ?"))?;
     let known = query.query_one([&finding.signature], read_entry).optional()?;
     let known = known.map(|entry| entry.finding);
-    let details = |f: &Finding| serde_json::to_string(&f.details).expect("details are plain data");
+
     // The order is total, so that merging does not depend on which database comes first.
     let merit = |f: &Finding| {
         let place = (f.target.clone(), f.mattr.clone(), std::cmp::Reverse(release_order(&f.llvm)));
-        (f.evidence, f.severity, f.input.len(), f.input.clone(), place, f.lane, details(f))
+        (
+            f.evidence,
+            f.severity,
+            f.input.len(),
+            f.input.clone(),
+            place,
+            f.lane.clone(),
+            to_json(&f.details),
+        )
     };
     let f = known.as_ref().filter(|known| merit(known) <= merit(finding)).unwrap_or(finding);
     let mut upsert = db.prepare_cached(
         "INSERT INTO findings (signature, signature_version, lane, kind, blame, evidence, severity,
-            state, target, mattr, llvm, mode, input, details, first_run, last_run)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'new', ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
+            state, target, mattr, llvm, mode, input, details, first_run, last_run, cause)
+
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'new', ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
         ON CONFLICT DO UPDATE SET signature_version = max(signature_version, ?2), lane = ?3,
             blame = ?5, evidence = ?6, severity = ?7, target = ?8, mattr = ?9, llvm = ?10,
             mode = ?11, input = ?12, details = ?13,
@@ -202,7 +216,7 @@ pub(super) fn keep_better(
     upsert.execute(params![
         f.signature,
         signature_version,
-        f.lane.to_string(),
+        f.lane,
         f.kind.to_string(),
         f.blame.to_string(),
         f.evidence.to_string(),
@@ -212,34 +226,22 @@ pub(super) fn keep_better(
         f.llvm,
         f.mode.to_string(),
         f.input,
-        details(f),
+        to_json(&f.details),
         first_run,
         last_run,
+        to_json(&f.cause),
     ])?;
     Ok(known.map(|known| known.state))
 }
 
-pub(super) fn sight(
-    db: &Connection,
-    place: &Place,
-    build: &str,
-    signature: &str,
-    shows: bool,
-) -> rusqlite::Result<()> {
-    let mut upsert = db.prepare_cached(
-        "INSERT INTO sightings VALUES (?1, ?2, ?3, ?4, ?5)
-        ON CONFLICT DO UPDATE SET is_affected = is_affected | ?5",
-    )?;
-    upsert.execute(params![signature, place.chip, place.features, build, shows]).map(drop)
-}
-
 fn read_entry(row: &Row) -> rusqlite::Result<Entry> {
     let signature: String = row.get(0)?;
-    let details = serde_json::from_str(row.get_ref(12)?.as_str()?);
+
     let finding = Finding {
         id: Finding::id_of(&signature),
         signature,
-        lane: keyword(row, 1)?,
+        cause: from_json(row, 21)?,
+        lane: row.get(1)?,
         kind: keyword(row, 2)?,
         blame: keyword(row, 3)?,
         evidence: keyword(row, 4)?,
@@ -250,7 +252,7 @@ fn read_entry(row: &Row) -> rusqlite::Result<Entry> {
         llvm: row.get(9)?,
         mode: keyword(row, 10)?,
         input: row.get(11)?,
-        details: details.map_err(|error| unreadable(12, error))?,
+        details: from_json(row, 12)?,
         hits: row.get(13).map(i64::cast_unsigned)?,
     };
     let duplicate_of = row.get_ref(16)?.as_str()?;

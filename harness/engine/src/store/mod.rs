@@ -1,37 +1,37 @@
 //! The findings database. All of wavediff's SQL is in this module.
 
 mod findings;
+mod formats;
+mod history;
 mod merge;
 mod runs;
-mod triage;
+mod sightings;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::time::Duration;
 
 use rusqlite::types::Type;
 use rusqlite::{Connection, Row, Transaction, TransactionBehavior, params};
-use rusqlite_migration::{M, Migrations};
 use rustc_hash::FxHashMap;
+use tempfile::TempPath;
+use wavediff_core::{CoverageBits, Error, Result};
 use wavediff_llvm::Build;
 
-use crate::coverage::Coverage;
-use crate::{Error, Result};
 pub use findings::Entry;
-pub use runs::Run;
-pub use triage::{Cause, Change, Event, Field};
-
-/// A released migration is never edited. A change of format adds one.
-const MIGRATIONS: [M; 2] =
-    [M::up(include_str!("001-initial.sql")), M::up(include_str!("002-triage-and-merging.sql"))];
-const APPLICATION_ID: i32 = 0x7776_6466;
+pub use history::{Change, ChangedBy, Event, Field};
+pub use merge::Merged;
+pub use runs::{Run, UnitKey};
+pub use sightings::Trial;
 
 pub struct Store {
     connection: Connection,
     path: PathBuf,
-    fingerprints: FxHashMap<PathBuf, String>,
+    /// What is read in place of an older database that cannot be written.
+    upgraded_copy: Option<TempPath>,
+    /// By the path of llvm-mc and the version.
+    fingerprints: FxHashMap<(PathBuf, String), String>,
     /// What this connection has written, so that a unit writes only what is new.
-    covered: Coverage,
+    covered: FxHashMap<(&'static str, String), CoverageBits>,
     run: Option<i64>,
 }
 
@@ -41,9 +41,10 @@ impl Store {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|e| Error::Io(folder.into(), e))?;
         }
-        let connection = connect(path).map_err(|e| Error::Database(path.into(), e.to_string()))?;
+        let (connection, upgraded_copy) =
+            formats::connect(path).map_err(|e| Error::Database(path.into(), e.to_string()))?;
         let (fingerprints, covered) = Default::default();
-        Ok(Store { connection, path: path.into(), fingerprints, covered, run: None })
+        Ok(Store { connection, path: path.into(), upgraded_copy, fingerprints, covered, run: None })
     }
 
     pub fn open(path: &Path) -> Result<Store> {
@@ -73,13 +74,14 @@ impl Store {
     }
 
     fn build_key(&mut self, build: &Build) -> Result<String> {
-        if let Some(known) = self.fingerprints.get(&build.llvm_mc) {
+        let key = (build.llvm_mc.clone(), build.version.clone());
+        if let Some(known) = self.fingerprints.get(&key) {
             return Ok(known.clone());
         }
         let fingerprint = build.fingerprint()?;
         let values = params![fingerprint, build.version, build.has_assertions];
         self.write(|db| db.execute("INSERT OR IGNORE INTO builds VALUES (?, ?, ?)", values))?;
-        self.fingerprints.insert(build.llvm_mc.clone(), fingerprint.clone());
+        self.fingerprints.insert(key, fingerprint.clone());
         Ok(fingerprint)
     }
 
@@ -97,37 +99,6 @@ impl Store {
     }
 }
 
-/// Changes nothing in a file that is not ours or that a later release wrote.
-fn connect(path: &Path) -> std::result::Result<Connection, Box<dyn std::error::Error>> {
-    let mut connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::from_secs(60))?;
-    let version = |connection: &Connection| -> rusqlite::Result<(i32, u32, u32)> {
-        let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-                   FROM pragma_application_id, pragma_user_version";
-        connection.query_one(sql, [], |row| row.try_into())
-    };
-    let latest = MIGRATIONS.len() as u32;
-    match version(&connection)? {
-        (_, found, _) if found > latest => {
-            return Err(format!(
-                "a newer wavediff wrote it (format {found}; this one reads up to {latest})"
-            )
-            .into());
-        }
-        (APPLICATION_ID, found, _) if found == latest => {}
-        (APPLICATION_ID, ..) | (0, 0, 0) => {
-            let migrated = Migrations::from_slice(&MIGRATIONS).to_latest(&mut connection);
-            // Another run may have got there first.
-            if version(&connection)?.1 != latest {
-                migrated?;
-            }
-        }
-        _ => return Err("it is not a wavediff database".into()),
-    }
-    connection.pragma_update(None, "foreign_keys", true)?;
-    Ok(connection)
-}
-
 fn unreadable(
     index: usize,
     error: impl std::error::Error + Send + Sync + 'static,
@@ -137,4 +108,12 @@ fn unreadable(
 
 fn keyword<T: FromStr<Err = strum::ParseError>>(row: &Row, index: usize) -> rusqlite::Result<T> {
     row.get_ref(index)?.as_str()?.parse().map_err(|error| unreadable(index, error))
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(row: &Row, index: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(index)?.as_str()?).map_err(|error| unreadable(index, error))
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("it is plain data")
 }

@@ -3,12 +3,11 @@
 use rusqlite::params;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use wavediff_core::{CoverageBits, Report, Result, TargetBuild, Unit};
+use wavediff_isa::Chip;
 
 use super::Store;
-use super::findings::sight;
-use crate::Result;
-use crate::coverage::{Points, form_key};
-use crate::examiner::{Place, Report, Unit};
+use super::sightings::sight;
 
 /// Times are in UTC, as `2027-01-31 23:59:59.000`, and sort as text.
 #[derive(Clone, Debug, Serialize)]
@@ -22,6 +21,14 @@ pub struct Run {
     /// The findings that it met, and those that it was the first to meet.
     pub findings: u64,
     pub new: u64,
+}
+
+/// A unit with all that tells it from others on its chip.
+#[derive(Clone, Copy)]
+pub struct UnitKey<'a> {
+    pub lane: &'a str,
+    pub steering: &'a str,
+    pub unit: Unit,
 }
 
 impl Store {
@@ -42,9 +49,11 @@ impl Store {
         Ok(())
     }
 
-    pub fn finish_run(&mut self) -> Result<()> {
-        let update = "UPDATE runs SET finished_at = datetime('now', 'subsec') WHERE id = ?";
-        self.write(|db| db.execute(update, [self.run]).map(drop))
+    /// It is not complete if some of its work was not done.
+    pub fn finish_run(&mut self, is_complete: bool) -> Result<()> {
+        let update =
+            "UPDATE runs SET finished_at = datetime('now', 'subsec'), is_complete = ? WHERE id = ?";
+        self.write(|db| db.execute(update, params![is_complete, self.run]).map(drop))
     }
 
     /// The oldest first.
@@ -81,17 +90,25 @@ impl Store {
     }
 
     /// Counts a batch's hits and coverage, and marks its unit as done, all or nothing.
-    pub fn record(&mut self, place: &Place, report: &Report, unit: Option<Unit>) -> Result<()> {
-        let build = self.build_key(&place.build)?;
+    pub fn record(
+        &mut self,
+        target: &TargetBuild,
+        report: &Report,
+        unit: Option<UnitKey>,
+    ) -> Result<()> {
+        let build = self.build_key(&target.build)?;
         let mut hits: FxHashMap<&str, i64> = FxHashMap::default();
-        report.hits.iter().for_each(|(_, signature)| *hits.entry(signature).or_default() += 1);
+        report.hits.iter().for_each(|hit| *hits.entry(&hit.finding.signature).or_default() += 1);
         let mut newly_covered = Vec::new();
-        let has_table = wavediff_isa::Chip::named(&place.chip).is_some();
-        for (&form, &points) in report.coverage.0.iter().filter(|_| has_table) {
-            let before = self.covered.0.get(form).copied();
-            let after = self.covered.0.entry(form).or_default();
-            after.add(points);
-            newly_covered.extend((before != Some(*after)).then_some((form, points)));
+        let chip = Chip::named(&target.chip).map_or("", |chip| chip.name);
+        for (key, bits) in &report.counts.coverage {
+            let key = (chip, key.clone());
+            let before = self.covered.get(&key).copied();
+            let after = std::array::from_fn(|word| before.unwrap_or_default()[word] | bits[word]);
+            if before != Some(after) {
+                self.covered.insert(key.clone(), after);
+                newly_covered.push((key, after));
+            }
         }
         self.write(|db| {
             let mut count = db.prepare_cached(
@@ -99,32 +116,32 @@ impl Store {
             )?;
             for (signature, hits) in hits {
                 count.execute(params![signature, self.run, hits])?;
-                sight(db, place, &build, signature, true)?;
+                sight(db, target, &build, signature, true)?;
             }
             let add = "UPDATE runs SET checked = checked + ? WHERE id = ?";
             db.execute(add, params![report.checked as i64, self.run])?;
             if let Some(unit) = unit {
-                let insert = "INSERT INTO units VALUES (?, ?, ?, ?, ?, ?, ?)
+                let insert = "INSERT INTO units VALUES (?, ?, ?, ?, ?, ?, ?, ?)
                     ON CONFLICT DO UPDATE SET cases = max(cases, excluded.cases)";
-                db.execute(insert, unit_row(place, &build, unit))?;
+                db.execute(insert, unit_row(target, &build, unit))?;
             }
             let mut cover = db.prepare_cached(&format!(
                 "INSERT INTO coverage VALUES (?, ?, ?, ?, ?) {ADD_COVERAGE}"
             ))?;
-            for (form, Points { operands, modifiers }) in newly_covered {
-                let (low, high) = (operands as i64, (operands >> 64) as i64);
-                cover.execute((form.isa.target.chip.name, form_key(form), low, high, modifiers))?;
+            for ((chip, key), bits) in newly_covered {
+                let [first, second, third] = bits.map(u64::cast_signed);
+                cover.execute((chip, key, first, second, third))?;
             }
             Ok(())
         })
     }
 
-    pub fn is_done(&mut self, place: &Place, unit: Unit) -> Result<bool> {
-        let build = self.build_key(&place.build)?;
+    pub fn is_done(&mut self, target: &TargetBuild, unit: UnitKey) -> Result<bool> {
+        let build = self.build_key(&target.build)?;
         let sql = "SELECT count(*) FROM units
-            WHERE (seed, target, mattr, build, lane, number) = (?, ?, ?, ?, ?, ?) AND cases >= ?";
+            WHERE (seed, target, mattr, build, lane, steering, number) = (?, ?, ?, ?, ?, ?, ?) AND cases >= ?";
         self.checked(
-            self.connection.query_one(sql, unit_row(place, &build, unit), |row| row.get(0)),
+            self.connection.query_one(sql, unit_row(target, &build, unit), |row| row.get(0)),
         )
     }
 
@@ -132,15 +149,12 @@ impl Store {
         self.rows("SELECT DISTINCT target FROM coverage", [], |row| row.get(0))
     }
 
-    pub fn coverage(&self, chip: &str) -> Result<FxHashMap<String, Points>> {
+    pub fn coverage(&self, chip: &str) -> Result<FxHashMap<String, CoverageBits>> {
         let sql =
             "SELECT form, operands_low, operands_high, modifiers FROM coverage WHERE target = ?";
         let rows = self.rows(sql, [chip], |row| {
-            let half = |index| row.get(index).map(|bits: i64| u128::from(bits.cast_unsigned()));
-            Ok((
-                row.get(0)?,
-                Points { operands: half(1)? | half(2)? << 64, modifiers: row.get(3)? },
-            ))
+            let word = |index| row.get(index).map(i64::cast_unsigned);
+            Ok((row.get(0)?, [word(1)?, word(2)?, word(3)?]))
         })?;
         Ok(rows.into_iter().collect())
     }
@@ -151,8 +165,8 @@ pub(super) const ADD_COVERAGE: &str = "ON CONFLICT DO UPDATE SET
     operands_high = operands_high | excluded.operands_high,
     modifiers = modifiers | excluded.modifiers";
 
-fn unit_row(place: &Place, build: &str, unit: Unit) -> impl rusqlite::Params {
-    let Unit { seed, lane, number, cases } = unit;
+fn unit_row(target: &TargetBuild, build: &str, key: UnitKey) -> impl rusqlite::Params {
+    let UnitKey { lane, steering, unit: Unit { seed, number, cases } } = key;
     let (seed, number, cases) = (seed.cast_signed(), number as i64, cases as i64);
-    (seed, &place.chip, &place.features, build, lane.to_string(), number, cases)
+    (seed, &target.chip, &target.features, build, lane, steering, number, cases)
 }

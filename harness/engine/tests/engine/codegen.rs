@@ -3,27 +3,27 @@
 use std::fs;
 use std::path::Path;
 
-use wavediff_engine::emit::{Bench, emit};
-use wavediff_engine::{
-    Document, Examiner, Finding, Kind, Lane, Mode, Options, Place, Report, Unit, lanes,
+use wavediff_core::{
+    Checked, Document, Finding, Fuzzer, Kind, Mode, Options, Report, TargetBuild, Unit,
+    triple::Triple,
 };
+use wavediff_engine::emit::{EmitConfig, TestTools};
+use wavediff_engine::lanes;
 use wavediff_llvm::Build;
 
-fn examiner(release: &str, chip: &str) -> Box<dyn Examiner> {
-    let place = Place::new(&Build::find(release).unwrap(), chip, "");
-    lanes::examiner(&place, Lane::Codegen, &Options::default()).unwrap().unwrap()
+fn fuzzer(release: &str, chip: &str) -> Box<dyn Fuzzer> {
+    let place = TargetBuild::new(&Build::find(release).unwrap(), chip, "");
+    lanes::open(&place, "codegen", &Options::default()).unwrap().unwrap()
 }
 
 fn check(release: &str, chip: &str, text: &str) -> (Vec<Finding>, Report) {
-    let (mut findings, contents) = (Vec::new(), text.as_bytes());
-    let document = Document { name: "test.ll", mode: Mode::Ll, contents };
-    let checked = examiner(release, chip).check(document, &mut |finding| {
-        findings.push(finding);
-        Ok(())
-    });
+    let document = Document { name: "test.ll", mode: Mode::Ll, contents: text.as_bytes() };
+    let Checked { parts, mut report } = fuzzer(release, chip).check(document).unwrap();
+    let mut findings: Vec<_> =
+        report.findings().into_iter().map(|finding| Finding::clone(finding)).collect();
     findings.sort_by_key(Finding::rank);
-    findings.dedup_by_key(|finding| finding.signature.clone());
-    (findings, checked.unwrap().1)
+    report.unsupported = parts.into_iter().filter_map(|part| part.reason).enumerate().collect();
+    (findings, report)
 }
 
 fn check_known(release: &str, name: &str) -> Vec<Finding> {
@@ -159,24 +159,30 @@ fn one_cause_in_several_spellings_has_one_signature() {
 
 #[test]
 fn a_unit_of_generated_functions_is_judged() {
-    let unit = Unit { seed: 1, lane: Lane::Codegen, number: 0, cases: 150 };
-    let report = examiner("22", "gfx1030").fuzz(unit, None, &mut |_| Ok(())).unwrap();
-    assert_eq!((report.checked, report.unsupported), (150, vec![]));
-    assert!(report.hits.len() < 8, "{:?}", report.hits);
+    let unit = Unit { seed: 1, number: 0, cases: 400 };
+    let report = fuzzer("22", "gfx1030").fuzz(unit, None, &mut |_| Ok(())).unwrap();
+    assert_eq!((report.checked, report.unsupported), (400, vec![]));
+    assert!((1..20).contains(&report.hits.len()), "{:?}", report.hits);
 }
 
 #[test]
 fn tests_fail_on_the_bad_release_and_never_expect_wrong_code() {
     let builds = ["19", "22"].map(|release| Build::find(release).unwrap());
     for (name, passes, check) in [
-        ("uniform-high-half", "Passes on LLVM 19", "[[REG1:s[0-9]+]]"),
+        ("uniform-high-half", "Passes on LLVM 19", "[[R0:s[0-9]+]]"),
         ("fptrunc-cannot-select", "Passes on LLVM 19", "CHECK-LABEL"),
         ("ashr16-zext", "not been seen to pass", "CHECK-NOT: v_add_u32_sdwa {{v[0-9]+}}"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         let store = wavediff_engine::Store::create(&folder.path().join("findings.db")).unwrap();
-        let bench = Bench::new(builds.to_vec(), folder.path(), 1).unwrap();
-        let emitted = emit(&check_known("22", name)[..1], &store, &bench).unwrap();
+        let tools = TestTools::new(builds.to_vec()).unwrap();
+        let config = EmitConfig {
+            tools,
+            folder: folder.path().into(),
+            triple: Triple::Amdgcn,
+            is_grouped: false,
+        };
+        let emitted = config.findings(&check_known("22", name)[..1], &store).unwrap();
         let status = &emitted[0].status;
         assert!(status.starts_with("Fails on LLVM 22") && status.contains(passes), "{status}");
         let text = fs::read_to_string(emitted[0].file.as_ref().unwrap()).unwrap();

@@ -1,23 +1,19 @@
 //! The engine through its public interface, against the real llvm-mc 19 and 22.
 
 mod codegen;
-mod evaluator;
-mod every_form;
-mod known_bugs;
-mod minimization;
+
 mod mining;
-mod mir;
-mod planted_faults;
-mod properties;
+
 mod regressions;
-mod sources;
+
 mod store;
 
-use wavediff_engine::{Case, Detective, Finding, McLane, Oracle, Report};
+use wavediff_core::{Finding, Report};
 use wavediff_llvm::Build;
+use wavediff_mc::{Case, InstructionLane, McLane, Oracle};
 
-fn detective(release: &str, chip: &str, features: &str) -> Detective {
-    Detective::new(Oracle::new(&Build::find(release).unwrap(), chip, features).unwrap())
+fn lane(release: &str, chip: &str, features: &str) -> InstructionLane {
+    InstructionLane::new(Oracle::new(&Build::find(release).unwrap(), chip, features).unwrap())
 }
 
 /// Bytes if it starts with `0x`, and otherwise assembly.
@@ -25,19 +21,14 @@ fn case(input: &str) -> Case {
     Case::parse(if input.starts_with("0x") { McLane::Bytes } else { McLane::Asm }, input).unwrap()
 }
 
-/// The findings that are new to the detective. The inputs are of one lane.
-fn examine(detective: &Detective, inputs: &[&str]) -> (Vec<Finding>, Report) {
-    let (cases, mut findings): (Vec<_>, _) = (inputs.iter().copied().map(case).collect(), vec![]);
-    let report = detective.examine(cases[0].lane(), &cases, &mut |finding| {
-        findings.push(finding);
-        Ok(())
-    });
-    (findings, report.unwrap())
+fn examine(lane: &InstructionLane, inputs: &[&str]) -> (Vec<Finding>, Report) {
+    let report = lane.examine(inputs.iter().copied().map(case).collect()).unwrap();
+    (report.findings().into_iter().map(|finding| Finding::clone(finding)).collect(), report)
 }
 
 #[track_caller]
-fn only_finding(detective: &Detective, input: &str) -> Finding {
-    let (mut findings, _) = examine(detective, &[input]);
+fn only_finding(lane: &InstructionLane, input: &str) -> Finding {
+    let (mut findings, _) = examine(lane, &[input]);
     assert_eq!(findings.len(), 1, "{input}: {findings:?}");
     findings.remove(0)
 }

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use wavediff_engine::corpus::Corpus;
+use wavediff_core::Unit;
+use wavediff_core::corpus::Corpus;
 use wavediff_engine::mine::reader::{self, Taken};
-use wavediff_engine::mine::{Reason, Setting};
-use wavediff_engine::{Case, Catalog, McLane, generate};
+use wavediff_engine::mine::{ChipConfig, Reason};
 use wavediff_isa::{CHIPS, hex};
 use wavediff_llvm::{Build, Pipeline, Verdict};
+use wavediff_mc::corpus::cases_near;
+use wavediff_mc::{Case, Catalog, McLane, generate};
 
 use crate::case;
 
@@ -16,9 +18,9 @@ const TEST: &str = include_str!("../../../../corpus/fuzz/mining_is_safe/test.s")
 
 /// Each line as `chip features: text [bytes]`, as a fragment, or as the reason to skip it.
 fn mined(name: &str, text: &str, fallback: Option<&str>) -> Vec<String> {
-    let fallback = fallback.map(|chip| Setting::new(chip, "").unwrap());
-    let describe = |reading: &reader::Reading| {
-        let Setting { chip, features, .. } = &*reading.setting;
+    let fallback = fallback.map(|chip| ChipConfig::new(chip, "").unwrap());
+    let describe = |reading: &reader::MinedInstruction| {
+        let ChipConfig { chip, features, .. } = &*reading.setting;
         let code = reading.code.as_ref().map(|code| format!(" [{}]", hex::to_string(code)));
         let text = reading.text.as_deref().unwrap_or("");
         format!("{chip}{features}: {text}{}", code.unwrap_or_default())
@@ -62,7 +64,7 @@ fn run_lines_give_the_chips_in_either_spelling() {
         [
             "NoInstruction",
             "NoInstruction",
-            "gfx1030+wavefrontsize64: s_movk_i32 s9, 0x9; gfx802: s_movk_i32 s9, 0x9",
+            "gfx1030+wavefrontsize64: s_movk_i32 s9, 9; gfx802: s_movk_i32 s9, 9",
             "gfx1030+wavefrontsize64: s_movk_i32 s9, 0x9 [0x09,0x00,0x09,0xb0]",
             "Forbidden",
             "gfx1030+wavefrontsize64:  [0x04,0x00,0x80,0xbf]; gfx802:  [0x04,0x00,0x80,0xbf]",
@@ -127,29 +129,30 @@ fn a_corpus_is_sorted_and_shrinks_to_what_adds_coverage() {
     let folder = tempfile::tempdir().unwrap();
     let corpus = Corpus::create(folder.path()).unwrap();
     let lines = ["v_not_b32 v10, v2", "v_not_b32 v1, s2", "v_not_b32 v1, v2", "v_not_b32 v1, s2"];
-    let cases = lines.map(case);
-    assert_eq!(corpus.add_cases("rdna2", &cases.each_ref()).unwrap(), 3);
-    assert_eq!(corpus.add_cases("rdna2", &cases.each_ref()).unwrap(), 0);
-    assert_eq!(corpus.shrink().unwrap(), (3, 2));
+
+    assert_eq!(corpus.add("rdna2.s", lines.map(String::from).into_iter()).unwrap(), 3);
+    assert_eq!(corpus.add("rdna2.s", lines.map(String::from).into_iter()).unwrap(), 0);
+    assert_eq!(wavediff_engine::corpus::shrink(&corpus).unwrap(), (3, 2));
     let text = std::fs::read_to_string(folder.path().join("rdna2.s")).unwrap();
     assert_eq!(text, "v_not_b32 v1, s2\nv_not_b32 v1, v2\n");
-    assert_eq!(corpus.cases_near("gfx1010").unwrap().len(), 2);
+    assert_eq!(cases_near(&corpus, "gfx1010").unwrap().len(), 2);
 }
 
 #[test]
 fn the_projects_known_bugs_are_no_part_of_a_corpus() {
     let corpus = Corpus::open(concat!(env!("CARGO_MANIFEST_DIR"), "/../../corpus").as_ref());
     for chip in CHIPS {
-        assert_eq!(corpus.as_ref().unwrap().cases_near(chip.name).unwrap(), []);
+        assert_eq!(cases_near(corpus.as_ref().unwrap(), chip.name).unwrap(), []);
     }
 }
 
 #[test]
 fn a_unit_mutates_the_corpus_the_same_way_each_time() {
-    let catalog = Catalog::of(Setting::new("gfx1030", "").unwrap().isa());
+    let catalog = Catalog::of(ChipConfig::new("gfx1030", "").unwrap().isa());
     let corpus = [case("v_xor_b32_e32 v77, 0x5eed5eed, v78")];
     for (lane, mark) in [(McLane::Asm, "0x5eed5eed"), (McLane::Bytes, "0xed,0x5e,0xed,0x5e")] {
-        let unit = || generate::unit_with_corpus(catalog, &corpus, lane, 1, 9, 2000);
+        let unit =
+            || generate::unit(catalog, &corpus, lane, Unit { seed: 1, number: 9, cases: 2000 });
         assert_eq!(unit(), unit());
         let marked: HashSet<Case> =
             unit().into_iter().filter(|c| c.to_string().contains(mark)).collect();

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use wavediff_engine::Store;
-use wavediff_engine::conformance::{self, Tally};
+use wavediff_engine::conformance::{self, Agreements};
 use wavediff_engine::mine::{self, Harvest};
 use wavediff_llvm::Build;
 
@@ -11,8 +11,8 @@ use wavediff_llvm::Build;
 fn our_fixed_faults_stay_fixed() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus/regressions");
     let build = Build::find("22").unwrap();
-    let result = conformance::run(&folder, &build, 1).unwrap();
-    let mut total = Tally::default();
+    let result = conformance::run(&folder, &build).unwrap();
+    let mut total = Agreements::default();
     result.tallies.values().for_each(|tally| total.add(*tally));
     assert_eq!((result.differences, total.set_aside), (Vec::new(), 0));
 
@@ -20,6 +20,6 @@ fn our_fixed_faults_stay_fixed() {
     let (mut harvest, scratch) = (Harvest::default(), tempfile::tempdir().unwrap());
     harvest.read(&folder, None, &mut |_| {}).unwrap();
     let mut store = Store::create(&scratch.path().join("findings.db")).unwrap();
-    assert_eq!(mine::check(&harvest, &[build], &mut store, 1).unwrap().findings, []);
+    assert_eq!(mine::check(&harvest, &[build], &mut store).unwrap().findings, []);
     assert!(total.same + total.also_refused >= harvest.tally.files, "a file was passed over");
 }

@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
-use wavediff_engine::{Detective, Error, Finding, Sighting, Store};
+use wavediff_core::{Error, Finding, Sighting};
+use wavediff_engine::Store;
+use wavediff_mc::InstructionLane;
 
-use crate::{detective, examine, only_finding};
+use crate::{examine, lane, only_finding};
 
 const WRAPPED_OFFSET: &str = "buffer_load_dword v7, off, s[4:7], s9 offset:4100";
 
@@ -22,10 +24,10 @@ fn running(path: &Path) -> Store {
     store
 }
 
-fn real_finding() -> (Detective, Finding) {
-    let detective = detective("22", "gfx900", "");
-    let finding = only_finding(&detective, WRAPPED_OFFSET);
-    (detective, finding)
+fn real_finding() -> (InstructionLane, Finding) {
+    let lane = lane("22", "gfx900", "");
+    let finding = only_finding(&lane, WRAPPED_OFFSET);
+    (lane, finding)
 }
 
 /// Why the file is refused. It must be left as it was.
@@ -38,11 +40,11 @@ fn refusal(path: &Path) -> String {
 
 #[test]
 fn a_finding_survives_reopening_with_its_hits_and_sightings() {
-    let ((_folder, path), (detective, finding)) = (database(), real_finding());
-    let (_, report) = examine(&detective, &[WRAPPED_OFFSET, "s_nop 0", WRAPPED_OFFSET]);
+    let ((_folder, path), (lane, finding)) = (database(), real_finding());
+    let (_, report) = examine(&lane, &[WRAPPED_OFFSET, "s_nop 0", WRAPPED_OFFSET]);
     let mut store = running(&path);
-    store.save(&detective.oracle.place, &finding).unwrap();
-    store.record(&detective.oracle.place, &report, None).unwrap();
+    store.save(&lane.oracle.target, &finding).unwrap();
+    store.record(&lane.oracle.target, &report, None).unwrap();
     drop(store);
 
     let store = Store::open(&path).unwrap();
@@ -54,13 +56,13 @@ fn a_finding_survives_reopening_with_its_hits_and_sightings() {
 
 #[test]
 fn a_signature_is_stored_once_with_its_shortest_input() {
-    let ((_folder, path), (detective, short)) = (database(), real_finding());
+    let ((_folder, path), (lane, short)) = (database(), real_finding());
     let long = Finding { input: format!("{} glc", short.input), ..short.clone() };
     for (saved, is_new, kept) in
         [(&long, true, &long), (&short, false, &short), (&long, false, &short)]
     {
         let mut store = running(&path);
-        assert_eq!(store.save(&detective.oracle.place, saved).unwrap(), is_new);
+        assert_eq!(store.save(&lane.oracle.target, saved).unwrap(), is_new);
         assert_eq!(store.findings().unwrap(), [Finding { hits: 0, ..kept.clone() }]);
     }
 }

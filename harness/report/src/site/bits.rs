@@ -1,7 +1,7 @@
 //! The diagram of an instruction's bit fields, a word to a table, with both sides in it.
 
 use maud::{Markup, PreEscaped, html};
-use wavediff_engine::{Encodings, Expectation, Finding, Mode};
+use wavediff_core::{Encodings, Expectation, Finding, Mode};
 use wavediff_isa::{DecodeError, Field, Isa, Target, Words, hex};
 
 /// The name of the field of each bit, or empty.
@@ -22,7 +22,10 @@ impl Side {
 
 /// Nothing if neither side has bytes.
 pub fn diagram(finding: &Finding) -> Option<Markup> {
-    let encodings = finding.details.encodings.clone().or_else(|| from_the_input(finding))?;
+    let own = finding.reproducer().instruction()?;
+    let is_stored = own.encodings != Encodings::default();
+    let encodings =
+        if is_stored { own.encodings.clone() } else { from_the_input(finding, &own.expectation)? };
     let isa = Target::new(&finding.target, &finding.mattr).ok().map(Isa::of);
     let side = |label, text: &str| {
         let mut bytes = Vec::new();
@@ -56,15 +59,14 @@ pub fn diagram(finding: &Finding) -> Option<Markup> {
             @if is_decoded && sides.len() == 2 {
                 p.muted { "LLVM's bytes are what it assembles from the text that it prints." }
             }
-            @for field in &finding.details.differing_fields { div { code { (field) } } }
+            @for field in &own.differing_fields { div { code { (field) } } }
         }
     })
 }
 
 /// What can be told of a finding that was stored without its encodings.
-fn from_the_input(finding: &Finding) -> Option<Encodings> {
-    finding.case()?;
-    let ours = match &finding.details.expectation {
+fn from_the_input(finding: &Finding, expectation: &Expectation) -> Option<Encodings> {
+    let ours = match expectation {
         _ if finding.mode == Mode::Bytes => &finding.input,
         Expectation::Encoding(bytes) => bytes,
         _ => return None,

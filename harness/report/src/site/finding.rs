@@ -1,9 +1,10 @@
 //! The page of one finding.
 
 use maud::{Markup, html};
+use wavediff_core::Finding;
+use wavediff_engine::emit;
 use wavediff_engine::explain::{self, Matrix};
 use wavediff_engine::store::Entry;
-use wavediff_engine::{Finding, emit};
 
 use super::{badge, bits, page, prose};
 use crate::{Record, grouped, minute};
@@ -19,7 +20,7 @@ pub fn finding(record: &Record) -> String {
         (both_sides(f))
         @if let Some(diagram) = bits::diagram(f) { (diagram) }
         section.card #reproduce { h2 { "Reproduce" } (copyable(&explain::reproducer(f))) }
-        @if let Some(listing) = &f.details.listing {
+        @if let Some(listing) = f.reproducer().listing() {
             section.card #listing { h2 { "LLVM's code" } (copyable(listing)) }
         }
         div.columns { (releases(record)) (triage(record)) }
@@ -46,18 +47,18 @@ fn both_sides(f: &Finding) -> Markup {
             div.sides {
                 div { h3 { "wavediff" } p { (prose(&details.ours)) } }
                 div { h3 { "LLVM " (f.llvm) } p { (prose(&details.theirs)) } }
-                @if let Some(subject) = &details.subject {
+                @if let Some(subject) = f.reproducer().subject().map(|own| &own.subject) {
                     div { h3 { "The subject" } p { (prose(subject)) } }
                 }
             }
             dl {
-                @if let Some(example) = &details.counterexample {
+                @if let Some(example) = f.reproducer().counterexample() {
                     dt { "Counter-example" } dd { code { (example.input) } }
                     dt { "Expected" } dd { code { (example.expected) } }
                     dt { "Actual" } dd { code.wrong { (example.actual) } }
                 }
-                @if let Some(pass) = &details.pass { dt { "Pass" } dd { code { (pass) } } }
-                (fact("Simulator", details.behaviour.as_deref().unwrap_or("")))
+                @if let Some(pass) = f.reproducer().pass() { dt { "Pass" } dd { code { (pass) } } }
+                (fact("Simulator", f.reproducer().behaviour().unwrap_or("")))
                 dt { "Blame" }
                 dd { strong { (f.blame) } ", by " (f.evidence) ". " (prose(&details.reason)) }
                 (fact("Affects", &details.extent))

@@ -1,7 +1,7 @@
 //! The front page: what changed, the trends, and the table of findings.
 
 use maud::{Markup, html};
-use wavediff_engine::Severity;
+use wavediff_core::Severity;
 
 use super::{badge, charts, link_to, page, table};
 use crate::{News, Record, Snapshot, grouped, preview};

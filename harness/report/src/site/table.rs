@@ -6,7 +6,8 @@ use std::fmt::Display;
 
 use maud::{Markup, html};
 use strum::VariantArray;
-use wavediff_engine::{Blame, Kind, Lane, Severity, Sighting, State, release_order};
+use wavediff_core::{Blame, Kind, Severity, Sighting, State, release_order};
+use wavediff_engine::{lanes::LANES, own_crash};
 
 use super::{badge, link_to};
 use crate::snapshot::chip_order;
@@ -49,7 +50,7 @@ pub fn findings(records: &[Record]) -> Markup {
                 (filter("severity", "Severity", Severity::VARIANTS))
                 (filter("blame", "Blame", Blame::VARIANTS))
                 (filter("kind", "Kind", Kind::VARIANTS))
-                (filter("lane", "Lane", Lane::VARIANTS))
+                (filter("lane", "Lane", &LANES.iter().map(|lane| lane.name).chain([own_crash::LANE]).collect::<Vec<_>>()))
                 (filter("chips", "Seen on", &chips))
                 (filter("releases", "LLVM", &releases))
             }

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use wavediff_engine::store::{Cause, Event, Field};
-use wavediff_engine::{Counterexample, Severity, State};
+use wavediff_core::{Counterexample, ProgramReproducer, Reproducer, Severity, State};
+use wavediff_engine::store::{ChangedBy, Event, Field};
 
 use crate::{LAST_NIGHT, MARKUP, fresh, page_of, read, record, site, turned};
 
@@ -84,12 +84,19 @@ fn markup_stays_text_and_only_web_addresses_become_links() {
         (e.finding.input, e.finding.mattr) = (text(), text());
         let details = &mut e.finding.details;
         (details.ours, details.theirs, details.reason) = (text(), text(), text());
-        (details.listing, details.pass) = (Some(text()), Some(text()));
-        details.counterexample =
-            Some(Counterexample { input: text(), expected: text(), actual: text() });
+        details.reproducer = Reproducer::Program(ProgramReproducer {
+            listing: Some(text()),
+            pass: Some(text()),
+            counterexample: Some(Counterexample {
+                input: text(),
+                expected: text(),
+                actual: text(),
+            }),
+            ..ProgramReproducer::default()
+        });
     });
     hostile.test = Some((text(), text()));
-    let (at, cause) = (LAST_NIGHT.into(), Cause::Triage);
+    let (at, cause) = (LAST_NIGHT.into(), ChangedBy::Triage);
     hostile.history.push(Event { at, field: Field::Note, value: text(), cause, llvm: text() });
     let address = "https://example.org/issues/1?a=\"><b>&c";
     let site = site(vec![hostile, record("linked", |e| e.link = address.into())]);

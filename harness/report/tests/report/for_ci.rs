@@ -1,7 +1,7 @@
 //! The Markdown summary and the JUnit file.
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
-use wavediff_engine::State;
+use wavediff_core::State;
 
 use crate::{LAST_NIGHT, LAST_WEEK, MARKUP, fresh, read, record, site, turned};
 

@@ -18,7 +18,7 @@ fn a_cell_rounds_down_and_leads_to_its_gaps() {
         ("gfx1030".into(), vec![row("DS", (5, 5), &[]), row("EXP", (1, 5), &[])]),
     ];
     let folder = tempfile::tempdir().unwrap();
-    write(&Snapshot { coverage, ..Snapshot::default() }, folder.path(), 1).unwrap();
+    write(&Snapshot { coverage, ..Snapshot::default() }, folder.path()).unwrap();
     let page = read(&folder, "coverage.html");
     let body = page.split("tbody>").nth(1).unwrap().replace("<td></td>", "<td>-</td>");
     let texts = body.split('<').filter_map(|tag| Some(tag.split_once('>')?.1));

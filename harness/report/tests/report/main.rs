@@ -9,10 +9,11 @@ mod heat_map;
 use std::path::Path;
 
 use tempfile::TempDir;
-use wavediff_engine::store::{Entry, Run};
-use wavediff_engine::{
-    Blame, Details, Evidence, Finding, Kind, Lane, Mode, Severity, Sighting, State,
+use wavediff_core::{
+    Blame, Cause, Details, Evidence, Finding, Kind, Mode, Reproducer, Severity, Sighting, Stage,
+    State, Trigger,
 };
+use wavediff_engine::store::{Entry, Run};
 use wavediff_report::{News, Record, Snapshot};
 
 const LAST_WEEK: &str = "2027-01-24 22:00:00.000";
@@ -27,7 +28,8 @@ fn record(signature: &str, change: impl FnOnce(&mut Entry)) -> Record {
     let finding = Finding {
         id: Finding::id_of(signature),
         signature: signature.into(),
-        lane: Lane::Asm,
+        cause: Cause::new(Stage::Assembler, Kind::WrongEncoding, Trigger::part(signature)),
+        lane: "asm".into(),
         kind: Kind::WrongEncoding,
         blame: Blame::Llvm,
         evidence: Evidence::Law,
@@ -39,7 +41,13 @@ fn record(signature: &str, change: impl FnOnce(&mut Entry)) -> Record {
         mode: Mode::Asm,
         input: "v_mov_b32 v1, v2".into(),
         hits: 1,
-        details: Details::default(),
+        details: Details {
+            ours: String::new(),
+            theirs: String::new(),
+            reason: String::new(),
+            extent: String::new(),
+            reproducer: Reproducer::Instruction(Default::default()),
+        },
     };
     let mut entry = Entry {
         finding,
@@ -83,7 +91,7 @@ fn snapshot(records: Vec<Record>) -> Snapshot {
 
 fn site(records: Vec<Record>) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    wavediff_report::write(&snapshot(records), folder.path(), 1).unwrap();
+    wavediff_report::write(&snapshot(records), folder.path()).unwrap();
     folder
 }
 

@@ -1,0 +1,197 @@
+//! A lane with the loop around it, as the campaign and the commands see it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::document::{Document, Mode};
+use crate::error::Result;
+use crate::examine::{Found, examine};
+use crate::finding::Finding;
+use crate::lane::{Lane, Located, ProgramTest, Reading};
+use crate::work::{Hit, Options, Report, TargetBuild, Unit};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    LlvmMc,
+    Llc,
+}
+
+/// A lane's row in the registry.
+#[derive(Debug)]
+pub struct LaneSpec {
+    pub name: &'static str,
+    pub tool: Tool,
+    /// As LLVM's folders of tests and its tracker name it.
+    pub backend: &'static str,
+    /// How the inputs that `check` gives it are written.
+    pub reads: Mode,
+    /// Whether it can test an outside encoder or decoder.
+    pub takes_subject: bool,
+    /// Whether it is for this kind of chip.
+    pub fits: fn(&str) -> bool,
+    pub open: fn(&TargetBuild, &Options) -> Result<Box<dyn Fuzzer>>,
+}
+
+crate::keyword_enum! {
+    /// Of several verdicts on one line or function, the last of these holds.
+    pub enum Verdict {
+        Skipped,
+        /// Both sides refuse it.
+        Refused,
+        /// It was compiled and inspected, and not run.
+        StaticOnly,
+        Agreed,
+        Finding,
+    }
+}
+
+/// A line or a function of a document.
+pub struct Part {
+    pub place: String,
+    pub function: Option<String>,
+    pub verdict: Verdict,
+    /// Why it, or one of its configurations, was not judged in full.
+    pub reason: Option<String>,
+    pub findings: Vec<Arc<Finding>>,
+}
+
+pub struct Checked {
+    pub parts: Vec<Part>,
+    pub report: Report,
+}
+
+/// [`Lane`] describes the methods that are not described here.
+pub trait Fuzzer: Send + Sync {
+    fn lane(&self) -> &'static str;
+    fn target(&self) -> &TargetBuild;
+    fn unit_size(&self) -> usize;
+    fn opening_units(&self) -> u64;
+    fn steering(&self) -> Result<u64>;
+    fn fork(&self) -> Box<dyn Fuzzer>;
+    fn sibling(&self, lane: &str) -> Option<Box<dyn Fuzzer>>;
+    /// After the deadline, a unit that kills the tool again and again may be left incomplete.
+    fn fuzz(&self, unit: Unit, deadline: Option<Instant>, found: Found) -> Result<Report>;
+    /// Gives a verdict on each line or function.
+    fn check(&self, document: Document) -> Result<Checked>;
+    fn shows(&self, findings: &[&Finding]) -> Result<Vec<Option<bool>>>;
+    /// Examines the inputs of stored findings anew. The case of each hit is a finding's index.
+    fn sign(&self, findings: &[&Finding]) -> Result<Vec<Hit>>;
+    fn tests(&self, finding: &Finding, is_good_here: bool) -> Result<Vec<ProgramTest>>;
+}
+
+pub fn fuzzer(lane: impl Lane) -> Box<dyn Fuzzer> {
+    Box::new(LaneFuzzer(lane))
+}
+
+struct LaneFuzzer<L>(L);
+
+impl<L: Lane> Fuzzer for LaneFuzzer<L> {
+    fn lane(&self) -> &'static str {
+        self.0.name()
+    }
+
+    fn target(&self) -> &TargetBuild {
+        self.0.target()
+    }
+
+    fn unit_size(&self) -> usize {
+        self.0.unit_size()
+    }
+
+    fn opening_units(&self) -> u64 {
+        self.0.opening_units()
+    }
+
+    fn steering(&self) -> Result<u64> {
+        self.0.steering()
+    }
+
+    fn fork(&self) -> Box<dyn Fuzzer> {
+        fuzzer(self.0.fork())
+    }
+
+    fn sibling(&self, lane: &str) -> Option<Box<dyn Fuzzer>> {
+        self.0.sibling(lane).map(fuzzer)
+    }
+
+    fn fuzz(&self, unit: Unit, deadline: Option<Instant>, found: Found) -> Result<Report> {
+        examine(&self.0, self.0.generate(unit)?, deadline, found)
+    }
+
+    fn check(&self, document: Document) -> Result<Checked> {
+        let mut parts: Vec<Part> = Vec::new();
+        let (mut cases, mut part_of, mut suspects) = (Vec::new(), Vec::new(), Vec::new());
+        for Located { place, function, reading } in self.0.read(document)? {
+            if parts.last().is_none_or(|last| last.place != place) {
+                let verdict = Verdict::Skipped;
+                parts.push(Part { place, function, verdict, reason: None, findings: Vec::new() });
+            }
+            let part = parts.len() - 1;
+            match reading {
+                Reading::Skipped(why) => _ = parts[part].reason.get_or_insert(why),
+                Reading::Suspect(finding) => suspects.push((part, Arc::from(finding))),
+                Reading::Case(case) => {
+                    cases.push(case);
+                    part_of.push(part);
+                }
+            }
+        }
+        let mut report = examine(&self.0, cases, None, &mut |_| Ok(()))?;
+        let mut verdicts = vec![Verdict::Agreed; part_of.len()];
+        for &case in &report.refused {
+            verdicts[case] = Verdict::Refused;
+        }
+        let partial = [
+            (&report.static_only, Verdict::StaticOnly),
+            (&report.unsupported, Verdict::Skipped),
+            (&report.no_case, Verdict::Skipped),
+        ];
+        for (cases, verdict) in partial {
+            for (case, why) in cases {
+                verdicts[*case] = verdict;
+                parts[part_of[*case]].reason.get_or_insert_with(|| why.clone());
+            }
+        }
+        for (&part, verdict) in part_of.iter().zip(verdicts) {
+            parts[part].verdict = parts[part].verdict.max(verdict);
+        }
+        for Hit { case, finding } in &report.hits {
+            parts[part_of[*case]].add(finding);
+        }
+        for (part, finding) in suspects {
+            if parts[part].findings.is_empty() {
+                parts[part].add(&finding);
+                report.hits.push(Hit { case: part_of.partition_point(|&of| of < part), finding });
+            }
+        }
+        Ok(Checked { parts, report })
+    }
+
+    fn shows(&self, findings: &[&Finding]) -> Result<Vec<Option<bool>>> {
+        self.0.shows(findings)
+    }
+
+    fn sign(&self, findings: &[&Finding]) -> Result<Vec<Hit>> {
+        let (mut cases, mut owners) = (Vec::new(), Vec::new());
+        for (owner, finding) in findings.iter().enumerate() {
+            cases.extend(self.0.cases_of(finding)?);
+            owners.resize(cases.len(), owner);
+        }
+        let mut hits = examine(&self.0, cases, None, &mut |_| Ok(()))?.hits;
+        hits.sort_by_key(|hit| hit.case);
+        Ok(hits.into_iter().map(|hit| Hit { case: owners[hit.case], ..hit }).collect())
+    }
+
+    fn tests(&self, finding: &Finding, is_good_here: bool) -> Result<Vec<ProgramTest>> {
+        self.0.tests(finding, is_good_here)
+    }
+}
+
+impl Part {
+    fn add(&mut self, finding: &Arc<Finding>) {
+        self.verdict = Verdict::Finding;
+        if self.findings.iter().all(|known| known.id != finding.id) {
+            self.findings.push(finding.clone());
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Reads what the RUN lines of a test say. Nothing in them is ever executed.
+
+use crate::triple;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    Amdgpu,
+    Nvptx,
+    Other,
+    Unstated,
+}
+
+/// One command line.
+#[derive(Debug)]
+pub struct RunLine {
+    /// Whether llvm-mc reads the test. If not, a compiler does.
+    pub is_mc: bool,
+    /// Whether the test's input lines are bytes.
+    pub disassembles: bool,
+    pub architecture: Architecture,
+    pub chip: Option<String>,
+    pub features: String,
+    /// Of the lines that FileCheck reads.
+    pub prefixes: Vec<String>,
+}
+
+/// Joins the RUN lines that go on with a backslash.
+#[derive(Default)]
+pub struct RunLines {
+    pub runs: Vec<RunLine>,
+    unfinished: String,
+}
+
+impl RunLines {
+    pub fn read(&mut self, line: &str) {
+        let Some(command) = command_of(line) else { return };
+        match command.trim_end().strip_suffix('\\') {
+            Some(start) => self.unfinished.push_str(start),
+            None => self.runs.push(RunLine::of(&(std::mem::take(&mut self.unfinished) + command))),
+        }
+    }
+}
+
+pub fn command_of(line: &str) -> Option<&str> {
+    let (before, command) = line.split_once("RUN:")?;
+    (!before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-')).then_some(command)
+}
+
+/// The values of `-name=VALUE` and `--name VALUE`.
+fn values<'a>(command: &'a str, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let mut words = command.split_whitespace();
+    std::iter::from_fn(move || {
+        loop {
+            let Some(option) = words.next()?.strip_prefix('-') else { continue };
+            let (name, value) = option.split_once('=').unzip();
+            if names.contains(&name.unwrap_or(option).trim_start_matches('-')) {
+                return Some(value.or_else(|| words.next())?.trim_matches(['"', '\'']));
+            }
+        }
+    })
+}
+
+impl RunLine {
+    fn of(command: &str) -> RunLine {
+        let is_tool = |stage: &&str| stage.contains("llvm-mc") || stage.contains("llc ");
+        let stage = command.split('|').find(is_tool).unwrap_or(command);
+        let triple = values(stage, &["triple", "mtriple", "march", "arch"]).next();
+        let chip = values(stage, &["mcpu"]).next().map(str::to_lowercase);
+        let is_ours =
+            |chip: &str| chip.starts_with("gfx") || wavediff_isa::Chip::named(chip).is_some();
+        let architecture = match (triple, chip.as_deref()) {
+            (Some(name), _) if name.starts_with("amdgcn") || name.starts_with("amdgpu") => {
+                Architecture::Amdgpu
+            }
+            (Some(name), _) if name.starts_with("nvptx") => Architecture::Nvptx,
+            (None, Some(chip)) if is_ours(chip) => Architecture::Amdgpu,
+            (None, Some(chip)) if chip.starts_with("sm_") => Architecture::Nvptx,
+            (None, None) => Architecture::Unstated,
+            _ => Architecture::Other,
+        };
+        let named = values(command, &["check-prefix", "check-prefixes"]);
+        let mut prefixes: Vec<_> = named.flat_map(|list| list.split(',')).map(Into::into).collect();
+        if prefixes.is_empty() && command.contains("FileCheck") {
+            prefixes.push("CHECK".into());
+        }
+        RunLine {
+            is_mc: stage.contains("llvm-mc"),
+            disassembles: stage.contains("-disassemble"),
+            architecture,
+            chip: chip.or_else(|| triple::chip_of(triple?)),
+            features: values(stage, &["mattr"]).collect::<Vec<_>>().join(","),
+            prefixes,
+        }
+    }
+}

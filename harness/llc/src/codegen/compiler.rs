@@ -1,0 +1,224 @@
+//! llc for AMDGPU: what a release can read, and code for many programs at once.
+
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+use wavediff_core::{Kind, LlcConfig, Result, TargetBuild, Trigger, gist};
+use wavediff_ir::{Flags, Math, Module, Op, Vocabulary};
+use wavediff_llvm::{Failure, Output, Piece};
+
+use crate::compile;
+use crate::machine::object::{Code, Object};
+
+pub enum Compiled {
+    Code(Code),
+    Failed(LlcFailure),
+    Unsupported(String),
+    Untried,
+}
+
+/// How llc failed on a program.
+#[derive(Clone, Debug)]
+pub struct LlcFailure {
+    pub kind: Kind,
+    /// The pass that was running, if llc names one.
+    pub pass: Option<String>,
+    /// What the message says of the cause, if there is one.
+    pub trigger: Option<Trigger>,
+    pub message: String,
+    /// Whether it is GlobalISel giving up, which a batch survives.
+    pub is_gap: bool,
+}
+
+/// With these, GlobalISel names each function that it gives up on, and leaves it to SelectionDAG.
+const SURVIVE_GAPS: [&str; 2] = ["-global-isel-abort=2", "-pass-remarks-missed=gisel"];
+
+const GAPS: [&str; 6] = [
+    "cannot select",
+    "unable to legalize",
+    "unable to map",
+    "unable to lower",
+    "unable to translate",
+    "instruction is not legal",
+];
+
+impl LlcFailure {
+    fn of(failure: &Failure) -> LlcFailure {
+        let kind = compile::symptom(failure).kind;
+        let message = failure.message();
+        message.and_then(|message| LlcFailure::gap(message, kind)).unwrap_or_else(|| LlcFailure {
+            kind,
+            pass: failure.pass.clone(),
+            trigger: compile::trigger(failure),
+            message: compile::behaviour(failure),
+            is_gap: false,
+        })
+    }
+
+    fn gap(message: &str, kind: Kind) -> Option<LlcFailure> {
+        let start = GAPS.iter().find_map(|gap| message.find(gap))?;
+        let message = message[start..].split(" (in function").next()?;
+        let (what, instruction) = message.split_once(": ").unwrap_or((message, ""));
+        let mut words = instruction.split([' ', ',']);
+        let opcode = words.find(|word| word.starts_with(char::is_uppercase)).unwrap_or_default();
+        let intrinsic =
+            instruction.split_once("intrinsic(@").and_then(|(_, rest)| rest.split(')').next());
+        let gist = format!("{} {}", what.replace(" instruction", ""), intrinsic.unwrap_or(opcode));
+        let trigger = Some(Trigger::Unselectable(gist.trim_end().replace(' ', "-")));
+        let message = format!("fails to compile it: {message}");
+        Some(LlcFailure { kind, pass: None, trigger, message, is_gap: true })
+    }
+}
+
+#[derive(Clone)]
+pub struct Compiler {
+    pub common: compile::Compiler,
+    /// Whether llc accepts each text that it was asked about.
+    accepted: Arc<Mutex<FxHashMap<String, bool>>>,
+}
+
+impl Compiler {
+    pub fn new(target: &TargetBuild) -> Result<Compiler> {
+        Ok(Compiler { common: compile::Compiler::new(target, "amdgcn")?, accepted: Arc::default() })
+    }
+
+    fn accepts(&self, statement: &str, declaration: &str) -> Result<bool> {
+        // Code that is never reached is read and verified, and not compiled.
+        let text = format!("define void @f(i8 %a) {{ ret void\n{statement}\nret void }}\n");
+        let text = text + declaration;
+        let mut accepted = self.accepted.lock().expect("no job panicked");
+        if let Some(&known) = accepted.get(&text) {
+            return Ok(known);
+        }
+        let is_accepted = self.common.llc.run(&["-filetype=null"], &text)?.is_ok();
+        accepted.insert(text, is_accepted);
+        Ok(is_accepted)
+    }
+
+    /// Drops the flags that the release does not know, or names an intrinsic that it lacks.
+    pub fn spell<'a>(
+        &self,
+        module: &'a Module,
+    ) -> Result<std::result::Result<Cow<'a, Module>, String>> {
+        let mut spelled = Cow::Borrowed(module);
+        for (at, function) in module.functions.iter().enumerate() {
+            for (index, instruction) in function.body.iter().enumerate() {
+                let name = instruction.op.name();
+                // A release refuses an intrinsic with a wrong type only if it knows that intrinsic.
+                if Vocabulary::NEWER_INTRINSICS.contains(&&*name)
+                    && self.accepts(
+                        &format!("call void @{name}()"),
+                        &format!("declare void @{name}()"),
+                    )?
+                {
+                    return Ok(Err(format!("this release has no {name}")));
+                }
+                let sample = match instruction.op {
+                    _ if instruction.flags == Flags::NONE => continue,
+                    Op::Math(Math::Or) => "or disjoint i8 %a, 1",
+                    Op::Math(Math::ZExt) => "zext nneg i8 %a to i16",
+                    Op::Math(Math::UiToFp) => "uitofp nneg i8 %a to float",
+                    Op::Math(Math::Trunc) => "trunc nuw i8 %a to i1",
+                    Op::ICmp(_) => "icmp samesign ult i8 %a, 1",
+                    Op::GetElementPtr(_) if instruction.flags.has(Flags::NUW) => {
+                        "getelementptr nuw i8, ptr null, i8 %a"
+                    }
+                    _ => continue,
+                };
+                if !self.accepts(sample, "")? {
+                    spelled.to_mut().functions[at].body[index].flags = Flags::NONE;
+                }
+            }
+        }
+        Ok(Ok(spelled))
+    }
+
+    /// Runs llc on one adapted module.
+    pub fn run(
+        &self,
+        module: &Module,
+        config: LlcConfig,
+        more: &[&str],
+    ) -> Result<std::result::Result<Output, LlcFailure>> {
+        let text = module.print(self.common.pointers);
+        let output = self.common.llc.run(&[&config.arguments()[..], more].concat(), &text)?;
+        Ok(output.map_err(|failure| LlcFailure::of(&failure)))
+    }
+
+    /// Compiles adapted modules that this release can read, and gives up after `max_deaths`.
+    pub fn compile(
+        &self,
+        modules: &[&Module],
+        config: LlcConfig,
+        max_deaths: usize,
+    ) -> Result<Vec<Compiled>> {
+        let mut arguments = [&config.arguments()[..], &["-filetype=obj"]].concat();
+        arguments.extend(SURVIVE_GAPS.iter().filter(|_| config.is_global_isel));
+        let mut compiled: Vec<_> = modules.iter().map(|_| Compiled::Untried).collect();
+        for piece in self.common.batch(&arguments, modules, max_deaths)? {
+            match piece {
+                Piece::Passed(numbers, output) => {
+                    let object = self.object(&output)?;
+                    for number in numbers {
+                        let functions = 0..modules[number].functions.len();
+                        let names: Vec<_> =
+                            functions.map(|at| compile::symbol(number, at)).collect();
+                        compiled[number] = object.link(&names).into();
+                    }
+                    // A function's first remark is what would have ended llc.
+                    for (number, gap) in output.stderr.lines().rev().filter_map(remark) {
+                        compiled
+                            .get_mut(number)
+                            .into_iter()
+                            .for_each(|own| *own = Compiled::Failed(gap.clone()));
+                    }
+                }
+                // The failure may be that of SelectionDAG, standing in.
+                Piece::Failed(number, failure) => {
+                    compiled[number] = match failure.stderr.lines().find_map(remark) {
+                        Some((_, gap)) => Compiled::Failed(gap),
+                        None => failed(&failure),
+                    };
+                }
+            }
+        }
+        Ok(compiled)
+    }
+
+    pub fn object<'a>(&self, output: &'a Output) -> Result<Object<'a>> {
+        let why = || {
+            wavediff_llvm::Error::Broken(self.common.llc.path.clone(), "it wrote no object".into())
+        };
+        Ok(Object::parse(&output.stdout).ok_or_else(why)?)
+    }
+}
+
+impl From<std::result::Result<Code, String>> for Compiled {
+    fn from(linked: std::result::Result<Code, String>) -> Compiled {
+        linked.map_or_else(Compiled::Unsupported, Compiled::Code)
+    }
+}
+
+/// A diagnostic that declines a program on purpose is no bug.
+fn failed(failure: &Failure) -> Compiled {
+    let declined = failure.message().and_then(|message| message.split_once("unsupported call"));
+    let declined = declined.map(|_| "llc does not support a call between these conventions".into());
+    let reason = declined.or_else(|| compile::unreadable(failure));
+    reason.map_or_else(|| Compiled::Failed(LlcFailure::of(failure)), Compiled::Unsupported)
+}
+
+/// The program that GlobalISel gave up on, and why.
+fn remark(line: &str) -> Option<(usize, LlcFailure)> {
+    let function = line.rsplit_once("(in function: ")?.1.trim_end_matches(')');
+    let number = function.rsplit_once('_')?.1.parse().ok()?;
+    let message = line.split_once(":0:0: ")?.1;
+    let other = || LlcFailure {
+        kind: Kind::CompileFailure,
+        pass: None,
+        trigger: Some(Trigger::Unselectable(gist(message.split(':').next().unwrap_or_default()))),
+        message: format!("fails to compile it: {message}"),
+        is_gap: true,
+    };
+    Some((number, LlcFailure::gap(message, Kind::CompileFailure).unwrap_or_else(other)))
+}

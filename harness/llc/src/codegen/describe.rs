@@ -1,0 +1,262 @@
+//! Turns reduced faults into findings, probing for the configurations and the pass at fault.
+
+use std::sync::Arc;
+
+use wavediff_core::{
+    Blame, Cause, Details, Evidence, Finding, Grade, Judgement, Kind, Lane, LlcConfig, Mode,
+    ProgramReproducer, Reproducer, Result, Severity, Stage, Trigger, gist,
+};
+use wavediff_ir::Module;
+
+use super::compiler::LlcFailure;
+use super::values::{self, ValueUse};
+use super::{Case, Codegen, CodegenFault, Needs, Problem, checks};
+use crate::document::IR_HINT;
+use crate::machine::runner::Mismatch;
+use crate::machine::trials::{Effort, Search};
+use crate::trigger::Operations;
+
+/// A reduced fault, and what probing has shown of it.
+struct Probed<'a> {
+    /// In the most usual configuration that has it, so that its name does not depend on which met it.
+    fault: &'a CodegenFault,
+    /// Each configuration that has it.
+    configs: Vec<LlcConfig>,
+    /// As it is compiled.
+    module: Module,
+}
+
+impl Codegen {
+    pub(super) fn findings(&self, reduced: &[CodegenFault]) -> Result<Vec<Arc<Finding>>> {
+        let mut cases = Vec::new();
+        for fault in reduced {
+            for config in LlcConfig::ALL {
+                let mut case = fault.retry(fault.case.module.clone(), config);
+                // The other selector has the same fault only if the same input shows it.
+                if config.is_global_isel != fault.case.config.is_global_isel {
+                    case.search.effort = Effort::Repeating;
+                }
+                cases.push(case);
+            }
+        }
+        let (judgements, mut findings) = (self.judge_all(&cases)?, Vec::new());
+        for (fault, judgements) in reduced.iter().zip(judgements.chunks(LlcConfig::ALL.len())) {
+            let mut alike = Vec::new();
+            for (config, judgement) in LlcConfig::ALL.into_iter().zip(judgements) {
+                match judgement {
+                    _ if config == fault.case.config => alike.push(fault),
+                    Judgement::Fault(other) if is_alike(fault, other) => alike.push(other),
+                    _ => {}
+                }
+            }
+            let configs = alike.iter().map(|each| each.case.config).collect();
+            let module = self.adapt(&fault.case.module)?.expect("it was compiled");
+            let probed = Probed { fault: alike[0], configs, module };
+            let finding = match &probed.fault.problem {
+                Problem::Wrong(mismatch) => self.wrong_result(&probed, mismatch)?,
+                Problem::Failed(failure) => self.failure(&probed, failure)?,
+            };
+            let broken = match fault.problem {
+                Problem::Wrong(_) => self.broken_use(&fault.case)?,
+                Problem::Failed(_) => None,
+            };
+            let needs = match (&fault.problem, broken) {
+                (Problem::Failed(LlcFailure { is_gap: true, .. }), _) => Needs::Message,
+                (_, Some(broken)) => Needs::Values(broken),
+                _ => Needs::Operations(Box::new(Operations::of(&fault.case.module))),
+            };
+            let needs = (fault.case.config, needs);
+            findings.push(self.known.learn(
+                self.symptom(fault),
+                needs,
+                self.kills_tool(fault),
+                finding,
+            ));
+        }
+        Ok(findings)
+    }
+
+    /// The first use of values in the case that is miscompiled by itself.
+    fn broken_use(&self, case: &Case) -> Result<Option<ValueUse>> {
+        let (uses, config) = (ValueUse::all_in(&case.module), case.config);
+        let mut is_broken = self.probed_uses.lock().expect("no job panicked");
+        let (mut owners, mut probes) = (Vec::new(), Vec::new());
+        for &each in uses.iter().filter(|&&each| !is_broken.contains_key(&(each, config))) {
+            for module in each.probes() {
+                owners.push(each);
+                probes.push(Case { module, config, search: Search::default() });
+            }
+        }
+        for (owner, judgement) in owners.into_iter().zip(self.judge_all(&probes)?) {
+            *is_broken.entry((owner, config)).or_default() |= is_wrong(&judgement);
+        }
+        Ok(uses.into_iter().find(|&each| is_broken[&(each, config)]))
+    }
+
+    fn wrong_result(&self, probed: &Probed, mismatch: &Mismatch) -> Result<Finding> {
+        let Probed { fault, module, .. } = probed;
+        let config = fault.case.config;
+        let cause = match self.broken_use(&fault.case)? {
+            Some(broken) => {
+                Cause::new(config.selector(), Kind::WrongResult, Trigger::part(broken.to_string()))
+            }
+            None => self.cause_in_operations(probed)?,
+        };
+        let mut input = module.print(self.compiler.common.pointers);
+        if !mismatch.arguments.is_empty() {
+            let hints: Vec<_> =
+                mismatch.arguments.iter().map(|bits| format!("{bits:#x}")).collect();
+            input = format!("{IR_HINT} {}\n{input}", hints.join(", "));
+        }
+        let reproducer = ProgramReproducer {
+            counterexample: Some(mismatch.example.clone()),
+            listing: self.assembly(module, config)?.map(|lines| lines.join("\n")),
+            ..self.reproducer(config, &cause)
+        };
+        let details = Details {
+            ours: mismatch.example.expected.clone(),
+            theirs: format!("compiles this to wrong code with {config}"),
+            reason: "The simulated code gives a result that the IR does not allow.".into(),
+            extent: probed.extent(),
+            reproducer: Reproducer::Program(reproducer),
+        };
+        let grade = Grade(Blame::Llvm, Evidence::Simulator, Severity::High);
+        Ok(self.target.finding(self.name(), cause, grade, (Mode::Ll, input), details))
+    }
+
+    fn cause_in_operations(&self, Probed { fault, configs, module }: &Probed) -> Result<Cause> {
+        let (config, operations) = (fault.case.config, Operations::of(&fault.case.module));
+        let is_shared = configs.iter().any(|each| each.is_global_isel != config.is_global_isel);
+        let needs_optimizer = !configs.contains(&LlcConfig { is_optimized: false, ..config });
+        let pass =
+            if needs_optimizer { self.first_bad_pass(fault, module, is_shared)? } else { None };
+        // A pass sees registers, so the type belongs to the cause only if another type is right.
+        let retyped = pass.as_ref().and_then(|_| values::retyped(&fault.case.module));
+        let other_selector = LlcConfig { is_global_isel: !config.is_global_isel, ..config };
+        let retry = |module: &Module| {
+            [config, other_selector].map(|each| fault.retry(module.clone(), each))
+        };
+        let retyped = Vec::from_iter(retyped.iter().flat_map(retry));
+        let name = match self.judge_all(&retyped)?.iter().any(is_wrong) {
+            true => operations.name_without_type(),
+            false => operations.name(),
+        };
+        let stage =
+            pass.map_or(if is_shared { Stage::Isel } else { config.selector() }, Stage::Pass);
+        let cause = Cause::new(stage, Kind::WrongResult, Trigger::part(name));
+        Ok(Cause { config: (!config.is_optimized).then_some(config), ..cause })
+    }
+
+    fn failure(&self, probed: &Probed, failure: &LlcFailure) -> Result<Finding> {
+        let config = probed.fault.case.config;
+        // Whether a release aborts or exits where GlobalISel gives up, a batch cannot tell.
+        let alone = self.compiler.run(&probed.module, config, &["-filetype=obj"])?.err();
+        let LlcFailure { kind, message, .. } = alone.as_ref().unwrap_or(failure);
+        let pass = failure.pass.as_deref().filter(|pass| !is_selector(pass)).map(gist);
+        let trigger = match (&failure.trigger, &pass) {
+            (Some(trigger), _) => trigger.clone(),
+            (None, None) => Trigger::part(Operations::of(&probed.fault.case.module).name()),
+            (None, Some(_)) => Trigger::part(format!("after-{}", config.selector())),
+        };
+        let cause = Cause::new(pass.map_or(config.selector(), Stage::Pass), *kind, trigger);
+        let details = Details {
+            ours: "valid IR".into(),
+            theirs: format!("{message:.300}, with {config}"),
+            reason: "llc must compile valid IR.".into(),
+            extent: probed.extent(),
+            reproducer: Reproducer::Program(self.reproducer(config, &cause)),
+        };
+        let is_mild = failure.is_gap || *kind == Kind::CompileFailure;
+        let grade = Grade(
+            Blame::Llvm,
+            Evidence::Law,
+            if is_mild { Severity::Medium } else { Severity::High },
+        );
+        let input = probed.module.print(self.compiler.common.pointers);
+        Ok(self.target.finding(self.name(), cause, grade, (Mode::Ll, input), details))
+    }
+
+    fn reproducer(&self, config: LlcConfig, cause: &Cause) -> ProgramReproducer {
+        ProgramReproducer {
+            command: self.compiler.common.command(&config.arguments()),
+            config: Some(config),
+            pass: if let Stage::Pass(pass) = &cause.stage { Some(pass.clone()) } else { None },
+            ..ProgramReproducer::default()
+        }
+    }
+
+    /// The instructions and labels of an adapted module.
+    pub(super) fn assembly(
+        &self,
+        module: &Module,
+        config: LlcConfig,
+    ) -> Result<Option<Vec<String>>> {
+        let output = self.compiler.run(module, config, &[])?.ok();
+        Ok(output.map(|output| checks::statements(&String::from_utf8_lossy(&output.stdout))))
+    }
+
+    /// The first optional pass with which the code is wrong, unless that is the selector. A pass
+    /// on IR counts only if both selectors go wrong, as it may just have led one to its own bug.
+    fn first_bad_pass(
+        &self,
+        fault: &CodegenFault,
+        module: &Module,
+        is_shared: bool,
+    ) -> Result<Option<String>> {
+        let case = fault.retry(module.clone(), fault.case.config);
+        let names: Vec<_> = module.functions.iter().map(|function| &function.name).collect();
+        let attempt = |limit: usize| -> Result<Option<(bool, String)>> {
+            let arguments = ["-filetype=obj", &format!("-opt-bisect-limit={limit}")];
+            let Ok(output) = self.compiler.run(module, case.config, &arguments)? else {
+                return Ok(None);
+            };
+            let compiled = self.compiler.object(&output)?.link(&names).into();
+            let is_wrong = matches!(self.simulate(&case, module, compiled), Judgement::Fault(_));
+            Ok(Some((is_wrong, output.stderr)))
+        };
+        let Some((true, log)) = attempt(i32::MAX as usize - 1)? else { return Ok(None) };
+        let passes: Vec<&str> = passes(&log).collect();
+        let selector = passes.iter().position(|pass| is_selector(pass)).map_or(0, |at| at + 1);
+        let (mut right, mut wrong) = (if is_shared { 0 } else { selector }, passes.len());
+        if !matches!(attempt(right)?, Some((false, _))) {
+            return Ok(None);
+        }
+        while right + 1 < wrong {
+            let middle = right.midpoint(wrong);
+            *if matches!(attempt(middle)?, Some((true, _))) { &mut wrong } else { &mut right } =
+                middle;
+        }
+        Ok(passes.get(right).filter(|pass| !is_selector(pass)).map(|pass| gist(pass)))
+    }
+}
+
+fn is_alike(fault: &CodegenFault, other: &CodegenFault) -> bool {
+    let is_same_selector = fault.case.config.is_global_isel == other.case.config.is_global_isel;
+    match (&fault.problem, &other.problem) {
+        (Problem::Wrong(a), Problem::Wrong(b)) => is_same_selector || a.example == b.example,
+        (Problem::Failed(a), Problem::Failed(b)) => (&a.trigger, &a.pass) == (&b.trigger, &b.pass),
+        _ => false,
+    }
+}
+
+/// The passes in the log of `-opt-bisect-limit`.
+fn passes(log: &str) -> impl Iterator<Item = &str> {
+    let entries = log.lines().filter(|line| line.starts_with("BISECT: "));
+    entries.filter_map(|line| Some(line.split_once(") ")?.1.rsplit_once(" on ")?.0))
+}
+
+/// Releases name a pass by its title or by its option.
+fn is_selector(pass: &str) -> bool {
+    let pass = pass.to_lowercase().replace(['-', ' '], "");
+    ["instructionselect", "irtranslator", "amdgpuisel"].iter().any(|name| pass.contains(name))
+}
+
+impl Probed<'_> {
+    fn extent(&self) -> String {
+        self.configs.iter().map(LlcConfig::to_string).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn is_wrong(judgement: &Judgement<CodegenFault>) -> bool {
+    matches!(judgement, Judgement::Fault(CodegenFault { problem: Problem::Wrong(_), .. }))
+}

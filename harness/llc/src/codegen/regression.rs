@@ -1,0 +1,131 @@
+//! Drafts the `.ll` tests of a finding. None records code that the simulator has not passed.
+
+use wavediff_core::{Finding, Judgement, Kind, Lane, LlcConfig, ProgramTest, Result};
+use wavediff_ir::Module;
+use wavediff_llvm::Step;
+
+use super::{Codegen, checks};
+
+impl Codegen {
+    pub(super) fn regression_tests(
+        &self,
+        finding: &Finding,
+        is_good_here: bool,
+    ) -> Result<Vec<ProgramTest>> {
+        let mut cases = self.cases_of(finding)?;
+        cases.truncate(LlcConfig::ALL.len());
+        let (Some(config), Some(case)) = (finding.reproducer().config(), cases.first()) else {
+            return Ok(Vec::new());
+        };
+        let Ok(module) = self.adapt(&case.module)? else { return Ok(Vec::new()) };
+        let program = module.print(self.compiler.common.pointers);
+        let pipeline = self.compiler.common.pipeline(&config.arguments());
+        let test = |checks: String, origin: Option<String>| ProgramTest {
+            pipeline: pipeline.clone(),
+            body: format!("; CHECK-LABEL: {{{{^}}}}f:\n{checks}{program}"),
+            origin,
+        };
+        if finding.kind != Kind::WrongResult {
+            let mut to_object = test(String::new(), None);
+            let step = &mut to_object.pipeline.steps[0];
+            step.arguments.insert(0, "-filetype=obj".into());
+            let arguments = ["-t", "-"].map(Into::into).into();
+            to_object.pipeline.steps.push(Step {
+                tool: "llvm-objdump",
+                arguments,
+                must_fail: false,
+                passes_on_stderr: false,
+            });
+            to_object.body = format!("; CHECK: .text {{{{.*}}}} f\n{program}");
+            return Ok(vec![test(String::new(), None), to_object]);
+        }
+        let judgements = self.judge_all(&cases)?;
+        let is_right = |config: LlcConfig| {
+            let mut all = cases.iter().zip(&judgements);
+            all.any(|(case, judgement)| {
+                case.config == config && matches!(judgement, Judgement::Agreed)
+            })
+        };
+        if is_good_here {
+            let code =
+                if is_right(config) { self.entry_code(&module, config)? } else { Vec::new() };
+            return Ok(expectations(&code).into_iter().map(|checks| test(checks, None)).collect());
+        }
+        let mut tests = Vec::new();
+        // Unoptimized code is mostly copies, on which the selectors will never agree.
+        let sibling = LlcConfig { is_global_isel: !config.is_global_isel, ..config };
+        if config.is_optimized && is_right(sibling) {
+            let origin =
+                format!("The checks are the code of {sibling}, which is right in the simulator.");
+            let expectations = expectations(&self.entry_code(&module, sibling)?);
+            tests.extend(expectations.into_iter().map(|checks| test(checks, Some(origin.clone()))));
+        }
+        let mut right = Vec::new();
+        for other in LlcConfig::ALL.into_iter().filter(|&other| is_right(other)) {
+            right.extend(self.entry_code(&module, other)?);
+        }
+        let origin = "The check forbids the faulty sequence, and does not prove other code right.";
+        let prohibitions = prohibitions(&self.entry_code(&module, config)?, &right);
+        tests.extend(prohibitions.map(|checks| test(checks, Some(origin.into()))));
+        Ok(tests)
+    }
+
+    /// The statements after the entry's label.
+    fn entry_code(&self, module: &Module, config: LlcConfig) -> Result<Vec<String>> {
+        let statements = self.assembly(module, config)?.unwrap_or_default();
+        let is_own = |statement: &String| !statement.ends_with(':') || statement.contains("BB");
+        Ok(statements.into_iter().skip(1).take_while(is_own).collect())
+    }
+}
+
+/// Check lines that ask for right code: in any order, in order, and to the letter.
+fn expectations(code: &[String]) -> Vec<String> {
+    let significant: Vec<&str> =
+        code.iter().map(String::as_str).filter(|each| checks::is_significant(each)).collect();
+    if significant.is_empty() {
+        return Vec::new();
+    }
+    let patterns = checks::captured(&significant);
+    let follows: Vec<bool> = (0..code.len())
+        .filter(|&at| checks::is_significant(&code[at]))
+        .map(|at| at > 0 && checks::is_significant(&code[at - 1]))
+        .collect();
+    let lines = |patterns: &[String], directive: &dyn Fn(usize) -> &'static str| -> String {
+        patterns
+            .iter()
+            .enumerate()
+            .map(|(at, each)| format!("; {}: {each}\n", directive(at)))
+            .collect()
+    };
+    let in_order = |at: usize| if follows[at] { "CHECK-NEXT" } else { "CHECK" };
+    let literal: Vec<String> =
+        significant.iter().map(|&each| checks::anchored(each.into())).collect();
+    let has_branch =
+        significant.iter().any(|each| each.contains("branch") || each.contains("exec"));
+    let mut ways = Vec::new();
+    ways.extend((!has_branch).then(|| lines(&patterns, &|_| "CHECK-DAG")));
+    // Comments on blocks and registers stand between the instructions of some code.
+    ways.extend([
+        lines(&patterns, &in_order),
+        lines(&patterns, &|_| "CHECK"),
+        lines(&literal, &in_order),
+    ]);
+    ways
+}
+
+/// Forbids the stretch of `wrong` that has every instruction whose like no right code has.
+fn prohibitions(wrong: &[String], right: &[String]) -> [String; 2] {
+    let shapes = |code: &[String]| -> Vec<String> {
+        code.iter()
+            .filter(|each| checks::is_significant(each))
+            .map(|each| checks::shape(each))
+            .collect()
+    };
+    let (wrong, right) = (shapes(wrong), shapes(right));
+    let is_suspect = |shape: &String| !right.contains(shape);
+    let first = wrong.iter().position(is_suspect).unwrap_or(0);
+    let last = wrong.iter().rposition(is_suspect).map_or(wrong.len(), |last| last + 1);
+    // The second also steps over waits, labels and comments.
+    let gaps = ["{{[[:space:]]+}}", "{{(.|[[:space:]])+}}"];
+    gaps.map(|gap| format!("; CHECK-NOT: {}\n", wrong[first..last].join(gap)))
+}

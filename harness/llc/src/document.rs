@@ -1,0 +1,49 @@
+//! The programs of a user's `.ll` file, and the comments that steer `check`.
+
+use wavediff_core::{Document, Error, Located, Result};
+use wavediff_ir::Module;
+
+/// The numbers in a comment that starts so are tried as the first input.
+pub const IR_HINT: &str = "; try:";
+
+/// A function as the entry of a module with all that it calls, or why it cannot be judged.
+pub struct Program {
+    pub place: String,
+    pub name: String,
+    pub module: std::result::Result<Module, String>,
+}
+
+impl Program {
+    pub fn locate<Case>(&self, case: std::result::Result<Case, String>) -> Located<Case> {
+        Located::new(&self.place, Some(&self.name), case)
+    }
+}
+
+pub fn programs(document: Document) -> Result<Vec<Program>> {
+    let name = document.name;
+    let parsed = wavediff_ir::parse(&document.text()?)
+        .map_err(|error| Error::Input(format!("{name}:{}", error.line), error.reason))?;
+    let program = |line: usize, function: &str, module| Program {
+        place: format!("{name}:{line}: @{:.80}", function.escape_debug()),
+        name: function.into(),
+        module,
+    };
+    let mut programs = Vec::new();
+    for (at, (function, &line)) in parsed.module.functions.iter().zip(&parsed.lines).enumerate() {
+        programs.push(program(line, &function.name, Ok(parsed.module.extract(at))));
+    }
+    for refusal in &parsed.refusals {
+        programs.push(program(refusal.line, &refusal.function, Err(refusal.reason.clone())));
+    }
+    Ok(programs)
+}
+
+/// The numbers in the comments that start with `mark`.
+pub fn hints(text: &str, mark: &str) -> Vec<u64> {
+    let lines = text.lines().filter_map(|line| line.trim_start().strip_prefix(mark));
+    let number = |word: &str| match word.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => word.parse::<i128>().ok().map(|number| number as u64),
+    };
+    lines.flat_map(|line| line.split([' ', '\t', ','])).filter_map(number).take(1024).collect()
+}

@@ -1,0 +1,11 @@
+//! The lanes that test llc. [`codegen`], [`mir`] and [`ptx`] never import each other; the other
+//! modules are what they share.
+
+mod capture;
+pub mod codegen;
+pub mod compile;
+mod document;
+pub mod machine;
+pub mod mir;
+pub mod ptx;
+mod trigger;

@@ -1,0 +1,201 @@
+//! The cases of a `.mir` file: a user's, or the input of a finding.
+
+use std::collections::BTreeSet;
+
+use wavediff_ir::Module;
+
+use super::judge::is_illegal;
+use super::machine::{self, Entry, Machine};
+use super::tools::{self, LEGALIZER, Phase};
+use super::{Case, Given, Mir, OPTIMIZERS, Program, compare, trace};
+use wavediff_core::Document;
+
+use crate::machine::abi;
+use crate::machine::trials::{Effort, Search};
+use wavediff_core::Located;
+use wavediff_core::{Error, Result};
+
+/// Names the one pass to try.
+pub const PASS: &str = "# pass:";
+/// Says that the IR section is what the functions compute on the generation of that chip.
+pub const MEANING: &str = "# the IR is its meaning on:";
+/// The numbers after it are tried as the first input.
+pub const HINT: &str = "# try:";
+
+const MAX_FUNCTIONS: usize = 2000;
+const MAX_LINES: usize = 5000;
+
+/// What a function lets us do.
+enum Fitness {
+    Legal,
+    NeedsLegalizer,
+    Unreadable(String),
+}
+
+fn comment<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(mark)).map(str::trim)
+}
+
+/// Its convention, and the bits of its result.
+fn signature(ir: &str, name: &str) -> (String, u32) {
+    let (plain, quoted) = (format!("@{name}("), format!("@\"{name}\"("));
+    let mut definitions = ir.lines().filter(|line| line.starts_with("define"));
+    let head = definitions.find_map(|line| line.split_once(&plain).or(line.split_once(&quoted)));
+    let words: Vec<_> = head.unwrap_or_default().0.split_whitespace().collect();
+    let is_keyword = |word: &&&str| {
+        (word.starts_with("amdgpu_") || **word == "fastcc")
+            && word.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_')
+    };
+    let bits = match words.last().map(|word| word.trim_end_matches('>')) {
+        _ if words.iter().any(|word| ["zeroext", "signext"].contains(word)) => 32,
+        Some("i8") => 8,
+        Some("i1") => 1,
+        // Vectors of these may leave the upper half of a register undefined too.
+        Some("i16" | "half" | "bfloat") if !words.iter().any(|w| ["<2", "<4"].contains(w)) => 16,
+        _ => 32,
+    };
+    (words.iter().find(is_keyword).copied().unwrap_or_default().into(), u32::MAX >> (32 - bits))
+}
+
+fn obstacle(machine: &Machine) -> Option<String> {
+    let has = |part: &str| machine.body.iter().any(|line| line.contains(part));
+    let is_generic = |line: &String| machine::opcode(line).is_some_and(|op| op.starts_with("G_"));
+    Some(match () {
+        () if machine.body.len() > MAX_LINES => format!("it has more than {MAX_LINES} lines"),
+        () if machine.body.is_empty() => "it has no body".into(),
+        () if has("INLINEASM") => "inline assembly is refused, as it can read other files".into(),
+        () if machine.body.iter().any(is_generic) => "it has generic instructions".into(),
+        () if has("@") => "it calls a function or refers to a global".into(),
+        () => return None,
+    })
+}
+
+fn is_ssa(machine: &Machine) -> bool {
+    let results = machine.body.iter().flat_map(|line| machine::registers(machine::sides(line).0));
+    let results: Vec<_> = results.collect();
+    machine.setting("isSSA") != Some("false")
+        && !results.is_empty()
+        && results.iter().collect::<BTreeSet<_>>().len() == results.len()
+}
+
+impl Mir {
+    pub(super) fn read_cases(&self, document: Document) -> Result<Vec<Located<Case>>> {
+        let (name, text) = (document.name, document.text()?);
+        let refuse = |line: usize, why: String| Error::Input(format!("{name}:{line}"), why);
+        let file = machine::split(&text).map_err(|(line, why)| refuse(line, why.into()))?;
+        let is_assembly = |line: &str| line.split_whitespace().take(2).eq(["module", "asm"]);
+        if let Some(at) = text.lines().position(is_assembly) {
+            return Err(refuse(
+                at + 1,
+                "`module asm` is refused, as it can read other files".into(),
+            ));
+        } else if let Some(entry) = file.functions.get(MAX_FUNCTIONS) {
+            return Err(refuse(entry.line, format!("more than {MAX_FUNCTIONS} functions")));
+        }
+        let named = match comment(&text, PASS).filter(|_| self.named.is_empty()) {
+            Some(pass) if pass == LEGALIZER || OPTIMIZERS.contains(&pass) => {
+                vec![(pass.into(), Phase::Ssa)]
+            }
+            Some(pass) => {
+                let why = format!("this LLVM has no machine pass '{:.80}'", pass.escape_debug());
+                vec![(pass.into(), self.tools.stage(pass)?.ok_or(Error::Input(name.into(), why))?)]
+            }
+            None => self.named.clone(),
+        };
+        let hints = crate::document::hints(&text, HINT);
+        let search = Search { effort: Effort::Checking, hints };
+        let meanings = self.meanings(&text, &file.ir);
+        let (mut cases, mut functions) = (Vec::new(), Vec::new());
+        for Entry { name: function, line, mut machine } in file.functions {
+            let place = format!("{name}:{line}: {:.80}", function.escape_debug());
+            let result_mask;
+            (machine.convention, result_mask) = signature(&file.ir, &function);
+            let meaning = meanings.position(&function).map(|at| meanings.extract(at));
+            let meaning = meaning.filter(|module| {
+                module.functions.len() == 1
+                    && abi::adapt(module, self.isa.generation()).as_ref() == Ok(module)
+            });
+            match obstacle(&machine) {
+                Some(why) => cases.push(Located::new(&place, Some(&function), Err(why))),
+                None => {
+                    functions.push(((place, function), Given { machine, meaning, result_mask }))
+                }
+            }
+        }
+        let fitness = self.fitness(functions.iter().map(|(_, given)| &given.machine).collect())?;
+        if let [Fitness::Unreadable(why), ..] = &fitness[..]
+            && fitness.iter().all(|each| matches!(each, Fitness::Unreadable(_)))
+        {
+            return Err(Error::Input(functions.remove(0).0.0, why.clone()));
+        }
+        for (((place, function), given), fitness) in functions.into_iter().zip(fitness) {
+            let is_exact = comment(&text, PASS).is_some();
+            let own = match fitness {
+                Fitness::Unreadable(why) => vec![Err(why)],
+                Fitness::Legal => ways(given, &[], &named, is_exact),
+                Fitness::NeedsLegalizer => ways(given, &[LEGALIZER], &named, is_exact),
+            };
+            let searching = |case| Case { search: search.clone(), ..case };
+            cases.extend(
+                own.into_iter()
+                    .map(|case| Located::new(&place, Some(&function), case.map(searching))),
+            );
+        }
+        Ok(cases)
+    }
+
+    fn meanings(&self, text: &str, ir: &str) -> Module {
+        let chip = comment(text, MEANING).and_then(wavediff_isa::Chip::named);
+        let own = wavediff_isa::Chip::named(&self.target.chip);
+        let holds = chip.zip(own).is_some_and(|(chip, own)| chip.generation == own.generation);
+        let parsed = holds.then(|| wavediff_ir::parse(ir).ok()).flatten();
+        parsed.map(|parsed| parsed.module).unwrap_or_default()
+    }
+
+    fn fitness(&self, machines: Vec<&Machine>) -> Result<Vec<Fitness>> {
+        let jobs: Vec<_> =
+            machines.into_iter().map(|each| (tools::run_pass("none"), each)).collect();
+        let read: Vec<_> = self.tools.transform(&jobs, usize::MAX)?.into_iter().flatten().collect();
+        let runnable = read.iter().flatten().map(|machine| compare::runnable(machine.renumbered()));
+        let runnable: Vec<_> = runnable.collect();
+        let jobs: Vec<_> =
+            runnable.iter().map(|each| (tools::tail("-O0", LEGALIZER), each)).collect();
+        let mut finished = self.tools.finish(&jobs)?.into_iter().flatten();
+        let fitness = read.iter().map(|read| match read.as_ref().map(|_| finished.next()) {
+            Err(failure) => Fitness::Unreadable(trace::unreadable(failure)),
+            Ok(Some(Err(failure))) if is_illegal(&failure) => Fitness::NeedsLegalizer,
+            Ok(_) => Fitness::Legal,
+        });
+        Ok(fitness.collect())
+    }
+}
+
+/// Each pass on the function as it is and, unless `is_exact`, on what the earlier ones leave.
+fn ways(
+    given: Given,
+    prelude: &[&str],
+    named: &[(String, Phase)],
+    is_exact: bool,
+) -> Vec<std::result::Result<Case, String>> {
+    let is_ssa = is_ssa(&given.machine);
+    let after = |passes: &[&str]| Case::new(Program::Given(given.clone()), passes);
+    let defaults: BTreeSet<_> = OPTIMIZERS.into_iter().chain([LEGALIZER]).collect();
+    let defaults: Vec<_> = defaults.into_iter().map(|pass| (pass.into(), Phase::Ssa)).collect();
+    let mut ways = Vec::new();
+    for (pass, stage) in if named.is_empty() { &defaults } else { named } {
+        match stage {
+            Phase::Ssa if !is_ssa => {
+                ways.push(Err("it is not in SSA form; name a later pass with --pass".into()))
+            }
+            Phase::Late if is_ssa => ways.push(Err(format!("{pass} does not work on SSA form"))),
+            Phase::Ssa if pass != LEGALIZER => {
+                ways.push(Ok(after(prelude).then(pass, *stage)));
+                let positions = (1..OPTIMIZERS.len()).filter(|&at| OPTIMIZERS[at] == pass);
+                let chains = positions.filter(|_| !is_exact).map(|at| [prelude, &OPTIMIZERS[..at]]);
+                ways.extend(chains.map(|chain| Ok(after(&chain.concat()).then(pass, *stage))));
+            }
+            _ => ways.push(Ok(after(&[]).then(pass, *stage))),
+        }
+    }
+    ways
+}

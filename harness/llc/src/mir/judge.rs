@@ -1,0 +1,193 @@
+//! Runs what the passes left, and finds the first one that turned right code into wrong.
+
+use wavediff_llvm::Failure;
+
+use super::machine::Machine;
+use super::tools::{self, LEGALIZER, Phase};
+use super::trace::{Change, Stop, Trace, refusal};
+use super::{Mir, MirFault, Origin, Problem, Program, compare};
+use crate::compile;
+use crate::machine::object::Code;
+use crate::machine::runner::{Mismatch, Outcome};
+use crate::machine::trials::Trials;
+use wavediff_core::Judgement;
+use wavediff_core::Result;
+
+#[derive(Clone)]
+enum Behaviour {
+    Right,
+    Wrong(Mismatch),
+    Uncompilable(Failure),
+    Unknown(String),
+}
+
+/// A state of a function, with the level of the tail that finishes it.
+type State<'a> = (&'static str, &'a Machine);
+
+/// llc says so of a copy from a vector register to a scalar one.
+pub fn is_illegal(failure: &Failure) -> bool {
+    failure.stderr.contains("illegal")
+}
+
+impl Trace<'_> {
+    fn fault(&self, at: usize, before: &Machine, problem: Problem) -> Judgement<MirFault> {
+        let mut case = self.case.clone();
+        let earlier = self.changes.iter().map(|change| change.at).filter(|&other| other < at);
+        // Where llc stops selecting depends on whether the legalizer comes first.
+        let first = (at > 0 && case.passes[0] == LEGALIZER).then_some(0);
+        let mut kept: Vec<_> = first.into_iter().chain(earlier).chain([at]).collect();
+        kept.dedup();
+        case.passes = kept.iter().map(|&at| case.passes[at].clone()).collect();
+        case.prelude = kept.len() - 1;
+        if let Problem::Wrong(_, mismatch) = &problem {
+            case.search.hints.clone_from(&mismatch.arguments);
+        }
+        Judgement::Fault(MirFault { case, before: before.clone(), problem })
+    }
+
+    /// Whether a change is the legalizer's, of input whose meaning no part of LLVM had a hand in.
+    fn answers_to_meaning(&self, change: &Change) -> bool {
+        let is_selected = matches!(self.case.program, Program::Generated(_, Origin::Selected));
+        let is_first = change.at == 0 && self.case.passes[0] == LEGALIZER;
+        is_first && self.meaning.is_some() && !is_selected
+    }
+
+    /// The input of the first change and the output of each. Where there is no right input to
+    /// clear the tail of blame, another tail follows.
+    fn states(&self) -> Vec<State<'_>> {
+        let first = &self.changes[0];
+        let all = [&first.before].into_iter().chain(self.changes.iter().map(|each| &each.after));
+        let second = self.answers_to_meaning(first).then_some(("-O2", &first.after));
+        all.map(|machine| ("-O0", machine)).chain(second).collect()
+    }
+
+    /// `behaviours` are those of `states`.
+    fn blame(&self, behaviours: &[Behaviour]) -> Judgement<MirFault> {
+        use Behaviour::{Right, Uncompilable, Unknown, Wrong};
+        let mut obstacle = None;
+        for (change, sides) in self.changes.iter().zip(behaviours.windows(2)) {
+            let has_no_side = self.answers_to_meaning(change) && !matches!(sides[0], Right);
+            let fault = |problem| self.fault(change.at, &change.before, problem);
+            let wrong = |how: &Mismatch| fault(Problem::Wrong(change.after.clone(), how.clone()));
+            // Without a meaning, each pass is measured by its own input.
+            let is_measure = self.meaning.is_none() && matches!(sides[0], Wrong(_));
+            let why = match (if is_measure { &Right } else { &sides[0] }, &sides[1]) {
+                _ if change.at < self.case.prelude => continue,
+                (Right, Right) => continue,
+                (Right, Wrong(mismatch)) => return wrong(mismatch),
+                (Right, Uncompilable(failure)) if self.case.stage == Phase::Ssa => {
+                    return fault(Problem::Uncompilable(failure.clone()));
+                }
+                (_, Wrong(mismatch))
+                    if has_no_side && matches!(behaviours.last(), Some(Wrong(_))) =>
+                {
+                    return wrong(mismatch);
+                }
+                (_, Uncompilable(failure)) if has_no_side && is_illegal(failure) => {
+                    return fault(Problem::Uncompilable(failure.clone()));
+                }
+                (Unknown(why), _) | (_, Unknown(why)) => why.clone(),
+                (Uncompilable(failure), Right) if is_illegal(failure) => format!(
+                    "it cannot run without {LEGALIZER}, so that pass's output was only verified"
+                ),
+                (_, Uncompilable(failure)) | (Uncompilable(failure), Right) => {
+                    format!("llc cannot finish it: {}", refusal(failure))
+                }
+                _ => "the code is wrong before the pass".into(),
+            };
+            obstacle = Some(why);
+        }
+        obstacle.map_or(Judgement::Agreed, Judgement::Unsupported)
+    }
+
+    /// The judgement, given that of the passes that ran to their end.
+    fn conclude(&self, so_far: Judgement<MirFault>) -> Judgement<MirFault> {
+        match (&self.stop, so_far) {
+            (Some(Stop::Untried), _) => Judgement::Untried,
+            (_, so_far @ Judgement::Fault(_)) | (None, so_far) => so_far,
+            (Some(Stop::Unsupported(why)), _) => Judgement::Unsupported(why.clone()),
+            (Some(Stop::Failed(_)), _) if self.done < self.case.prelude => {
+                Judgement::Unsupported("llc fails on it before the pass".into())
+            }
+            (Some(Stop::Failed(failure)), _) => {
+                self.fault(self.done, &self.current, Problem::Failed(failure.clone()))
+            }
+        }
+    }
+}
+
+impl Mir {
+    pub(super) fn attribute(&self, traces: &[Trace]) -> Result<Vec<Judgement<MirFault>>> {
+        let needs_running = |trace: &Trace| {
+            trace.judged_changes().next().is_some() && !matches!(trace.stop, Some(Stop::Untried))
+        };
+        // Where the meaning is known, a right end vouches for every pass before it.
+        let ends = traces.iter().map(|trace| {
+            let last = trace.changes.last().filter(|_| needs_running(trace));
+            last.filter(|_| trace.meaning.is_some()).map(|last| ("-O0", &last.after))
+        });
+        let ends = self.behaviours(traces, ends.map(Vec::from_iter).collect())?;
+        let suspects = traces.iter().zip(&ends).map(|(trace, end)| match end[..] {
+            [Behaviour::Right | Behaviour::Unknown(_)] => Vec::new(),
+            _ if needs_running(trace) => trace.states(),
+            _ => Vec::new(),
+        });
+        let all = self.behaviours(traces, suspects.collect())?;
+        let judge = |(trace, (end, all)): (&Trace, (&Vec<Behaviour>, &Vec<Behaviour>))| {
+            trace.conclude(match &end[..] {
+                [Behaviour::Unknown(why)] => Judgement::Unsupported(why.clone()),
+                _ => trace.blame(all),
+            })
+        };
+        Ok(traces.iter().zip(ends.iter().zip(&all)).map(judge).collect())
+    }
+
+    /// Of some states of each trace.
+    fn behaviours(&self, traces: &[Trace], states: Vec<Vec<State>>) -> Result<Vec<Vec<Behaviour>>> {
+        let mut owned = Vec::new();
+        for (trace, states) in traces.iter().zip(&states) {
+            owned.extend(states.iter().map(|&(level, machine)| {
+                let arguments = match trace.case.stage {
+                    Phase::Ssa => tools::tail(level, LEGALIZER),
+                    Phase::Late => tools::tail("-O2", trace.case.last_pass()),
+                };
+                (arguments, compare::runnable(machine.renumbered()))
+            }));
+        }
+        let jobs: Vec<_> = owned.iter().map(|(words, machine)| (words.clone(), machine)).collect();
+        let mut attempts = self.tools.finish(&jobs)?.into_iter().flatten();
+        let run = |(trace, states): (&Trace, &Vec<State>)| {
+            let module = trace.meaning.as_ref().filter(|_| !states.is_empty());
+            let lanes = self.isa.target.lanes();
+            let trials =
+                module.map(|module| (module, Trials::new(module, lanes, &trace.case.search)));
+            let mut earlier: Option<(&Machine, Code)> = None;
+            let behaviour = |(&(_, machine), attempt)| {
+                let code: Code = match attempt {
+                    Ok(Ok(code)) => code,
+                    Ok(Err(why)) => return Behaviour::Unknown(why),
+                    Err(failure) => {
+                        let why = compile::unreadable(&failure);
+                        return why.map_or(Behaviour::Uncompilable(failure), Behaviour::Unknown);
+                    }
+                };
+                let outcome = match (&trials, &earlier) {
+                    (Some((module, Ok(trials))), _) => {
+                        self.runner.run(&module.functions[0], trials, &code)
+                    }
+                    (Some((_, Err(why))), _) => Outcome::Unsupported(why.clone()),
+                    (None, Some((input, old))) => self.compare(trace.case, input, [old, &code]),
+                    (None, None) => Outcome::Agreed,
+                };
+                earlier = Some((machine, code));
+                match outcome {
+                    Outcome::Agreed => Behaviour::Right,
+                    Outcome::Wrong(mismatch) => Behaviour::Wrong(mismatch),
+                    Outcome::Unsupported(why) => Behaviour::Unknown(why),
+                }
+            };
+            states.iter().zip(attempts.by_ref()).map(behaviour).collect()
+        };
+        Ok(traces.iter().zip(&states).map(run).collect())
+    }
+}

@@ -1,0 +1,3 @@
+//! The lanes of llc, against the real LLVM 19 and 22.
+
+mod evaluator;

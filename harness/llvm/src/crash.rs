@@ -1,0 +1,92 @@
+//! How a tool died, from what it wrote last.
+
+use std::fmt;
+
+/// How a tool failed to finish.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Death {
+    /// With the failed assertion or fatal error, if it printed one.
+    Crash {
+        signal: Option<i32>,
+        message: Option<String>,
+    },
+    /// It reached an `llvm_unreachable`, or a sanitizer stopped it.
+    Reported {
+        message: String,
+        place: String,
+    },
+    Hang,
+}
+
+impl fmt::Display for Death {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Death::Hang => f.write_str("hangs"),
+            Death::Reported { message, place } => write!(f, "crashes at {place}: {message}"),
+            Death::Crash { signal, message } => {
+                f.write_str("crashes")?;
+                if let Some(signal) = signal {
+                    write!(f, " with signal {signal}")?;
+                }
+                message.iter().try_for_each(|message| write!(f, ": {message}"))
+            }
+        }
+    }
+}
+
+/// For a tool that did not succeed. Nothing if it only refused its input.
+pub(crate) fn death(signal: Option<i32>, stderr: &str) -> Option<Death> {
+    if let Some(death) = unreachable(stderr).or_else(|| sanitizer_report(stderr)) {
+        return Some(death);
+    }
+    if signal.is_none() && !stderr.contains("LLVM ERROR:") {
+        return None;
+    }
+    let message = stderr.lines().rev().find_map(|line| {
+        let start = line.find("Assertion `").or_else(|| line.find("LLVM ERROR:"))?;
+        Some(line[start..].into())
+    });
+    Some(Death::Crash { signal, message })
+}
+
+/// The file's name and the line, which do not depend on where LLVM was built.
+fn place(location: &str) -> String {
+    let name = location.rsplit('/').next().unwrap_or(location).trim_matches(['(', ')', '!']);
+    name.split(':').take(2).collect::<Vec<_>>().join(":")
+}
+
+/// `llvm_unreachable` prints its message, if it has one, and then its place.
+fn unreachable(stderr: &str) -> Option<Death> {
+    const MARK: &str = "UNREACHABLE executed";
+    let (before, after) = match stderr.strip_prefix(MARK) {
+        Some(after) => ("", after),
+        None => stderr.split_once(&format!("\n{MARK}"))?,
+    };
+    let location = after.lines().next().and_then(|rest| rest.strip_prefix(" at "));
+    let message = before.lines().next_back().unwrap_or(MARK).into();
+    Some(Death::Reported { message, place: place(location.unwrap_or("unknown")) })
+}
+
+/// A report names its error on its first line and in its summary. The place is the summary's, or
+/// that of the innermost frame.
+fn sanitizer_report(stderr: &str) -> Option<Death> {
+    if !stderr.contains("Sanitizer: ") {
+        return None;
+    }
+    let lines = || stderr.lines().map(str::trim_start);
+    let summary = lines().find_map(|line| line.strip_prefix("SUMMARY: "));
+    let opening = || {
+        let mut own = lines().filter(|line| line.starts_with("=="));
+        own.find_map(|line| Some(line.split_once("ERROR: ")?.1))
+    };
+    let (sanitizer, rest) = summary.or_else(opening)?.split_once(": ")?;
+    let error = rest.split(' ').find(|word| word.starts_with(char::is_alphabetic))?;
+    let mut places = summary.into_iter().chain(lines().filter(|line| line.starts_with("#0 ")));
+    let is_location = |word: &&str| {
+        let (file, line) = word.split_once(':').unwrap_or_default();
+        word.contains("+0x") || file.contains('.') && line.starts_with(char::is_numeric)
+    };
+    let location = places.find_map(|line| line.split(' ').find(is_location));
+    let message = format!("{sanitizer}: {error}");
+    Some(Death::Reported { message, place: place(location.unwrap_or("unknown")) })
+}

@@ -1,0 +1,292 @@
+//! The systematic part of a run: every form, with one or two edits at a time.
+//!
+//! The first form of each shape gets every class and boundary of every operand. The others differ
+//! from it only in their opcode, and get what tools tend to decide opcode by opcode.
+
+use rustc_hash::FxHashSet;
+use wavediff_isa::selector::{self, Kind};
+use wavediff_isa::{Access, CHIPS, Encoding, Field, Form, Instruction, Isa, Target};
+
+use super::choices::{
+    Depth, foreign_modifiers, literal_edits, modifier_edits, operand_edits, unused_field_edits,
+};
+use crate::case::{Case, McLane};
+use crate::catalog::{Catalog, PLAIN_LITERAL, last_fit, legal_baseline, shape};
+use crate::draft::{Draft, Edit, Flag, spell_registers};
+
+/// The cases of one of `parts` even shares of the sweep.
+pub fn share(catalog: &'static Catalog, lane: McLane, part: usize, parts: usize) -> Vec<Case> {
+    let mut cases = Vec::new();
+    let mut shapes = FxHashSet::default();
+    let (mut leaders, mut followers) = (0, 0);
+    let named = |form: &&'static Form| {
+        form.modifiers.iter().map(|m| (form.encoding, m.name)).collect::<Vec<_>>()
+    };
+    let known_modifiers = catalog.forms.iter().flat_map(named).collect();
+    for &form in &catalog.forms {
+        let draft = Draft { catalog, form, lane, edits: Vec::new() };
+        if part == 0 {
+            cases.push(draft.case());
+            let lacking = lacking(&draft, &known_modifiers).into_iter();
+            cases.extend(lacking.map(|edit| draft.with_edits(vec![edit]).case()));
+        }
+        let is_leader = shapes.insert(shape(form));
+        let turn = if is_leader { &mut leaders } else { &mut followers };
+        *turn += 1;
+        if *turn % parts == part {
+            let edits = if is_leader { thorough(&draft) } else { brief(&draft) };
+            cases.extend(edits.into_iter().map(|edits| draft.with_edits(edits).case()));
+        }
+    }
+    let foreign_opcodes = match lane {
+        McLane::Asm => foreign_opcodes(catalog.isa),
+        McLane::Bytes => opcode_numbers(catalog),
+    };
+    cases.extend(foreign_opcodes.into_iter().skip(part).step_by(parts));
+    cases
+}
+
+fn register(frame: &Instruction, lane: McLane, index: usize, selector: u16) -> Option<Edit> {
+    let value = frame.form.operands[index].value()?;
+    let registers = frame.source(value).registers;
+    Some(match lane {
+        McLane::Bytes => Edit::Selector(index, selector, false),
+        McLane::Asm if selector == selector::LITERAL => {
+            Edit::Token(index, format!("{PLAIN_LITERAL:#x}"))
+        }
+        McLane::Asm if selector == selector::FIRST_FLOAT => Edit::Token(index, "0.5".into()),
+        McLane::Asm => Edit::Token(
+            index,
+            spell_registers(frame.form.isa, value.half, selector, registers, false),
+        ),
+    })
+}
+
+fn sources(form: &Form) -> Vec<usize> {
+    let takes_scalars = |&index: &usize| {
+        let operand = &form.operands[index];
+        operand.access == Access::Read && operand.value().is_some_and(|value| value.class.has(0))
+    };
+    (0..form.operands.len()).filter(takes_scalars).collect()
+}
+
+/// A change of each modifier that keeps the instruction legal where that can be.
+fn one_of_each_modifier(draft: &Draft) -> Vec<Edit> {
+    let frame = draft.frame();
+    let first =
+        |setting| modifier_edits(&frame, setting, draft.lane, Depth::Classes).into_iter().next();
+    draft.form.modifiers.iter().filter_map(first).collect()
+}
+
+/// What the opcode lacks and its encoding has. Tables go wrong there one opcode at a time, so each
+/// is tried, and in the first unit.
+fn lacking(draft: &Draft, known_modifiers: &FxHashSet<(Encoding, &str)>) -> Vec<Edit> {
+    let is_known = |edit: &Edit| matches!(edit, Edit::Modifier(name, _) if known_modifiers.contains(&(draft.form.encoding, name)));
+    match draft.lane {
+        _ if draft.form.extension.is_some() => Vec::new(),
+        McLane::Asm => foreign_modifiers(draft.form).filter(is_known).collect(),
+        McLane::Bytes => unused_field_edits(draft.form).collect(),
+    }
+}
+
+fn brief(draft: &Draft) -> Vec<Vec<Edit>> {
+    let (form, frame, lane) = (draft.form, draft.frame(), draft.lane);
+    let is_base = form.extension.is_none();
+    let mut edits = one_of_each_modifier(draft);
+    edits.truncate(if is_base { usize::MAX } else { 2 });
+    for (index, operand) in form.operands.iter().enumerate() {
+        let Some(value) = operand.value().filter(|_| operand.access == Access::Read) else {
+            continue;
+        };
+        let has_flags = form.encoding.is_vector_alu() && form.words > 1;
+        let flags = Flag::ALL
+            .into_iter()
+            .filter(|flag| flag.field(value).exists() || (*flag == Flag::Neg && has_flags));
+        edits.extend(flags.map(|flag| Edit::Flag(index, flag)));
+        let selectors = [40, selector::FIRST_FLOAT, selector::LITERAL].into_iter();
+        edits.extend(
+            selectors
+                .filter(|&s| is_base && value.class.has(s))
+                .filter_map(|s| register(&frame, lane, index, s)),
+        );
+        if is_base && lane == McLane::Asm && value.class.has(selector::LITERAL) {
+            edits.extend(["2.5", "0x3f800000"].map(|token| Edit::Token(index, token.into())));
+        }
+    }
+    if is_base && lane == McLane::Asm {
+        edits.extend(foreign_modifiers(form).take(3));
+    }
+    edits.into_iter().map(|edit| vec![edit]).collect()
+}
+
+fn thorough(draft: &Draft) -> Vec<Vec<Edit>> {
+    let (form, frame, lane) = (draft.form, draft.frame(), draft.lane);
+    let depth = if form.extension.is_none() { Depth::Boundaries } else { Depth::Classes };
+    let mut single = Vec::new();
+    for index in 0..form.operands.len() {
+        single.extend(operand_edits(&frame, index, lane, depth));
+        single.extend(Flag::ALL.map(|flag| Edit::Flag(index, flag)));
+    }
+    for setting in form.modifiers.iter() {
+        single.extend(
+            modifier_edits(&frame, setting, lane, Depth::Boundaries)
+                .into_iter()
+                .take(if form.extension.is_some() { 24 } else { usize::MAX }),
+        );
+    }
+    match lane {
+        McLane::Asm => {
+            single.extend(foreign_modifiers(form));
+            single.extend(
+                form.modifiers.iter().map(|setting| Edit::Modifier(setting.name, String::new())),
+            );
+            single.extend((0..form.operands.len()).map(|index| Edit::Token(index, String::new())));
+            single.push(Edit::Mnemonic(form.opcode.name.into()));
+        }
+        McLane::Bytes => {
+            single.extend(unused_field_edits(form));
+            single.extend(unnamed_bits(form));
+            single.extend((1..frame.size()).map(Edit::Cut));
+            single.extend(literal_edits(depth).filter(|_| frame.has_literal()));
+        }
+    }
+    let mut edits: Vec<Vec<Edit>> = single.into_iter().map(|edit| vec![edit]).collect();
+    modifier_pairs(draft, &mut edits);
+    source_pairs(draft, depth, &mut edits);
+    edits
+}
+
+/// Modifiers in pairs, and each with the registers that it sizes at the top of their file.
+fn modifier_pairs(draft: &Draft, edits: &mut Vec<Vec<Edit>>) {
+    let modifiers = one_of_each_modifier(draft);
+    let required =
+        draft.form.modifiers.iter().filter(|m| m.is_required && draft.lane == McLane::Asm);
+    for omission in required.map(|setting| Edit::Modifier(setting.name, String::new())) {
+        edits.extend(modifiers.iter().map(|other| vec![other.clone(), omission.clone()]));
+    }
+    for (position, modifier) in modifiers.iter().enumerate() {
+        edits.extend(
+            modifiers[..position].iter().map(|earlier| vec![earlier.clone(), modifier.clone()]),
+        );
+        let (plain, frame) = (draft.frame(), draft.with_edits(vec![modifier.clone()]).frame());
+        for (index, operand) in draft.form.operands.iter().enumerate() {
+            let Some(value) = operand.value() else {
+                let lists = operand_edits(&frame, index, draft.lane, Depth::Classes)
+                    .into_iter()
+                    .filter(|_| operand.role == "vaddr");
+                edits.extend(lists.map(|edit| vec![modifier.clone(), edit]));
+                continue;
+            };
+            let (old, new) = (plain.source(value), frame.source(value));
+            if old.registers != new.registers || (index == 0 && draft.form.encoding.is_image()) {
+                let last = last_fit(draft.form.isa, Kind::Vgpr, new.registers);
+                let unresized = register(&plain, draft.lane, index, old.selector);
+                let others = last
+                    .and_then(|last| register(&frame, draft.lane, index, last))
+                    .into_iter()
+                    .chain(unresized);
+                edits.extend(others.map(|edit| vec![modifier.clone(), edit]));
+            }
+        }
+    }
+}
+
+/// Scalar values in pairs and triples, and constants with what qualifies them.
+fn source_pairs(draft: &Draft, depth: Depth, edits: &mut Vec<Vec<Edit>>) {
+    let (frame, lane) = (draft.frame(), draft.lane);
+    let sources = sources(draft.form);
+    let set = |index, selector| register(&frame, lane, index, selector);
+    let m0 = draft.form.isa.selectors.m0;
+    let pairs = [
+        (40, 44),
+        (40, 40),
+        (40, m0),
+        (40, selector::LITERAL),
+        (selector::LITERAL, selector::LITERAL),
+        (selector::VCC, 40),
+    ];
+    for (position, &second) in sources.iter().enumerate() {
+        for &first in &sources[..position] {
+            edits.extend(
+                pairs.iter().filter_map(|&(a, b)| Some(vec![set(first, a)?, set(second, b)?])),
+            );
+            if lane == McLane::Asm {
+                edits.extend(
+                    set(first, selector::LITERAL)
+                        .map(|a| vec![a, Edit::Token(second, "0x4321".into())]),
+                );
+            }
+        }
+        for constant in
+            [selector::FIRST_FLOAT, selector::LITERAL].into_iter().filter_map(|s| set(second, s))
+        {
+            let flags = [Flag::Neg, Flag::Abs].map(|flag| Edit::Flag(second, flag));
+            edits.extend(flags.map(|flag| vec![constant.clone(), flag]));
+        }
+        if lane == McLane::Bytes {
+            let with_literal = |edit| vec![Edit::Selector(second, selector::LITERAL, false), edit];
+            edits
+                .extend(literal_edits(depth).chain([Edit::Cut(4), Edit::Cut(1)]).map(with_literal));
+        }
+    }
+    edits.extend(
+        sources
+            .iter()
+            .zip([40, 44, 48, 52])
+            .map(|(&index, s)| set(index, s))
+            .collect::<Option<Vec<_>>>(),
+    );
+}
+
+fn unnamed_bits(form: &Form) -> impl Iterator<Item = Edit> {
+    let mut named = form.used;
+    form.fields.iter().for_each(|(_, field)| field.set(&mut named, !0));
+    let bits = (0..32 * u32::from(form.words)).map(|bit| Field::new(bit, 1));
+    bits.filter(move |bit| !bit.is_set(&named)).map(|bit| Edit::Unused("", bit, 1))
+}
+
+/// Every opcode number of every encoding, taken or not.
+fn opcode_numbers(catalog: &'static Catalog) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for form in catalog.groups.iter().map(|group| group[0]).filter(|form| form.extension.is_none())
+    {
+        let opcode = wavediff_isa::Bits::of(["op", "opx", "opm"].map(|name| form.field(name)));
+        // Operands that an opcode lacks must be zero for some tools.
+        for mut instruction in [catalog.baseline(form), Instruction::new(form, form.template)] {
+            for number in 0..=opcode.max() {
+                opcode.set(&mut instruction.words, number);
+                cases.push(Case::of_bytes(&instruction.bytes()));
+            }
+        }
+    }
+    cases
+}
+
+/// The opcodes of other chips that this one lacks, one of each name pattern.
+fn foreign_opcodes(isa: &'static Isa) -> Vec<Case> {
+    let mut families = FxHashSet::from_iter([isa.target.chip.family]);
+    let mut patterns = FxHashSet::default();
+    let mut cases = Vec::new();
+    let is_near = |chip: &&wavediff_isa::Chip| chip.generation.abs_diff(isa.generation()) <= 2;
+    for chip in CHIPS.iter().filter(is_near).filter(|chip| families.insert(chip.family)) {
+        let other = Isa::of(Target {
+            chip,
+            wave64: isa.target.wave64 || chip.generation < 10,
+            true16: isa.target.true16 && chip.generation >= 11,
+            takes_both_masks: false,
+        });
+        for opcode in other.opcodes().iter().filter(|opcode| isa.opcode(opcode.name).is_none()) {
+            let is_new = patterns.insert(crate::catalog::name_pattern(opcode.name));
+            let Some(baseline) =
+                is_new.then(|| other.forms_of(opcode).iter().find_map(legal_baseline)).flatten()
+            else {
+                continue;
+            };
+            let text = baseline.to_string();
+            // The modifiers of the other chip may be all that is wrong with it.
+            let bare = text.split(" dim:").next().filter(|_| isa.generation() < 10);
+            cases.push(Case::Text(bare.unwrap_or(&text).into()));
+        }
+    }
+    cases
+}

@@ -1,0 +1,6 @@
+//! Properties of wavediff's own code, and faults planted in it.
+
+mod every_form;
+mod mir;
+mod planted_faults;
+mod properties;
