@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 use wavediff_isa::selector::{self, Kind};
 use wavediff_isa::{
-    Counter, Counters, Effects, Extension, Flow, Form, Instruction, Isa, MemoryOperation, Modifier,
-    OperandKind, Part, RegisterAccess, Role, Setting, Space, Tag, Unit,
+    Counter, Counters, Effects, Extension, Flow, Form, Immediate, Instruction, Isa,
+    MemoryOperation, Modifier, OperandKind, Part, RegisterAccess, Role, Space, Tag, Unit,
 };
 
 use crate::class::{Class, Usage};
@@ -103,7 +103,7 @@ struct Traits {
     passes: u8,
     special: Special,
     /// `glc`, `sc0`, `sc1` and `scope`.
-    cache_bits: [Option<&'static Setting>; 2],
+    cache_bits: [Option<&'static Immediate>; 2],
     /// The matrix C is the destination, and SRC2 an index.
     is_sparse: bool,
 }
@@ -119,7 +119,7 @@ enum Special {
     SetReg,
     SetPriority,
     SendMessage,
-    Sdwa(&'static Setting),
+    Sdwa(&'static Immediate),
     ByteSelect,
     MixedFormats,
 }
@@ -329,7 +329,7 @@ impl Op {
         const DWORD: u32 = 6;
         let instruction = self.instruction;
         let (isa, simm16) = (instruction.form.isa, instruction.words[0] & 0xffff);
-        let is_set = |setting: &Setting| setting.bits.get(&instruction.words) != 0;
+        let is_set = |setting: &Immediate| setting.bits.get(&instruction.words) != 0;
         self.class.set(Class::COHERENT, traits.cache_bits.into_iter().flatten().any(is_set));
         if self.class.contains(Class::COHERENT | Class::STORE) {
             self.class

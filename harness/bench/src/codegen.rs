@@ -99,7 +99,7 @@ pub fn fptrunc(release: &str, count: usize) -> Result<()> {
         for (form, attribute, inputs) in [("scalar", "inreg", &boundaries), ("vector", "", &all)] {
             let body = "%r = fptrunc double %a to half ret half %r";
             let text = format!("define half @f(double {attribute} %a) {{ {body} }}");
-            let module = abi::adapt(&wavediff_ir::parse(&text)?.module, isa.generation())
+            let module = abi::adapt(&wavediff_ir::parse(&text)?.module, isa.target.chip.generation)
                 .map_err(|why| anyhow!(why))?;
             for config in LlcConfig::ALL.into_iter().filter(|config| config.is_optimized) {
                 let verdict =

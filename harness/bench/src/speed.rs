@@ -7,7 +7,7 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use wavediff_isa::{Instruction, Isa, Target, hex};
+use wavediff_isa::{Instruction, Isa, Modifier, Target, hex};
 use wavediff_llvm::{Build, Mc};
 use wavediff_mc::generate::random;
 use wavediff_mc::{Catalog, InstructionLane, McLane, Oracle};
@@ -22,7 +22,7 @@ fn mixed(chip: &str, count: usize) -> Result<Vec<Instruction>> {
         random::instruction(catalog, &mut Unstructured::new(&entropy)).ok()
     });
     // Small DPP8 selectors crash LLVM 22's disassembler.
-    let is_plain = |i: &Instruction| !i.is_optional() && i.setting("dpp8") != Some(255);
+    let is_plain = |i: &Instruction| !i.is_optional() && i.immediate(Modifier::Dpp8) != Some(255);
     Ok(instructions.flatten().filter(is_plain).take(count).collect())
 }
 

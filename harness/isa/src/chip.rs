@@ -6,7 +6,8 @@ pub struct Chip {
     pub aliases: &'static [&'static str],
     /// The table of AMD's data that describes it.
     pub family: &'static str,
-    /// 6 for GFX6, and so on. CDNA is 9.
+    /// 6 for GFX6, and so on. CDNA is 9. It is for showing and ordering chips, and for tables. What
+    /// a chip can do is in its [`crate::Features`].
     pub generation: u8,
 }
 
@@ -60,5 +61,14 @@ impl Chip {
         };
         let mut terms = chips.split(' ');
         terms.clone().any(is) && !terms.any(|term| term.strip_prefix('!').is_some_and(is))
+    }
+
+    /// The value in the first row whose chips, as [`Chip::is_among`] reads them, include this one.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such row.
+    pub fn choose<T: Copy>(&self, rows: &[(&str, T)]) -> T {
+        rows.iter().find(|(chips, _)| self.is_among(chips)).expect("a row for each chip").1
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::chip::Chip;
 use crate::table::{self, Opcode, Table};
+use crate::tags::Fact;
 
 pub(crate) const FILES: [&str; 4] = [
     include_str!("../tables/corrections.txt"),
@@ -12,11 +13,15 @@ pub(crate) const FILES: [&str; 4] = [
 
 /// A statement about some opcodes, looked up when their forms are built.
 pub(crate) struct Note {
-    pub is_tag: bool,
-    /// Tags, or operands to replace.
-    pub items: &'static str,
+    pub changes: Vec<Change>,
     pub opcodes: &'static str,
-    pub source: &'static str,
+}
+
+pub(crate) enum Change {
+    Fact(Fact),
+    /// `field:class:type`
+    Operand(&'static str),
+    RemoveOperand(&'static str),
 }
 
 #[derive(Default)]
@@ -93,8 +98,15 @@ pub(crate) fn apply(file: &'static str, chip: &Chip, table: &mut Table, notes: &
                 }))
             }
             "tag" | "operand" => {
-                let is_tag = action == "tag";
-                notes.notes.push(Note { is_tag, items: first, opcodes: second, source });
+                let change = |item: &'static str| match item.strip_prefix('-') {
+                    _ if action == "tag" => Change::Fact(Fact::parse(item, source)),
+                    Some(field) => Change::RemoveOperand(field),
+                    None => Change::Operand(item),
+                };
+                notes.notes.push(Note {
+                    changes: first.split(' ').map(change).collect(),
+                    opcodes: second,
+                });
             }
             "class" => drop(table.classes.insert(first, table::class(first, second))),
             "maybe-class" => {

@@ -60,12 +60,72 @@ features! {
     AGPRS "cdna1 cdna2 cdna3 cdna4";
     /// A tuple of vector registers starts at an even one.
     ALIGNED_VGPRS "cdna2 cdna3 cdna4";
+    /// `s_set_gpr_idx_on` makes M0 index the operands of any vector instruction.
+    VGPR_INDEX_MODE "8-9";
     /// A 16-bit operand may be either half of a vector register.
     TRUE16 "11+";
     /// LLVM 22 writes those halves as `v1.l` and `v1.h` by default.
     REAL_TRUE16 "11";
     /// Every 16-bit result leaves the other half alone. Elsewhere only opcodes with `op_sel` do.
     PRESERVED_HALVES "10+";
+    /// 1/(2 pi) is an inline constant.
+    INVERSE_TWO_PI "8+";
+    VOP3_LITERAL "10+";
+    /// A vector instruction may read two scalar values.
+    TWO_SCALAR_SOURCES "10+";
+    /// The halves of a dual instruction may read the same register.
+    DUAL_SHARED_SOURCES "12";
+
+    // Arithmetic.
+    /// Without it, f16 is only a format for storage.
+    HALF_ARITHMETIC "8+";
+    INTEGER_CLAMP "8+";
+    /// Float minima and maxima flush denormals if MODE says so.
+    MIN_MAX_FLUSH "9+";
+    /// Dot products flush their 16-bit factors.
+    DOT_FLUSH "9";
+    DOT_IGNORES_CLAMP "11+";
+    /// `v_sin` and `v_cos` take only a limited range.
+    NARROW_TRIGONOMETRY "6-8";
+    FREXP_OF_INFINITY_IS_NAN "6";
+    MAX_SETS_SCC_IF_EQUAL "12";
+    FP8_WITHOUT_NEGATIVE_ZERO "cdna3";
+
+    // Moves between lanes.
+    /// In `ds_permute_b32` and `ds_bpermute_b32`, each half of a wave64 keeps to itself.
+    PERMUTE_WITHIN_32_LANES "10-11";
+    /// `wave_shl` and its kin, and `row_bcast`.
+    DPP_WAVE_SHIFTS "8-9";
+    /// `row_share` and `row_xmask`.
+    DPP_ROW_SHARE "10+";
+    /// `row_newbcast`, which also works on 64 bits.
+    DPP_64 "cdna2 cdna3 cdna4";
+    /// The rotate and FFT modes of `ds_swizzle_b32`.
+    SWIZZLE_ROTATE "9+";
+
+    // Memory.
+    ADDR64 "6-7";
+    SIGNED_SMEM_OFFSET "9+";
+    /// The offset of a flat access uses every bit of its field, without a sign.
+    WIDE_FLAT_OFFSET "9";
+    SIGNED_FLAT_OFFSET "12";
+    /// One number gives both the data format and the numeric format of a buffer.
+    UNIFIED_BUFFER_FORMAT "10+";
+    FEWER_BUFFER_FORMATS "11+";
+    SNORM_OGL "6-7";
+    /// The addresses of an image need not be in consecutive registers.
+    NSA "10+";
+    /// The last of them may stand for all that are left.
+    PARTIAL_NSA "11+";
+    /// A message has an operation and a stream.
+    MESSAGE_OPERATIONS "6-10";
+
+    // LLVM's syntax.
+    /// `bound_ctrl:0` sets the bit, as `bound_ctrl:1` does.
+    BOUND_CTRL_ZERO_SETS "6-10";
+    /// The VCC of a carry need not be written out.
+    OPTIONAL_CARRY "10+";
+    NULL_FOR_OFF "11+";
 
     // Wait counters.
     /// Vector stores have a counter of their own (RDNA2 ISA 4.4).

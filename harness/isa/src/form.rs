@@ -9,10 +9,12 @@ use crate::bits::{Bits, Field, Words};
 use crate::constant::Format;
 use crate::data_type::DataType;
 use crate::isa::Isa;
+use crate::names::{Name, Role};
 use crate::notation::Notation;
 use crate::selector::{self, Class};
 use crate::size::Size;
 use crate::table::Opcode;
+use crate::tags::{Facts, Tag};
 
 macro_rules! encodings {
     ($($variant:ident $name:literal)+) => {
@@ -78,7 +80,7 @@ impl Extension {
 
 /// How firmly AMD's documents back a modifier on an opcode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Standing {
+pub enum Support {
     /// A manual says that it applies, at this place.
     Documented(&'static str),
     /// The encoding has the field, and we know no more.
@@ -148,8 +150,8 @@ pub struct Value {
     pub data_type: DataType,
     /// The part of the class that a tool may take or refuse.
     pub doubtful: Class,
-    /// The standing of `neg`, `abs` and `sext`.
-    pub standing: Standing,
+    /// The support of `neg`, `abs` and `sext`.
+    pub support: Support,
 }
 
 impl Value {
@@ -225,8 +227,8 @@ impl Value {
 
 /// A number in the instruction's bits: a modifier, or an immediate operand.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Setting {
-    pub name: &'static str,
+pub struct Immediate {
+    pub name: Name,
     pub bits: Bits,
     pub notation: Notation,
     /// The values that may be written. A negative one is stored in two's complement.
@@ -238,7 +240,7 @@ pub struct Setting {
     pub is_required: bool,
     /// Modifiers are written in rising order of rank.
     pub rank: u8,
-    pub standing: Standing,
+    pub support: Support,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -246,7 +248,7 @@ pub struct Setting {
 #[repr(u8)]
 pub enum OperandKind {
     Value(Value),
-    Immediate(Setting),
+    Immediate(Immediate),
     /// The literal word, which the opcode always has.
     Literal(Format),
     /// The word `off`, for an address that this form does without.
@@ -258,8 +260,7 @@ pub enum OperandKind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[repr(C, align(64))]
 pub struct Operand {
-    /// The name of its field in the longest encoding: `vdst`, `src1`, `soffset`.
-    pub role: &'static str,
+    pub role: Role,
     pub access: Access,
     pub kind: OperandKind,
 }
@@ -287,12 +288,13 @@ pub struct Form {
     pub identifying: Words,
     /// The bits that mean something in this form.
     pub used: Words,
+    /// The other bits for which a manual demands the value in the template.
+    pub required: Words,
     pub operands: Cow<'static, [Operand]>,
-    pub modifiers: Cow<'static, [Setting]>,
+    pub modifiers: Cow<'static, [Immediate]>,
     /// Every named field of the encoding, used by this form or not.
     pub fields: Vec<(&'static str, Field)>,
-    /// What `tables/legality.txt` says of the opcode, with the source.
-    pub tags: Vec<(&'static str, &'static str)>,
+    pub(crate) facts: Facts,
     /// Whether AMD's documents leave open that the chip has this form.
     pub is_optional: bool,
     pub(crate) shortcuts: crate::forms::Shortcuts,
@@ -305,35 +307,37 @@ impl Form {
         self.fields.iter().find(|(n, _)| *n == name).map_or(Field::NONE, |(_, field)| *field)
     }
 
-    pub fn modifier(&self, name: impl AsRef<str>) -> Option<&Setting> {
-        self.modifiers.iter().find(|modifier| modifier.name == name.as_ref())
+    pub fn modifier(&self, name: impl Into<Name>) -> Option<&Immediate> {
+        let name = name.into();
+        self.modifiers.iter().find(|modifier| modifier.name == name)
+    }
+
+    /// An immediate operand or a modifier.
+    pub fn immediate(&self, name: impl Into<Name>) -> Option<&Immediate> {
+        let name = name.into();
+        self.immediates().find(|immediate| immediate.name == name)
     }
 
     /// The immediate operands, then the modifiers.
-    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
+    pub fn immediates(&self) -> impl Iterator<Item = &Immediate> {
         let immediates = self.operands.iter().filter_map(|operand| match &operand.kind {
-            OperandKind::Immediate(setting) => Some(setting),
+            OperandKind::Immediate(immediate) => Some(immediate),
             _ => None,
         });
         immediates.chain(self.modifiers.iter())
     }
 
-    pub fn operand(&self, role: impl AsRef<str>) -> Option<&Operand> {
-        self.operands.iter().find(|operand| operand.role == role.as_ref())
+    pub fn operand(&self, role: Role) -> Option<&Operand> {
+        self.operands.iter().find(|operand| operand.role == role)
     }
 
-    pub fn has(&self, tag: crate::Tag) -> bool {
-        self.tag(tag.as_ref()).is_some()
+    /// The operands that hold a register or a constant.
+    pub fn values(&self) -> impl Iterator<Item = &Value> + Clone {
+        self.operands.iter().filter_map(Operand::value)
     }
 
-    /// The source of a tag, if the opcode has it.
-    pub fn tag(&self, name: &str) -> Option<&'static str> {
-        self.tags
-            .iter()
-            .find(|(tag, _)| {
-                tag.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
-            })
-            .map(|(_, source)| *source)
+    pub fn has(&self, tag: Tag) -> bool {
+        self.facts.has(tag)
     }
 }
 

@@ -5,9 +5,12 @@ use std::fmt;
 use arrayvec::ArrayVec;
 
 use crate::bits::Words;
-use crate::form::{Form, OperandKind, Setting, Standing, Value};
+use crate::features::Features;
+use crate::form::{Form, Immediate, OperandKind, Support, Value};
+use crate::names::{Modifier, Name, Role};
 use crate::selector::{self, Kind};
 use crate::size::Size;
+use crate::tags::{Answer, Tag};
 
 /// The bytes of one instruction.
 pub type Bytes = ArrayVec<u8, 20>;
@@ -41,7 +44,7 @@ pub(crate) struct Spelling {
 
 /// A register or constant operand, read out of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Source {
+pub struct Selection {
     pub selector: u16,
     pub kind: Kind,
     /// 0 for `off`.
@@ -56,29 +59,33 @@ impl Instruction {
     }
 
     #[inline(always)]
-    pub fn source(&self, value: &Value) -> Source {
+    pub fn selection(&self, value: &Value) -> Selection {
         let (selector, is_high_half) = value.get(&self.words);
         let registers = match value.size {
             _ if self.spelling.size != 0 && value.has_free_size() => self.spelling.size,
             Size::Fixed(registers) => registers,
             _ => value.size.registers(self.form, &self.words),
         };
-        Source { selector, kind: self.form.isa.selectors.kind(selector), registers, is_high_half }
+        Selection {
+            selector,
+            kind: self.form.isa.selectors.kind(selector),
+            registers,
+            is_high_half,
+        }
     }
 
-    /// The value of a modifier or immediate operand, if the form has it.
-    pub fn setting(&self, name: &str) -> Option<u32> {
-        Some(self.form.settings().find(|setting| setting.name == name)?.bits.get(&self.words))
+    /// The register or constant in an operand, if the form has it.
+    pub fn operand(&self, role: Role) -> Option<Selection> {
+        Some(self.selection(self.form.operand(role)?.value()?))
     }
 
-    /// The value of a modifier, if the form has it.
-    pub fn modifier(&self, modifier: crate::Modifier) -> Option<u32> {
-        self.setting(modifier.as_ref())
+    /// The value of an immediate operand or a modifier, if the form has it.
+    pub fn immediate(&self, name: impl Into<Name>) -> Option<u32> {
+        Some(self.form.immediate(name)?.bits.get(&self.words))
     }
 
-    /// The value of an immediate operand, if the form has it.
-    pub fn immediate(&self, role: crate::Role) -> Option<u32> {
-        self.setting(role.as_ref())
+    pub fn modifier(&self, modifier: Modifier) -> Option<u32> {
+        self.immediate(modifier)
     }
 
     #[inline]
@@ -123,12 +130,12 @@ impl Instruction {
         for operand in form.operands.iter() {
             match &operand.kind {
                 OperandKind::Value(value) => {
-                    let source = self.source(value);
+                    let source = self.selection(value);
                     let is_in_use = |other: &Value| {
-                        other.field == value.field && self.source(other).registers != 0
+                        other.field == value.field && self.selection(other).registers != 0
                     };
                     if source.registers == 0 {
-                        let shared = form.operands.iter().filter_map(|o| o.value()).any(is_in_use);
+                        let shared = form.values().any(is_in_use);
                         value.field.set(&mut used, if shared { !0 } else { 0 });
                     } else if source.kind == Kind::Literal {
                         literal_bits = literal_bits.max(value.format.bits());
@@ -150,9 +157,10 @@ impl Instruction {
         }
         let words = std::array::from_fn(|i| self.words[i] & used[i] | form.template[i] & !used[i]);
         let mut canonical = Instruction { words, ..*self };
-        for setting in form.settings() {
-            let value = setting.notation.normalize(form.isa, setting.bits.get(&canonical.words));
-            setting.bits.set(&mut canonical.words, value);
+        for immediate in form.immediates() {
+            let value =
+                immediate.notation.normalize(form.isa, immediate.bits.get(&canonical.words));
+            immediate.bits.set(&mut canonical.words, value);
         }
         if self.has_literal() {
             canonical.set_literal(self.literal() & if literal_bits == 16 { 0xffff } else { !0 });
@@ -163,14 +171,13 @@ impl Instruction {
     /// The same instruction with each literal that an inline constant can replace replaced.
     pub fn with_inline_constants(&self) -> Instruction {
         let mut short = *self;
-        for value in self.form.operands.iter().filter_map(|operand| operand.value()) {
+        for value in self.form.values() {
             let is_extended =
                 value.format == crate::constant::Format::Integer64 && self.literal() >> 31 != 0;
             if value.get(&self.words).0 == selector::LITERAL && !is_extended {
-                let inline = value.format.inline_for(
-                    value.format.literal_value(self.literal()),
-                    self.form.isa.generation() >= 8,
-                );
+                let bits = value.format.literal_value(self.literal());
+                let inline =
+                    value.format.inline_for(bits, self.form.isa.has(Features::INVERSE_TWO_PI));
                 inline.into_iter().for_each(|inline| value.set(&mut short.words, inline, false));
             }
         }
@@ -184,9 +191,8 @@ impl Instruction {
 
     /// Whether the fields that the form does not read hold the values that a manual demands.
     pub fn has_required_presets(&self) -> bool {
-        let form = self.form;
-        let vdst = form.field("vdst");
-        form.tag("required-presets").is_none() || vdst.get(&self.words) == vdst.get(&form.template)
+        (0..self.words.len())
+            .all(|i| (self.words[i] ^ self.form.template[i]) & self.form.required[i] == 0)
     }
 
     /// Whether it was written in a way that only some assemblers take, such as `noglc`.
@@ -202,18 +208,19 @@ impl Instruction {
     pub fn is_optional(&self) -> bool {
         let (form, words) = (self.form, &self.words);
         let is_optional_modifier =
-            |m: &Setting| m.standing == Standing::Optional && m.bits.get(words) != m.default;
+            |m: &Immediate| m.support == Support::Optional && m.bits.get(words) != m.default;
         let is_optional_value = |value: &Value| {
             let has_flag = [value.neg, value.abs, value.sext].iter().any(|flag| flag.is_set(words));
-            (has_flag && value.standing == Standing::Optional)
+            (has_flag && value.support == Support::Optional)
                 || value.doubtful.has(value.get(words).0)
         };
-        let has_unlisted_dim =
-            || form.tag("maybe-msaa").is_some() && self.setting("dim") >= Some(6);
+        let has_unlisted_dim = || {
+            form.facts.answer(Tag::Msaa) == Answer::Maybe && self.modifier(Modifier::Dim) >= Some(6)
+        };
         form.is_optional
             || self.spelling.is_ambiguous
             || form.modifiers.iter().any(is_optional_modifier)
-            || form.operands.iter().filter_map(|operand| operand.value()).any(is_optional_value)
+            || form.values().any(is_optional_value)
             || (form.encoding.is_image() && has_unlisted_dim())
     }
 }

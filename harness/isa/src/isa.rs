@@ -59,15 +59,6 @@ impl Isa {
         }))
     }
 
-    pub fn generation(&self) -> u8 {
-        self.target.chip.generation
-    }
-
-    /// Whether vector register tuples must start at an even register, as from CDNA2 on.
-    pub fn has_aligned_vgprs(&self) -> bool {
-        self.has(Features::ALIGNED_VGPRS)
-    }
-
     #[inline]
     pub fn has(&self, features: Features) -> bool {
         self.features.contains(features)

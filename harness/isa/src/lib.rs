@@ -41,6 +41,7 @@ mod rule;
 pub mod selector;
 mod size;
 mod table;
+mod tags;
 mod target;
 
 pub use bits::{Bits, Field, Words};
@@ -53,14 +54,16 @@ pub use effects::{
 };
 pub use features::Features;
 pub use form::{
-    Access, Coding, Encoding, Extension, Form, Half, Operand, OperandKind, Setting, Standing, Value,
+    Access, Coding, Encoding, Extension, Form, Half, Immediate, Operand, OperandKind, Support,
+    Value,
 };
-pub use instruction::{Bytes, Instruction, Source};
+pub use instruction::{Bytes, Instruction, Selection};
 pub use isa::Isa;
-pub use names::{Modifier, Role, Tag};
+pub use names::{Modifier, Name, Role};
 pub use notation::Notation;
-pub use parse::{Atom, Registers, Written, modifier_name};
+pub use parse::{Atom, Registers, Written};
 pub use rule::{Refusal, Rule};
 pub use size::Size;
 pub use table::{Layout, Opcode};
+pub use tags::Tag;
 pub use target::{FeatureSetting, Subtarget, Target, TargetError};

@@ -1,9 +1,9 @@
-//! The names that the tables give to operands, modifiers and properties of opcodes.
+//! The names of operands and modifiers.
 
-use strum::{AsRefStr, EnumString, IntoStaticStr};
+use strum::{EnumString, IntoStaticStr};
 
 /// An operand, by the name of its field in the longest encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, AsRefStr, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 #[rustfmt::skip]
 pub enum Role {
@@ -15,8 +15,24 @@ pub enum Role {
     Tgt, Vsrc0, Vsrc1, Vsrc2, Vsrc3,
 }
 
+impl Role {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// 0 for `src0`, and so on.
+    pub fn source_index(self) -> Option<u32> {
+        [Role::Src0, Role::Src1, Role::Src2].iter().position(|&role| role == self).map(|i| i as u32)
+    }
+
+    /// Some scalar instructions only read the register in their destination field.
+    pub fn is_destination(self) -> bool {
+        matches!(self, Role::Sdst | Role::Vdst | Role::Vdstx | Role::Vdsty)
+    }
+}
+
 /// A modifier, by its name in assembly, or its field's where assembly has several.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, AsRefStr, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 #[rustfmt::skip]
 pub enum Modifier {
@@ -26,41 +42,65 @@ pub enum Modifier {
     Glc, Slc, Dlc, Scc, Sc0, Sc1, Nt, Nv, Th, Scope,
     Offset, Offset0, Offset1, Gds, Lds, Tfe, Format, Idxen, Offen, Addr64, Swz,
     Dmask, Dim, Unorm, R128, A16, D16, Lwe, Da,
-    Done, Compr, Vm, RowEn, Simm16,
+    Done, Compr, Vm, RowEn,
 }
 
-impl PartialEq<Role> for &str {
-    fn eq(&self, role: &Role) -> bool {
-        *self == role.as_ref()
+impl Modifier {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The modifier, of any chip, whose text starts with `word`.
+    pub fn starting_with(word: &str) -> Option<Modifier> {
+        match word {
+            "mul" | "div" => Some(Modifier::Omod),
+            _ if crate::notation::is_dpp_name(word) => Some(Modifier::DppCtrl),
+            _ => {
+                let named = word.strip_prefix("no").unwrap_or(word).parse().ok();
+                named.filter(|named| !matches!(named, Modifier::Omod | Modifier::DppCtrl))
+            }
+        }
     }
 }
 
-/// A property of an opcode. The tables write it in lower case, with hyphens.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, AsRefStr, EnumString)]
-#[strum(serialize_all = "kebab-case")]
-#[rustfmt::skip]
-pub enum Tag {
-    // Implicit operands.
-    ReadsScc, WritesScc, ReadsExec, WritesExec, ReadsM0, WritesM0, ReadsVcc, ReadsPc, WritesPc,
-    ReadsFlatScratch, ReadsMemory, WritesMemory, WritesMode,
-    /// A vector instruction that runs whatever EXEC holds.
-    IgnoresExec,
-    /// M0 is added to the number of a register operand.
-    Relative,
+/// What an [`crate::Immediate`] is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Name {
+    Operand(Role),
+    Modifier(Modifier),
+}
 
-    // Kinds of instruction.
-    Branch, Conditional, EndsProgram, Message, WaveControl, Transcendental, Matrix, Dot,
-    Atomic, Sample, Bvh, Invalidate, WriteBack, Prefetch,
-    /// An atomic that takes two values and returns one.
-    CompareSwap,
-    /// Its data goes to LDS, or comes from there, without an `lds` modifier to say so.
-    DirectLds,
-    /// No wait counter follows it.
-    Uncounted,
-    /// Its result, or the data that it stores, is this half of a register.
-    LowHalf, HighHalf,
-    /// Its ADDR operand holds data.
-    DataInAddr,
-    /// Each source is a 32-bit float or either half of a register.
-    Mixed,
+impl Name {
+    #[inline]
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Name::Operand(role) => role.name(),
+            Name::Modifier(modifier) => modifier.name(),
+        }
+    }
+}
+
+/// A scalar load has its offset as an operand or as a modifier, and one name serves both.
+impl From<Role> for Name {
+    fn from(role: Role) -> Name {
+        if role == Role::Offset { Modifier::Offset.into() } else { Name::Operand(role) }
+    }
+}
+
+impl From<Modifier> for Name {
+    fn from(modifier: Modifier) -> Name {
+        Name::Modifier(modifier)
+    }
+}
+
+impl PartialEq<Modifier> for Name {
+    fn eq(&self, modifier: &Modifier) -> bool {
+        *self == Name::Modifier(*modifier)
+    }
+}
+
+impl std::fmt::Display for Name {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(self.as_str())
+    }
 }

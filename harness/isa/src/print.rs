@@ -3,10 +3,13 @@
 use std::fmt::Write;
 
 use crate::constant::{self, Format};
+use crate::features::Features;
 use crate::form::{Encoding, Half, OperandKind, Value};
-use crate::instruction::{Instruction, Source};
+use crate::instruction::{Instruction, Selection};
 use crate::isa::Isa;
+use crate::names::{Modifier, Role};
 use crate::selector::{Kind, VGPR};
+use crate::tags::Tag;
 
 pub(crate) fn push_decimal(out: &mut String, value: i64) {
     if value < 0 {
@@ -92,17 +95,17 @@ impl Instruction {
     }
 
     /// Some opcodes leave `op_sel` out where the register halves say it all.
-    fn hides(&self, modifier: &crate::Setting) -> bool {
+    fn hides(&self, modifier: &crate::Immediate) -> bool {
         let is_silent = || {
             self.spelling.omits_op_sel
-                || (self.form.tag("silent-op_sel").is_some() && !self.spelling.omits_halves)
+                || (self.form.has(Tag::SilentOpSel) && !self.spelling.omits_halves)
         };
-        if modifier.name != "op_sel" || !is_silent() {
+        if modifier.name != Modifier::OpSel || !is_silent() {
             return false;
         }
         let mut words = self.words;
-        for value in self.form.operands.iter().filter_map(|operand| operand.value()) {
-            if let (Half::Bit(bit), Kind::Vgpr) = (value.half, self.source(value).kind) {
+        for value in self.form.values() {
+            if let (Half::Bit(bit), Kind::Vgpr) = (value.half, self.selection(value).kind) {
                 bit.set(&mut words, 0);
             }
         }
@@ -118,21 +121,21 @@ impl Instruction {
         let isa = self.form.isa;
         match (&self.form.operands[index].kind, symbol) {
             (OperandKind::Value(value), _) => self.print_value(out, value, symbol),
-            (OperandKind::Immediate(setting), Some(symbol)) if setting.is_label() => {
+            (OperandKind::Immediate(immediate), Some(symbol)) if immediate.is_label() => {
                 out.push_str(symbol);
             }
-            (OperandKind::Immediate(setting), _)
-                if self.spelling.is_negative && setting.notation == crate::Notation::Small =>
+            (OperandKind::Immediate(immediate), _)
+                if self.spelling.is_negative && immediate.notation == crate::Notation::Small =>
             {
-                push_decimal(out, (setting.bits.get(&self.words) as i16).into());
+                push_decimal(out, (immediate.bits.get(&self.words) as i16).into());
             }
-            (OperandKind::Immediate(setting), _) => {
-                setting.print(out, isa, setting.bits.get(&self.words), &self.words);
+            (OperandKind::Immediate(immediate), _) => {
+                immediate.print(out, isa, immediate.bits.get(&self.words), &self.words);
             }
             (OperandKind::Literal(_), Some(symbol)) => out.push_str(symbol),
             (OperandKind::Literal(format), _) => self.print_fixed_literal(out, *format),
             (OperandKind::Off, _)
-                if self.spelling.has_null && self.form.operands[index].role == "saddr" =>
+                if self.spelling.has_null && self.form.operands[index].role == Role::Saddr =>
             {
                 out.push_str("null")
             }
@@ -166,7 +169,7 @@ impl Instruction {
 
     #[inline]
     fn print_value(&self, out: &mut String, value: &Value, symbol: Option<&str>) {
-        let source = self.source(value);
+        let source = self.selection(value);
         let [neg, abs, sext] = [value.neg, value.abs, value.sext].map(|f| f.is_set(&self.words));
         // `-1` would be another constant, where `neg(1)` is this one with the bit set.
         let (open, close) = match (neg, abs) {
@@ -182,7 +185,13 @@ impl Instruction {
         out.push_str(close);
     }
 
-    fn print_source(&self, out: &mut String, value: &Value, source: Source, symbol: Option<&str>) {
+    fn print_source(
+        &self,
+        out: &mut String,
+        value: &Value,
+        source: Selection,
+        symbol: Option<&str>,
+    ) {
         let (isa, format) = (self.form.isa, value.format);
         match source.kind {
             _ if source.registers == 0 => out.push_str("off"),
@@ -203,7 +212,7 @@ impl Instruction {
                 let word = self.literal() & if format.bits() == 16 { 0xffff } else { !0 };
                 let written = constant::Number::Integer(word.into());
                 let would_shrink = self.spelling.has_lit
-                    || format.convert(written, isa.generation() >= 8).inline.is_some();
+                    || format.convert(written, isa.has(Features::INVERSE_TWO_PI)).inline.is_some();
                 out.push_str(if would_shrink { "lit(" } else { "" });
                 push_hex(out, word.into());
                 out.push_str(if would_shrink { ")" } else { "" });

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use crate::features::Features;
 use crate::form::Form;
+use crate::tags::{Answer, Subject};
 
 macro_rules! rules {
     ($($variant:ident $name:literal $message:literal $($source:literal)?;)+) => {
@@ -10,6 +12,8 @@ macro_rules! rules {
         pub enum Rule { $($variant),+ }
 
         impl Rule {
+            pub(crate) const ALL: &[Rule] = &[$(Rule::$variant),+];
+
             pub fn name(self) -> &'static str {
                 match self { $(Rule::$variant => $name),+ }
             }
@@ -102,7 +106,8 @@ impl Refusal {
     /// Where AMD states the rule: for this opcode if `tables/legality.txt` has it, else in general.
     pub fn source(&self) -> Option<&'static str> {
         let is_extended = self.form.is_some_and(|form| form.extension.is_some());
-        let tag = match self.rule {
+        let modifier = self.subject.parse().ok();
+        let subject = match self.rule {
             Rule::Class if self.value == "literal" && is_extended => {
                 return Some(
                     "RDNA2 ISA 6.8 and 6.9, RDNA3 ISA 7.2.2.3: the extension word takes the place of a literal",
@@ -113,7 +118,7 @@ impl Refusal {
                     && self.form.is_some_and(|form| {
                         form.encoding.is_vector_alu()
                             && form.words == 2
-                            && form.isa.generation() < 10
+                            && !form.isa.has(Features::VOP3_LITERAL)
                     }) =>
             {
                 return Some("Vega ISA 6.1: VOP3 cannot use a literal");
@@ -125,12 +130,19 @@ impl Refusal {
                     "RDNA3 ISA 7.2.2.1: input modifiers are for float inputs of the encodings that have them",
                 );
             }
-            Rule::Inapplicable if self.subject != "dpp_ctrl" => format!("no-{}", self.subject),
-            Rule::MissingModifier => format!("needs-{}", self.subject),
-            rule => format!("{}-{}", self.subject, rule.name()),
+            Rule::Inapplicable if self.subject != "dpp_ctrl" => modifier.map(Subject::Modifier),
+            Rule::MissingModifier => modifier.map(Subject::Needs),
+            Rule::ReservedValue => self.form.zip(modifier).and_then(|(form, modifier)| {
+                Some(Subject::Reserved(modifier, form.modifier(modifier)?.reserved_bits))
+            }),
+            rule => Some(Subject::Rule(self.subject, rule)),
         };
-        match self.form.and_then(|form| form.tag(&tag)) {
-            Some(source) => Some(source).filter(|source| !source.starts_with("inferred")),
+        // A fact that allows a modifier is no reason to refuse it.
+        let expected =
+            if let Some(Subject::Modifier(_)) = subject { Answer::No } else { Answer::Yes };
+        let fact = self.form.zip(subject).and_then(|(form, subject)| form.facts.about(subject));
+        match fact.filter(|fact| fact.answer == expected) {
+            Some(fact) => (!fact.is_inferred()).then_some(fact.source),
             None => self.rule.source(),
         }
     }

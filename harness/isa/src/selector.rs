@@ -2,6 +2,7 @@
 //!
 //! 0 to 511 are the hardware's 9-bit source codes. 512 to 767 stand for the accumulation registers.
 
+use crate::features::Features;
 use crate::target::Target;
 
 pub const VCC: u16 = 106;
@@ -141,20 +142,15 @@ pub struct Selectors {
 
 impl Selectors {
     pub(crate) fn new(target: Target) -> Selectors {
-        let generation = target.chip.generation;
-        let sgprs = match generation {
-            ..=7 => 104,
-            8..=9 => 102,
-            _ => 106,
-        };
-        let first_ttmp = if generation <= 8 { 112 } else { 108 };
-        let has_agprs = target.chip.family.starts_with("cdna");
+        let sgprs = target.chip.choose(&[("6-7", 104), ("8-9", 102), ("10+", 106)]);
+        let first_ttmp = target.chip.choose(&[("6-8", 112), ("9+", 108)]);
+        let has_agprs = target.chip.has(Features::AGPRS);
         let mut kinds = std::array::from_fn(|selector| match selector as u16 {
             s if s < sgprs => Kind::Sgpr,
             s if (first_ttmp..124).contains(&s) => Kind::Ttmp,
             ZERO..=208 => Kind::InlineInteger,
             FIRST_FLOAT..INVERSE_TWO_PI => Kind::InlineFloat,
-            INVERSE_TWO_PI if generation >= 8 => Kind::InlineFloat,
+            INVERSE_TWO_PI if target.chip.has(Features::INVERSE_TWO_PI) => Kind::InlineFloat,
             LITERAL => Kind::Literal,
             VGPR..AGPR => Kind::Vgpr,
             AGPR.. if has_agprs => Kind::Agpr,

@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 
 use crate::bits::{Field, Words};
+use crate::features::Features;
 use crate::form::Form;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -92,7 +93,7 @@ impl Form {
     /// the last entry holds all that are left over.
     pub fn address_groups(&self, words: &Words, fields: usize) -> ArrayVec<u8, 16> {
         let image = &self.shortcuts.image;
-        let is_grouped = self.isa.generation() >= 11;
+        let is_grouped = self.isa.has(Features::PARTIAL_NSA);
         if let Some(ray) = image.ray.filter(|_| is_grouped) {
             return ray[image.a16.get(words) as usize].iter().copied().collect();
         }

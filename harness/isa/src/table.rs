@@ -43,7 +43,7 @@ pub struct Opcode {
     pub name: &'static str,
     pub(crate) numbers: &'static str,
     pub(crate) operands: &'static str,
-    pub(crate) extensions: &'static str,
+    pub(crate) tags: &'static str,
     pub(crate) aliases: &'static str,
     /// The source of the correction that added the row, if AMD's data for the chip lacks it.
     pub added_by: Option<&'static str>,
@@ -57,7 +57,7 @@ impl Opcode {
             name: next(),
             numbers: next(),
             operands: next(),
-            extensions: next(),
+            tags: next(),
             aliases: next(),
             added_by: None,
             forms: OnceLock::new(),

@@ -4,7 +4,10 @@ use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Access, Coding, Encoding, Form, Instruction, Isa, OperandKind, Size, Words};
+use wavediff_isa::{
+    Access, Coding, Encoding, Features, Form, Instruction, Isa, Modifier, OperandKind, Role, Size,
+    Words,
+};
 
 /// No inline constant has these bits in any type.
 pub const PLAIN_LITERAL: u32 = 0x1234;
@@ -103,17 +106,17 @@ fn equality_compare(form: &'static Form) -> Option<&'static Form> {
 pub fn legal_baseline(form: &'static Form) -> Option<Instruction> {
     let mut words = form.template;
     form.field("en").set(&mut words, !0);
-    let choices = |name, values: &'static [u32]| {
-        let setting = form.modifier(name);
-        values[..if setting.is_some() { values.len() } else { 1 }]
+    let choices = |name: Modifier, values: &'static [u32]| {
+        let immediate = form.modifier(name);
+        values[..if immediate.is_some() { values.len() } else { 1 }]
             .iter()
-            .map(move |&v| (setting, v))
+            .map(move |&v| (immediate, v))
     };
-    let settings = choices("dim", &[0, 1, 2, 6, 7])
-        .flat_map(|dim| choices("dmask", &[1, 3]).map(move |dmask| [dim, dmask]));
-    let mut candidates = settings.map(|settings| {
-        for (setting, value) in settings {
-            setting.inspect(|setting| setting.bits.set(&mut words, value));
+    let immediates = choices(Modifier::Dim, &[0, 1, 2, 6, 7])
+        .flat_map(|dim| choices(Modifier::Dmask, &[1, 3]).map(move |dmask| [dim, dmask]));
+    let mut candidates = immediates.map(|immediates| {
+        for (immediate, value) in immediates {
+            immediate.inspect(|immediate| immediate.bits.set(&mut words, value));
         }
         with_plain_operands(form, words)
     });
@@ -134,8 +137,8 @@ pub fn with_plain_operands(form: &'static Form, mut words: Words) -> Instruction
                 let registers = value.size.registers(form, &words);
                 // Dual instructions must keep to different banks and parities.
                 next_vector = match operand.role {
-                    "vdsty" => 3,
-                    "srcy0" => 6,
+                    Role::Vdsty => 3,
+                    Role::Srcy0 => 6,
                     _ => next_vector,
                 };
                 let file =
@@ -196,9 +199,9 @@ pub fn shape(form: &Form) -> u64 {
         (operand.role, value)
     };
     let operands: Vec<_> = form.operands.iter().map(operand).collect();
-    let settings: Vec<_> =
-        form.settings().map(|s| (s.name, std::mem::discriminant(&s.notation))).collect();
-    wavediff_core::quick_hash((form.encoding, form.extension, form.words, operands, settings))
+    let immediates: Vec<_> =
+        form.immediates().map(|s| (s.name, std::mem::discriminant(&s.notation))).collect();
+    wavediff_core::quick_hash((form.encoding, form.extension, form.words, operands, immediates))
 }
 
 /// The selector that puts an operand's registers at the very end of the file that `kind` names.
@@ -206,7 +209,7 @@ pub fn last_fit(isa: &Isa, kind: Kind, registers: u8) -> Option<u16> {
     let (_, first, size) = isa.selectors.file(kind)?;
     let start = size.checked_sub(registers.max(1).into())?;
     let alignment = match kind {
-        Kind::Vgpr | Kind::Agpr => 1 + u16::from(registers > 1 && isa.has_aligned_vgprs()),
+        Kind::Vgpr | Kind::Agpr => 1 + u16::from(registers > 1 && isa.has(Features::ALIGNED_VGPRS)),
         _ => u16::from(registers).next_power_of_two().min(4),
     };
     Some(first + start - start % alignment)
@@ -226,8 +229,9 @@ pub fn name_pattern(mnemonic: &str) -> String {
 
 /// Whether a 16-bit operand shares a wider literal. The syntax can write that only as two literals.
 pub fn has_no_text(instruction: &Instruction) -> bool {
-    let mut values = instruction.form.operands.iter().filter_map(|operand| operand.value());
+    let mut values = instruction.form.values();
     instruction.canonical().literal() > 0xffff
-        && values
-            .any(|v| v.format.bits() == 16 && instruction.source(v).selector == selector::LITERAL)
+        && values.any(|v| {
+            v.format.bits() == 16 && instruction.selection(v).selector == selector::LITERAL
+        })
 }

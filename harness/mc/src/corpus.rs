@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use wavediff_core::corpus::Corpus;
 use wavediff_core::{Mode, Result};
-use wavediff_isa::{CHIPS, Chip, Instruction, Isa, Target};
+use wavediff_isa::{CHIPS, Chip, Features, Instruction, Isa, Target};
 
 use crate::case::{Case, McLane};
 
@@ -31,10 +31,10 @@ pub fn cases_near(corpus: &Corpus, chip: &str) -> Result<Vec<Case>> {
 
 /// The feature sets that change a chip's syntax, its defaults first.
 pub fn variants(chip: &Chip) -> &'static [&'static str] {
-    match chip.generation {
-        ..10 => &[""],
-        10 => &["", "+wavefrontsize64"],
-        11 => &["", "-real-true16", "+wavefrontsize64", "-real-true16,+wavefrontsize64"],
+    match (chip.has(Features::TRUE16), chip.has(Features::REAL_TRUE16)) {
+        _ if !chip.has(Features::WAVE32) => &[""],
+        (false, _) => &["", "+wavefrontsize64"],
+        (_, true) => &["", "-real-true16", "+wavefrontsize64", "-real-true16,+wavefrontsize64"],
         _ => &["", "+real-true16", "+wavefrontsize64", "+real-true16,+wavefrontsize64"],
     }
 }

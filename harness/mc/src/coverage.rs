@@ -126,14 +126,14 @@ fn reachable(catalog: &Catalog, form: &'static Form) -> FxHashMap<usize, (String
             let mut changed = baseline;
             value.set(&mut changed.words, selector, false);
             try_change(changed, &|| {
-                format!("{} as {}", operand.role, form.isa.selectors.kind(selector).name())
+                format!("{} as {}", operand.role.name(), form.isa.selectors.kind(selector).name())
             });
         }
     }
     for modifier in form.modifiers.iter() {
         let mut changed = baseline;
         modifier.bits.set(&mut changed.words, modifier.default ^ 1);
-        try_change(changed, &|| modifier.name.into());
+        try_change(changed, &|| modifier.name.to_string());
     }
     points
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavediff_isa::program::{Assembler, Comments, SourceError, Statement, evaluate};
-use wavediff_isa::{Instruction, Isa, Setting};
+use wavediff_isa::{Immediate, Instruction, Isa};
 
 use wavediff_core::files::for_each_line;
 use wavediff_core::{Error, Result};
@@ -163,8 +163,8 @@ pub fn label_names(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The branch target of an instruction that has one.
-pub fn branch_target(instruction: &Instruction) -> Option<&'static Setting> {
-    instruction.form.settings().find(|setting| setting.is_label())
+pub fn branch_target(instruction: &Instruction) -> Option<&'static Immediate> {
+    instruction.form.immediates().find(|immediate| immediate.is_label())
 }
 
 /// Machine code for address 0.

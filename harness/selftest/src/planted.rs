@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use wavediff_core::{Finding, Lane, Result, Unit};
-use wavediff_isa::{Form, Isa, Standing};
+use wavediff_isa::{Form, Isa, Support};
 use wavediff_mc::generate::{self, SWEEP_UNITS, UNIT_SIZE};
 use wavediff_mc::judge::{Outcome, judge};
 use wavediff_mc::{Case, InstructionLane, McLane};
@@ -66,7 +66,7 @@ fn swapped_opcodes(first: &Form, second: &Form) -> Option<String> {
 
 fn dropped_modifier(form: &Form, choice: usize) -> Option<String> {
     let modifier = form.modifiers.get(choice % form.modifiers.len().max(1))?;
-    let is_droppable = modifier.standing != Standing::Optional && !modifier.is_required;
+    let is_droppable = modifier.support != Support::Optional && !modifier.is_required;
     is_droppable.then(|| format!("6+ | tag | no-{} | {}", modifier.name, form.opcode.name))
 }
 

@@ -62,7 +62,7 @@ pub fn is_twin(instruction: &Instruction, parsed: &Instruction) -> bool {
     parsed.to_string() == instruction.to_string()
         && match form.encoding {
             Encoding::Smrd => parsed.size() < instruction.size(),
-            Encoding::Smem => form.isa.generation() == 9 && form.is_optional,
+            Encoding::Smem => form.is_optional && form.field("soffset_en").exists(),
             _ => false,
         }
 }

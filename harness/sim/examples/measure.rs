@@ -43,7 +43,7 @@ fn speed() -> Result<()> {
 fn samples(isa: &'static Isa) -> impl Iterator<Item = Instruction> {
     isa.forms().filter(|form| form.partner.is_none()).filter_map(|form| {
         let mut words = form.template;
-        for (value, index) in form.operands.iter().filter_map(|operand| operand.value()).zip(0..) {
+        for (value, index) in form.values().zip(0..) {
             let choices = [256 + 32 * index, 512 + 32 * index, 16 * index, 128];
             value.set(
                 &mut words,

@@ -1,6 +1,6 @@
 //! Branches, hints, barriers, hardware registers and relative scalar moves.
 
-use wavediff_isa::{Instruction, Isa};
+use wavediff_isa::{Instruction, Isa, Role};
 
 use crate::error::Fault;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
@@ -64,10 +64,10 @@ pub fn barrier(instruction: &Instruction) -> Lowered {
         "s_barrier_wait" => Barrier::Wait,
         _ => return Err(Fault::OPCODE),
     };
-    let is_the_workgroups = match instruction.place("ssrc0") {
+    let is_the_workgroups = match instruction.place(Role::Ssrc0) {
         Ok(Place::Uniform(Uniform::Constant(id))) => id as i32 == -1,
         Ok(_) => false,
-        Err(_) => barrier != Barrier::Wait || instruction.number("simm16") as i16 == -1,
+        Err(_) => barrier != Barrier::Wait || instruction.number(Role::Simm16) as i16 == -1,
     };
     Ok(Box::new(move |wave| {
         match wave.launched {
@@ -81,7 +81,7 @@ pub fn barrier(instruction: &Instruction) -> Lowered {
 }
 
 pub fn lower(instruction: &Instruction) -> Lowered {
-    let immediate = instruction.number("simm16");
+    let immediate = instruction.number(Role::Simm16);
     let source = |role| instruction.place(role)?.uniform();
     match &instruction.name()[2..] {
         "endpgm" => action(|wave| wave.has_ended = true),
@@ -96,11 +96,11 @@ pub fn lower(instruction: &Instruction) -> Lowered {
         "getpc_b64" | "setpc_b64" | "swappc_b64" | "call_b64" => call(instruction),
         "round_mode" => set_mode(Uniform::Constant(immediate.into()), Mode::ROUNDING),
         "denorm_mode" => set_mode(Uniform::Constant(immediate.into()), Mode::DENORMALS),
-        "setreg_b32" => set_hardware_register(instruction, source("sdst")?),
-        "setreg_imm32_b32" => set_hardware_register(instruction, source("literal")?),
+        "setreg_b32" => set_hardware_register(instruction, source(Role::Sdst)?),
+        "setreg_imm32_b32" => set_hardware_register(instruction, source(Role::Literal)?),
         "getreg_b32" => {
             let (register, field) = hardware_register(instruction)?;
-            let destination = instruction.place("sdst")?.destination()?;
+            let destination = instruction.place(Role::Sdst)?.destination()?;
             action(move |wave| {
                 let value =
                     (register.read(&wave.registers) as u32 & field) >> field.trailing_zeros();
@@ -108,8 +108,10 @@ pub fn lower(instruction: &Instruction) -> Lowered {
             })
         }
         "set_gpr_idx_off" => set_mode(Uniform::Constant(0), Mode::INDEXING),
-        "set_gpr_idx_on" => set_index(Some(source("ssrc0")?), Some(instruction.number("ssrc1"))),
-        "set_gpr_idx_idx" => set_index(Some(source("ssrc0")?), None),
+        "set_gpr_idx_on" => {
+            set_index(Some(source(Role::Ssrc0)?), Some(instruction.number(Role::Ssrc1)))
+        }
+        "set_gpr_idx_idx" => set_index(Some(source(Role::Ssrc0)?), None),
         "set_gpr_idx_mode" => set_index(None, Some(immediate)),
         name if name.starts_with("movrel") => relative_move(instruction),
         _ => Err(Fault::OPCODE),
@@ -118,12 +120,12 @@ pub fn lower(instruction: &Instruction) -> Lowered {
 
 /// Compilers send this message just before `s_endpgm`.
 fn frees_registers(instruction: &Instruction) -> bool {
-    let message = ("MSG_DEALLOC_VGPRS", instruction.number("simm16"));
+    let message = ("MSG_DEALLOC_VGPRS", instruction.number(Role::Simm16));
     instruction.form.isa.symbols("message").contains(&message)
 }
 
 fn distance(instruction: &Instruction) -> i64 {
-    4 * instruction.signed_number("simm16")
+    4 * instruction.signed_number(Role::Simm16)
 }
 
 fn branch(instruction: &Instruction, is_taken: fn(&Registers) -> bool) -> Lowered {
@@ -138,8 +140,8 @@ fn branch(instruction: &Instruction, is_taken: fn(&Registers) -> bool) -> Lowere
 /// Saves the return address if there is a destination, and jumps if there is a source or label.
 fn call(instruction: &Instruction) -> Lowered {
     let operand = |role| instruction.form.operand(role).map(|_| instruction.place(role));
-    let link = operand("sdst").map(|place| place?.destination()).transpose()?;
-    let target = operand("ssrc0").map(|place| place?.uniform()).transpose()?;
+    let link = operand(Role::Sdst).map(|place| place?.destination()).transpose()?;
+    let target = operand(Role::Ssrc0).map(|place| place?.uniform()).transpose()?;
     let (distance, is_call) =
         (distance(instruction), link.is_some() && instruction.name() != "s_getpc_b64");
     action(move |wave| {
@@ -159,7 +161,7 @@ fn call(instruction: &Instruction) -> Lowered {
 
 /// The register that a `hwreg` operand names, and the bits of it.
 fn hardware_register(instruction: &Instruction) -> Result<(Uniform, u32), Fault> {
-    let operand = instruction.number("simm16");
+    let operand = instruction.number(Role::Simm16);
     let (id, offset, size) = (operand & 63, operand >> 6 & 31, (operand >> 11) + 1);
     let names = instruction.form.isa.symbols("hwreg").iter().filter(|(_, value)| *value == id);
     let register = |slot| Some(Uniform::Register { slot, is_wide: false });
@@ -245,10 +247,10 @@ impl Relative {
 
 fn relative_move(instruction: &Instruction) -> Lowered {
     let relative = Relative::of(instruction.name()).ok_or(Fault::OPCODE)?;
-    let source = instruction.place("ssrc0")?;
+    let source = instruction.place(Role::Ssrc0)?;
     let uniform = source.uniform()?;
-    let destination = instruction.place("sdst")?.destination()?;
-    let is_wide = instruction.registers("sdst") == 2;
+    let destination = instruction.place(Role::Sdst)?.destination()?;
+    let is_wide = instruction.registers(Role::Sdst) == 2;
     Ok(Box::new(move |wave| {
         let registers = &mut wave.registers;
         let (from, to) = relative.offsets(registers.scalar(slot::M0));

@@ -1,7 +1,9 @@
 //! Finds where an operand's value is.
 
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Element, Instruction, Notation, Operand, OperandKind, Value};
+use wavediff_isa::{
+    Element, Features, Instruction, Modifier, Name, Notation, Operand, OperandKind, Role, Value,
+};
 
 use crate::error::Fault;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
@@ -43,7 +45,7 @@ impl Place {
         let constant = match &operand.kind {
             OperandKind::Value(value) => return Place::of_value(instruction, value),
             OperandKind::Literal(format) => format.literal_value(instruction.literal()),
-            OperandKind::Immediate(setting) => setting.bits.get(&instruction.words).into(),
+            OperandKind::Immediate(immediate) => immediate.bits.get(&instruction.words).into(),
             OperandKind::Off => 0,
             OperandKind::Addresses(_) => return Err(Fault::OPERANDS),
         };
@@ -51,7 +53,7 @@ impl Place {
     }
 
     pub fn of_value(instruction: &Instruction, value: &Value) -> Result<Place, Fault> {
-        let source = instruction.source(value);
+        let source = instruction.selection(value);
         let is_wide = source.registers > 1;
         let is_signed = value.data_type.element == Element::Signed && value.format.bits() == 64;
         Ok(Place::Uniform(match (source.kind, source.selector) {
@@ -146,16 +148,16 @@ fn aperture(selector: u16) -> u64 {
 /// Reads operands and modifiers by name.
 pub trait Operands {
     fn name(&self) -> &'static str;
-    fn generation(&self) -> u8;
-    fn place(&self, role: &str) -> Result<Place, Fault>;
+    fn has(&self, features: Features) -> bool;
+    fn place(&self, role: Role) -> Result<Place, Fault>;
     /// How many registers the operand takes. 0 if there is none.
-    fn registers(&self, role: &str) -> usize;
+    fn registers(&self, role: Role) -> usize;
     /// A modifier or immediate. 0 if there is none.
-    fn number(&self, name: &str) -> u32;
+    fn number(&self, name: impl Into<Name>) -> u32;
     /// As `number`, and negative where the field has a sign.
-    fn signed_number(&self, name: &str) -> i64;
+    fn signed_number(&self, name: impl Into<Name>) -> i64;
 
-    fn flag(&self, name: &str) -> bool {
+    fn flag(&self, name: Modifier) -> bool {
         self.number(name) != 0
     }
 }
@@ -165,29 +167,28 @@ impl Operands for Instruction {
         self.form.opcode.name
     }
 
-    fn generation(&self) -> u8 {
-        self.form.isa.generation()
+    fn has(&self, features: Features) -> bool {
+        self.form.isa.has(features)
     }
 
-    fn place(&self, role: &str) -> Result<Place, Fault> {
+    fn place(&self, role: Role) -> Result<Place, Fault> {
         Place::of(self, self.form.operand(role).ok_or(Fault::OPERANDS)?)
     }
 
-    fn registers(&self, role: &str) -> usize {
-        let value = self.form.operand(role).and_then(Operand::value);
-        value.map_or(0, |value| self.source(value).registers.into())
+    fn registers(&self, role: Role) -> usize {
+        self.operand(role).map_or(0, |selection| selection.registers.into())
     }
 
-    fn number(&self, name: &str) -> u32 {
-        self.setting(name).unwrap_or(0)
+    fn number(&self, name: impl Into<Name>) -> u32 {
+        self.immediate(name).unwrap_or(0)
     }
 
-    fn signed_number(&self, name: &str) -> i64 {
-        self.form.settings().find(|setting| setting.name == name).map_or(0, |setting| {
-            let raw = setting.bits.get(&self.words).into();
+    fn signed_number(&self, name: impl Into<Name>) -> i64 {
+        self.form.immediate(name).map_or(0, |immediate| {
+            let raw = immediate.bits.get(&self.words).into();
             let is_signed =
-                *setting.range.start() < 0 || matches!(setting.notation, Notation::Label);
-            if is_signed { sign_extend(raw, setting.bits.width()) } else { raw as i64 }
+                *immediate.range.start() < 0 || matches!(immediate.notation, Notation::Label);
+            if is_signed { sign_extend(raw, immediate.bits.width()) } else { raw as i64 }
         })
     }
 }

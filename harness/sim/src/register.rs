@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use thiserror::Error;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Instruction, Isa, Operand};
+use wavediff_isa::{Instruction, Isa};
 
 /// A 32-bit register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,8 +41,8 @@ impl RegisterCounts {
     /// Enough for the operands of an instruction.
     pub(crate) fn of(instruction: &Instruction) -> RegisterCounts {
         let mut counts = RegisterCounts::default();
-        for value in instruction.form.operands.iter().filter_map(Operand::value) {
-            let source = instruction.source(value);
+        for value in instruction.form.values() {
+            let source = instruction.selection(value);
             if source.registers > 0 && matches!(source.kind, Kind::Vgpr | Kind::Agpr | Kind::Sgpr) {
                 let last = source.selector + u16::from(source.registers) - 1;
                 let last = Register::selected(instruction.form.isa, last.min(selector::END - 1));

@@ -1,6 +1,6 @@
 //! The scalar integer ALU. Each operation is written once for 32 and 64 bits.
 
-use wavediff_isa::{Access, Encoding, Instruction};
+use wavediff_isa::{Access, Chip, Encoding, Features, Instruction, Role};
 
 use crate::error::Fault;
 use crate::operand::{Operands, Place, Uniform, ones, sign_extend};
@@ -62,23 +62,24 @@ pub fn lower(instruction: &Instruction) -> Lowered {
         return change_exec(instruction, logic, kind == "saveexec", bits);
     }
     let is_signed = suffix.starts_with('i');
-    let operation =
-        operation(stem, suffix, instruction.generation()).or_else(|| comparison(stem, is_signed));
+    let operation = operation(stem, suffix, instruction.form.isa.target.chip)
+        .or_else(|| comparison(stem, is_signed));
     let operation = operation.ok_or(Fault::OPCODE)?;
-    let old = instruction.place("sdst").and_then(Place::uniform).unwrap_or(Uniform::Constant(0));
+    let old =
+        instruction.place(Role::Sdst).and_then(Place::uniform).unwrap_or(Uniform::Constant(0));
     let [a, b] = if instruction.form.encoding == Encoding::Sopk {
-        let raw = instruction.number("simm16").into();
+        let raw = instruction.number(Role::Simm16).into();
         let immediate = if is_signed { sign_extend(raw, 16) as u64 & ones(32) } else { raw };
         let immediate = Uniform::Constant(immediate);
         if stem.ends_with("movk") { [immediate, old] } else { [old, immediate] }
     } else {
         sources(instruction)?
     };
-    let is_wide = instruction.registers("sdst") == 2;
+    let is_wide = instruction.registers(Role::Sdst) == 2;
     let result_mask = ones(if is_wide { 64 } else { 32 });
     let destination = match operation {
         Tests(_) => slot::DISCARD,
-        _ => instruction.place("sdst")?.destination()?,
+        _ => instruction.place(Role::Sdst)?.destination()?,
     };
     let bits = if stem.starts_with("bitset") && is_wide { 64 } else { bits };
     action(move |wave| {
@@ -112,8 +113,8 @@ fn sources(instruction: &Instruction) -> Result<[Uniform; 2], Fault> {
 /// `s_and_saveexec` and its relatives, whose second source is EXEC.
 fn change_exec(instruction: &Instruction, logic: &str, saves_old: bool, bits: u32) -> Lowered {
     let compute = bitwise(logic).ok_or(Fault::OPCODE)?;
-    let source = instruction.place("ssrc0")?.uniform()?;
-    let destination = instruction.place("sdst")?.destination()?;
+    let source = instruction.place(Role::Ssrc0)?.uniform()?;
+    let destination = instruction.place(Role::Sdst)?.destination()?;
     let is_wide = bits == 64;
     action(move |wave| {
         let registers = &mut wave.registers;
@@ -143,7 +144,7 @@ fn bitwise(stem: &str) -> Option<fn(&Inputs) -> u64> {
     })
 }
 
-fn operation(stem: &str, suffix: &str, generation: u8) -> Option<Operation> {
+fn operation(stem: &str, suffix: &str, chip: &Chip) -> Option<Operation> {
     let is_signed = suffix.starts_with('i');
     Some(match stem {
         "mov" | "movk" => KeepsScc(|x| x.a),
@@ -172,10 +173,10 @@ fn operation(stem: &str, suffix: &str, generation: u8) -> Option<Operation> {
         "min" if is_signed => SetsScc(|x| first_if(x, x.signed().0 < x.signed().1)),
         "min" => SetsScc(|x| first_if(x, x.a < x.b)),
         // For equal sources, the RDNA4 manual sets SCC and the earlier ones clear it.
-        "max" if is_signed && generation >= 12 => {
+        "max" if is_signed && chip.has(Features::MAX_SETS_SCC_IF_EQUAL) => {
             SetsScc(|x| first_if(x, x.signed().0 >= x.signed().1))
         }
-        "max" if generation >= 12 => SetsScc(|x| first_if(x, x.a >= x.b)),
+        "max" if chip.has(Features::MAX_SETS_SCC_IF_EQUAL) => SetsScc(|x| first_if(x, x.a >= x.b)),
         "max" if is_signed => SetsScc(|x| first_if(x, x.signed().0 > x.signed().1)),
         "max" => SetsScc(|x| first_if(x, x.a > x.b)),
 

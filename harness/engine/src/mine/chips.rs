@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use wavediff_isa::{CHIPS, Chip, Isa, Target};
+use wavediff_isa::{CHIPS, Chip, Features, Isa, Target};
 
 use wavediff_core::DEFAULT_TARGETS;
 use wavediff_core::run_lines::RunLine;
@@ -26,7 +26,7 @@ impl ChipConfig {
         let is_said = |feature: &&str| match *feature {
             "" | "-wavefrontsize32" | "-wavefrontsize64" => false,
             "+wavefrontsize32" => target.takes_both_masks,
-            "+wavefrontsize64" => target.chip.generation >= 10,
+            "+wavefrontsize64" => target.chip.has(Features::WAVE32),
             _ => true,
         };
         let mut features: Vec<&str> = features.split(',').map(str::trim).filter(is_said).collect();

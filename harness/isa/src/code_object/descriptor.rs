@@ -1,5 +1,6 @@
 //! The HSA kernel descriptor, and the resource registers that it shares with PAL.
 
+use crate::features::Features;
 use crate::target::Target;
 
 fn bits(word: u32, low: u32, width: u32) -> u32 {
@@ -93,18 +94,15 @@ pub struct Rsrc1(pub u32);
 impl Rsrc1 {
     /// How many vector registers a wave gets. From CDNA2 on, that includes AGPRs.
     pub fn vgprs(self, target: Target) -> u32 {
-        let has_large_blocks = !target.wave64 || target.chip.is_among("cdna2 cdna3 cdna4");
+        let has_large_blocks = !target.wave64 || target.chip.has(Features::UNIFIED_VGPRS);
         (bits(self.0, 0, 6) + 1) * if has_large_blocks { 8 } else { 4 }
     }
 
     /// How many SGPRs a wave gets, with VCC and the other special ones. From GFX10 on it gets all.
     pub fn sgprs(self, target: Target) -> Option<u32> {
         let count = 8 * (bits(self.0, 6, 4) + 1);
-        match target.chip.generation {
-            ..9 => Some(count),
-            9 => Some(count.next_multiple_of(16)),
-            _ => None,
-        }
+        let block = target.chip.choose(&[("6-8", Some(8)), ("9", Some(16)), ("10+", None)]);
+        block.map(|block| count.next_multiple_of(block))
     }
 
     /// The round and denormal modes, as in the low byte of the MODE register.
@@ -162,11 +160,7 @@ impl Rsrc2 {
 
     /// Bytes of LDS. Under HSA the dispatch gives them instead.
     pub fn lds_size(self, target: Target) -> u32 {
-        let block = match target.chip.family {
-            "gfx6" => 256,
-            "cdna4" => 1280,
-            _ => 512,
-        };
+        let block = target.chip.choose(&[("6", 256), ("cdna4", 1280), ("7+", 512)]);
         bits(self.0, 15, 9) * block
     }
 }

@@ -6,8 +6,9 @@ use crate::features::Features;
 use crate::form::Form;
 use crate::instruction::Instruction;
 use crate::isa::Isa;
-use crate::names::{Modifier, Role, Tag};
+use crate::names::{Modifier, Role};
 use crate::selector::Kind;
+use crate::tags::Tag;
 
 /// A counter of GFX12. Earlier chips count several kinds of event with one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -171,7 +172,7 @@ impl Instruction {
         let mut waits = Plan::of(self.form).waits.as_slice();
         if !waits.is_empty()
             && let Some(added) = self.form.operand(Role::Sdst).and_then(|sdst| sdst.value())
-            && self.source(added).kind != Kind::Null
+            && self.selection(added).kind != Kind::Null
         {
             waits = &[];
         }

@@ -222,7 +222,7 @@ impl Instruction {
 
     #[inline]
     fn add_value(&self, effects: &mut Effects, explicit: &Explicit, value: &Value, returns: bool) {
-        let (isa, source) = (self.form.isa, self.source(value));
+        let (isa, source) = (self.form.isa, self.selection(value));
         let access =
             RegisterAccess { first: source.selector, count: source.registers, ..explicit.access };
         let hidden = |first, count, usage| RegisterAccess { first, count, usage, ..access };

@@ -5,9 +5,10 @@ use super::{Flow, Memory, MemoryOperation, Part, RegisterAccess, Space, Unit, Us
 use crate::bits::{Bits, Field};
 use crate::features::Features;
 use crate::form::{Access, Encoding, Extension, Form, Half, Operand, OperandKind, Value};
-use crate::names::{Modifier, Role, Tag};
+use crate::names::{Modifier, Role};
 use crate::notation::Notation;
 use crate::selector::{EXEC, MODE, SCC, VCC};
+use crate::tags::Tag;
 
 pub(crate) struct Plan {
     pub(super) unit: Unit,
@@ -70,7 +71,7 @@ impl Plan {
         let memory = memory(form, unit);
         let implicit = implicit(form, unit, memory);
         let field =
-            |modifier: Modifier| form.modifier(modifier).map(|_| form.field(modifier.as_ref()));
+            |modifier: Modifier| form.modifier(modifier).map(|_| form.field(modifier.name()));
         let first_of = |modifiers: &[Modifier]| {
             modifiers.iter().find_map(|&modifier| field(modifier)).unwrap_or_default().bit(0)
         };
@@ -85,7 +86,7 @@ impl Plan {
             implicit,
             waits: counters::awaited(form),
             hardware_register: form
-                .settings()
+                .immediates()
                 .find(|s| s.notation == Notation::HardwareRegister)
                 .map(|_| if writes_operand(form) { Access::Read } else { Access::Write }),
             simm16: form.field("simm16"),
@@ -171,7 +172,7 @@ fn memory(form: &Form, unit: Unit) -> Option<Memory> {
 }
 
 fn flow(form: &Form) -> Flow {
-    let has_label = form.settings().any(|setting| setting.is_label());
+    let has_label = form.immediates().any(|immediate| immediate.is_label());
     let has_register = form.operands.iter().any(|operand| operand.value().is_some());
     match (has_label, form.has(Tag::Conditional)) {
         _ if form.has(Tag::EndsProgram) => Flow::End,
@@ -188,7 +189,6 @@ fn flow(form: &Form) -> Flow {
 fn implicit(form: &Form, unit: Unit, memory: Option<Memory>) -> Vec<RegisterAccess> {
     let selectors = &form.isa.selectors;
     let is_scalar = matches!(unit, Unit::Salu | Unit::Control | Unit::Message | Unit::Smem);
-    let values = || form.operands.iter().filter_map(Operand::value);
     let mask = form.isa.target.lanes() as u8 / 32;
     let mut accesses = Vec::new();
     let mut add = |first, count, usage, reads, writes| {
@@ -225,13 +225,13 @@ fn implicit(form: &Form, unit: Unit, memory: Option<Memory>) -> Vec<RegisterAcce
     add(selectors.flat_scratch, 2, Usage::Implicit, form.has(Tag::ReadsFlatScratch), false);
     // MODE holds the rounding and the treatment of denormals.
     let computes = unit == Unit::Salu || unit.is_vector_alu();
-    let rounds = computes && values().any(|value| value.data_type.is_float());
+    let rounds = computes && form.values().any(|value| value.data_type.is_float());
     add(MODE, 1, Usage::Implicit, rounds, form.has(Tag::WritesMode));
     accesses
 }
 
 fn explicit(form: &Form, unit: Unit, operand: &'static Operand) -> Explicit {
-    let role: Role = operand.role.parse().expect("a known role");
+    let role = operand.role;
     let usage = match role {
         _ if operand.value().is_some_and(|value| value.data_type.is_mask()) => Usage::LaneMask,
         Role::Src1 if form.has(Tag::IgnoresExec) => Usage::LaneSelect,
@@ -266,8 +266,8 @@ fn explicit(form: &Form, unit: Unit, operand: &'static Operand) -> Explicit {
 }
 
 fn alu_part(form: &Form, role: Role, value: &Value) -> (Part, PartRule) {
-    let source = [Role::Src0, Role::Src1, Role::Src2].iter().position(|&source| source == role);
-    let index = source.map_or(3, |index| index as u32);
+    let source = role.source_index();
+    let index = source.unwrap_or(3);
     let has_op_sel = form.modifier(Modifier::OpSel).is_some();
     let op_sel = if has_op_sel { form.field("op_sel").bit(index) } else { Field::NONE };
     let is_sdwa = form.extension == Some(Extension::Sdwa);

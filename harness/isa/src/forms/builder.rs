@@ -7,27 +7,34 @@ use super::pool::Pool;
 use super::row::{Row, Spec};
 use crate::bits::{Bits, Field};
 use crate::constant::Format;
+use crate::features::Features;
 use crate::form::{
-    Access, Coding, Encoding, Form, Half, Operand, OperandKind, Setting, Standing, Value,
+    Access, Coding, Encoding, Form, Half, Immediate, Operand, OperandKind, Support, Value,
 };
+use crate::names::{Modifier, Name, Role};
 use crate::notation::Notation;
 use crate::selector::{self, Class, Kind};
 use crate::size::Size;
+use crate::tags::{Subject, Tag};
 
 static OPERANDS: Pool<Operand> = Pool::new();
-static MODIFIERS: Pool<Setting> = Pool::new();
+static MODIFIERS: Pool<Immediate> = Pool::new();
 
 pub struct Builder<'a> {
     pub row: &'a Row,
     pub form: Form,
 }
 
-impl Setting {
-    /// A setting that takes every value of its bits and is left out when 0.
-    pub(super) fn new(name: &'static str, bits: impl Into<Bits>, notation: Notation) -> Setting {
+impl Immediate {
+    /// An immediate that takes every value of its bits and is left out when 0.
+    pub(super) fn new(
+        name: impl Into<Name>,
+        bits: impl Into<Bits>,
+        notation: Notation,
+    ) -> Immediate {
         let bits = bits.into();
-        Setting {
-            name,
+        Immediate {
+            name: name.into(),
             range: 0..=bits.max().into(),
             bits,
             notation,
@@ -36,36 +43,36 @@ impl Setting {
             is_always_printed: false,
             is_required: false,
             rank: 0,
-            standing: Standing::Listed,
+            support: Support::Listed,
         }
     }
 
-    pub(super) fn signed(self) -> Setting {
+    pub(super) fn signed(self) -> Immediate {
         let half = i64::from(self.bits.max() / 2);
-        Setting { range: -half - 1..=half, ..self }
+        Immediate { range: -half - 1..=half, ..self }
     }
 
-    pub(super) fn non_negative(self) -> Setting {
-        Setting { range: 0..=*self.range.end(), ..self }
+    pub(super) fn non_negative(self) -> Immediate {
+        Immediate { range: 0..=*self.range.end(), ..self }
     }
 
     /// Takes both the signed and the unsigned reading of its bits.
-    pub(super) fn any_sign(self) -> Setting {
-        Setting { range: *self.clone().signed().range.start()..=self.bits.max().into(), ..self }
+    pub(super) fn any_sign(self) -> Immediate {
+        Immediate { range: *self.clone().signed().range.start()..=self.bits.max().into(), ..self }
     }
 
-    pub(super) fn always_printed(self, default: u32) -> Setting {
-        Setting { default, is_always_printed: true, ..self }
+    pub(super) fn always_printed(self, default: u32) -> Immediate {
+        Immediate { default, is_always_printed: true, ..self }
     }
 
-    pub(super) fn required(self, default: u32) -> Setting {
-        Setting { is_required: true, ..self.always_printed(default) }
+    pub(super) fn required(self, default: u32) -> Immediate {
+        Immediate { is_required: true, ..self.always_printed(default) }
     }
 }
 
 impl<'a> Builder<'a> {
     pub fn new(row: &'a Row, encoding: Encoding, number: u32) -> Builder<'a> {
-        let has_two_results = encoding == Encoding::Vop3 && row.spec("sdst").is_some();
+        let has_two_results = encoding == Encoding::Vop3 && row.spec(Role::Sdst).is_some();
         let layout = row.isa.layout(if has_two_results { "VOP3B" } else { encoding.name() });
         let layout = layout.expect("a layout for each encoding");
         let (mask, identifier) = super::identifier(layout);
@@ -80,11 +87,13 @@ impl<'a> Builder<'a> {
             template: [identifier, 0, 0, 0, 0],
             identifying: [mask, 0, 0, 0, 0],
             used: [0; 5],
+            required: [0; 5],
             operands: Cow::default(),
             modifiers: Cow::default(),
             fields: layout.fields.clone(),
-            tags: row.tags.clone(),
-            is_optional: row.has("optional") || (row.has("true16-only") && !row.isa.target.true16),
+            facts: row.facts,
+            is_optional: row.has(Tag::Optional)
+                || (row.has(Tag::True16Only) && !row.isa.target.true16),
             shortcuts: Shortcuts::default(),
             effects: Default::default(),
         };
@@ -94,12 +103,8 @@ impl<'a> Builder<'a> {
         Builder { row, form }
     }
 
-    pub fn generation(&self) -> u8 {
-        self.row.isa.generation()
-    }
-
-    pub fn name(&self) -> &'static str {
-        self.row.opcode.name
+    pub fn has(&self, features: Features) -> bool {
+        self.row.isa.has(features)
     }
 
     pub fn field(&self, name: &str) -> Field {
@@ -115,6 +120,12 @@ impl<'a> Builder<'a> {
     /// Sets a field that the form does not read to the value that it should be written with.
     pub fn preset(&mut self, field: Field, value: u32) {
         field.set(&mut self.form.template, value);
+    }
+
+    /// The same, where a manual demands that value.
+    pub fn require(&mut self, field: Field, value: u32) {
+        self.preset(field, value);
+        field.set(&mut self.form.required, !0);
     }
 
     /// An operand in `field`, coded as the field's width and the operand's class imply.
@@ -139,11 +150,11 @@ impl<'a> Builder<'a> {
             half: Half::None,
             accumulator: if has_vgprs && has_agprs { self.field("acc") } else { Field::NONE },
             is_always_accumulator: has_agprs && !has_vgprs,
-            is_unaligned: self.row.has("unaligned"),
+            is_unaligned: self.row.has(Tag::Unaligned),
             neg: Field::NONE,
             abs: Field::NONE,
             sext: Field::NONE,
-            standing: Standing::Listed,
+            support: Support::Listed,
         }
     }
 
@@ -157,11 +168,12 @@ impl<'a> Builder<'a> {
 
     /// An operand in the field that its role names.
     pub fn push_plain(&mut self, spec: &Spec) {
-        self.push_value(spec, self.value(spec, self.field(spec.role)));
+        self.push_value(spec, self.value(spec, self.field(spec.field)));
     }
 
-    pub fn push_immediate(&mut self, setting: Setting) {
-        let (role, kind) = (setting.name, OperandKind::Immediate(setting));
+    pub fn push_immediate(&mut self, immediate: Immediate) {
+        let role = if let Name::Operand(role) = immediate.name { role } else { Role::Offset };
+        let kind = OperandKind::Immediate(immediate);
         self.form.operands.to_mut().push(Operand { role, access: Access::Read, kind });
     }
 
@@ -170,41 +182,47 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a modifier unless the chip lacks its field or a tag rules it out.
-    pub fn modifier_if(&mut self, untagged: Option<Standing>, setting: Setting) {
-        let standing = self.row.standing(setting.name, untagged);
+    pub fn modifier_if(&mut self, unsaid: Option<Support>, immediate: Immediate) {
+        let (support, reserved_bits) = match immediate.name {
+            Name::Modifier(name) => (self.row.support(name, unsaid), self.row.reserved_bits(name)),
+            Name::Operand(_) => (unsaid, 0),
+        };
         // Scripts written for later chips may say `offset:0` where there is no offset.
-        if let Some(standing) =
-            standing.filter(|_| setting.bits.width() > 0 || setting.name == "offset")
-        {
+        let exists = immediate.bits.width() > 0 || immediate.name == Modifier::Offset;
+        if exists && let Some(support) = support {
             let rank = self.form.modifiers.last().map_or(0, |last| last.rank + 1);
-            let reserved_bits = self.row.reserved_bits(setting.name);
-            self.form.modifiers.to_mut().push(Setting { standing, rank, reserved_bits, ..setting });
+            let modifier = Immediate { support, rank, reserved_bits, ..immediate };
+            self.form.modifiers.to_mut().push(modifier);
         }
     }
 
-    pub fn modifier(&mut self, setting: Setting) {
-        self.modifier_if(Some(Standing::Listed), setting);
+    pub fn modifier(&mut self, immediate: Immediate) {
+        self.modifier_if(Some(Support::Listed), immediate);
     }
 
-    /// The modifier that fills the field of its own name.
-    pub fn setting(&self, name: &'static str, notation: Notation) -> Setting {
-        Setting::new(name, self.field(name), notation)
+    /// The immediate that fills the field of its own name.
+    pub fn immediate(&self, name: impl Into<Name>, notation: Notation) -> Immediate {
+        let name = name.into();
+        Immediate::new(name, self.field(name.as_str()), notation)
     }
 
-    /// A flag, which the tag `needs-NAME` makes mandatory.
-    pub fn flag(&mut self, name: &'static str) {
-        let flag = self.setting(name, Notation::Flag);
-        if self.row.tags.iter().any(|(tag, _)| tag.strip_prefix("needs-") == Some(name)) {
-            self.modifier(Setting { range: 1..=1, ..flag.required(1) });
-        } else {
-            self.modifier(flag);
+    /// Flags, which the tag `needs-NAME` makes mandatory.
+    pub fn flags(&mut self, names: &[Modifier]) {
+        for &name in names {
+            let flag = self.immediate(name, Notation::Flag);
+            let is_needed = self.row.has(Subject::Needs(name));
+            self.modifier(if is_needed {
+                Immediate { range: 1..=1, ..flag.required(1) }
+            } else {
+                flag
+            });
         }
     }
 
     /// A flag whose value tells this form from a sibling.
-    pub fn distinguishing_flag(&mut self, name: &'static str, is_set: bool) {
-        self.fix(self.field(name), is_set.into());
-        let flag = self.setting(name, Notation::Flag);
+    pub fn distinguishing_flag(&mut self, name: Modifier, is_set: bool) {
+        self.fix(self.field(name.name()), is_set.into());
+        let flag = self.immediate(name, Notation::Flag);
         self.modifier(if is_set { flag.required(1) } else { flag });
     }
 
@@ -218,11 +236,11 @@ impl<'a> Builder<'a> {
     pub fn finish(self) -> Form {
         let Builder { row, mut form } = self;
         let (mut template, mut used) = (form.template, form.identifying);
-        for setting in form.settings() {
-            setting.bits.set(&mut used, !0);
-            setting.bits.set(&mut template, setting.default);
+        for immediate in form.immediates() {
+            immediate.bits.set(&mut used, !0);
+            immediate.bits.set(&mut template, immediate.default);
         }
-        form.shortcuts.reads_hidden_vcc |= row.has("reads-vcc");
+        form.shortcuts.reads_hidden_vcc |= row.has(Tag::ReadsVcc);
         let mut scalar_sources = u8::from(form.shortcuts.reads_hidden_vcc);
         for operand in form.operands.iter() {
             match &operand.kind {
@@ -245,8 +263,9 @@ impl<'a> Builder<'a> {
                 OperandKind::Immediate(_) | OperandKind::Off => {}
             }
         }
-        let limit = if row.isa.generation() < 10 || row.has("one-scalar") { 1 } else { 2 };
-        form.shortcuts.reads_hidden_m0 = row.has("m0-on-constant-bus");
+        let limit =
+            1 + u8::from(row.isa.has(Features::TWO_SCALAR_SOURCES) && !row.has(Tag::OneScalar));
+        form.shortcuts.reads_hidden_m0 = row.has(Tag::M0OnConstantBus);
         scalar_sources += u8::from(form.shortcuts.reads_hidden_m0);
         let is_limited = form.encoding.is_vector_alu() && scalar_sources > limit;
         form.shortcuts.scalar_limit = is_limited.then_some(limit);

@@ -5,8 +5,10 @@ use super::memory::cache_policy;
 use super::row::Spec;
 use crate::bits::Field;
 use crate::form::{Encoding, Form, OperandKind, Value};
+use crate::names::{Modifier, Role};
 use crate::notation::Notation;
 use crate::size::{ImageAddress, ImageData, Size};
+use crate::tags::Tag;
 
 pub fn forms<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
     (0..=start().field("nsa").max()).map(|words| form(start(), words)).collect()
@@ -16,44 +18,45 @@ fn form(mut b: Builder, address_words: u32) -> Form {
     b.fix(b.field("nsa"), address_words);
     b.form.words += address_words as u8;
     b.form.shortcuts.image = address(&b);
-    if address_words > 0 && b.row.has("double-space") {
+    if address_words > 0 && b.row.has(Tag::DoubleSpace) {
         b.form.mnemonic.push(' ');
     }
     let is_ray = b.form.shortcuts.image.ray.is_some();
-    let has_d16 = b.row.standing("d16", None);
+    let has_d16 = b.row.support(Modifier::D16, None);
     for spec in &b.row.specs {
         match spec.role {
-            "vdata" if !is_ray => {
-                let is_packed = has_d16.is_some() && !b.row.has("unpacked-d16");
+            Role::Vdata if !is_ray => {
+                let is_packed = has_d16.is_some() && !b.row.has(Tag::UnpackedD16);
                 let size = Size::ImageData(ImageData {
                     dmask: b.field("dmask"),
-                    is_gather: b.row.has("four-texels"),
+                    is_gather: b.row.has(Tag::FourTexels),
                     d16: if is_packed { b.field("d16") } else { Field::NONE },
                     tfe: b.field("tfe"),
                 });
                 b.push_value(spec, Value { size, ..b.value(spec, b.field("vdata")) });
             }
-            "vaddr" | "-" => push_address(&mut b, &Spec { role: "vaddr", ..*spec }, address_words),
+            Role::Vaddr => push_address(&mut b, spec, address_words),
             _ => b.push_plain(spec),
         }
     }
     if is_ray {
         // The manuals require these values (RDNA2 ISA 8.2.10), and the syntax does not show them.
         b.fix(b.field("dmask"), 15);
-        b.preset(b.field("unorm"), u32::from(b.generation() < 12));
-        b.preset(b.field("r128"), 1);
-        b.flag("a16");
+        b.require(b.field("unorm"), u32::from(b.form.encoding == Encoding::Mimg));
+        b.require(b.field("r128"), 1);
+        b.flags(&[Modifier::A16]);
         return b.finish();
     }
-    b.modifier(b.setting("dmask", Notation::Hex));
-    b.modifier(b.setting("dim", Notation::Dimension).required(0));
-    b.flag("unorm");
+    b.modifier(b.immediate(Modifier::Dmask, Notation::Hex));
+    b.modifier(b.immediate(Modifier::Dim, Notation::Dimension).required(0));
+    b.flags(&[Modifier::Unorm]);
     cache_policy(&mut b, None);
-    ["r128", "a16", "tfe", "lwe"].into_iter().for_each(|name| b.flag(name));
-    if b.generation() < 10 {
-        b.flag("da");
+    b.flags(&[Modifier::R128, Modifier::A16, Modifier::Tfe, Modifier::Lwe]);
+    // The RDNA1 data still has DA, which DIM has replaced.
+    if !b.field("dim").exists() {
+        b.flags(&[Modifier::Da]);
     }
-    b.modifier_if(None, b.setting("d16", Notation::Flag));
+    b.modifier_if(None, b.immediate(Modifier::D16, Notation::Flag));
     b.finish()
 }
 
@@ -72,7 +75,7 @@ fn push_address(b: &mut Builder, spec: &Spec, address_words: u32) {
 }
 
 fn address(b: &Builder) -> ImageAddress {
-    let name = b.name();
+    let name = b.row.opcode.name;
     let has = |part: &str| name.split('_').any(|word| word == part);
     let ray: Option<[&'static [u8]; 2]> = match name {
         _ if has("bvh8") => Some([&[2, 2, 3, 3, 1]; 2]),

@@ -1,13 +1,15 @@
 //! VOP3P: packed math, dot products and matrix instructions.
 
 use super::builder::Builder;
-use super::vector::{bare_source, clamp_standing, with_extensions};
+use super::vector::{bare_source, clamp_support, with_extensions};
 use crate::bits::{Bits, Field};
-use crate::form::{Encoding, Form, Setting, Standing, Value};
+use crate::form::{Encoding, Form, Immediate, Support, Value};
+use crate::names::{Modifier, Role};
 use crate::notation::Notation;
 use crate::size::Size;
+use crate::tags::Tag;
 
-const PACKED_MATH: Standing = Standing::Documented("RDNA2 ISA 6.7");
+const PACKED_MATH: Support = Support::Documented("RDNA2 ISA 6.7");
 
 pub fn forms<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
     with_extensions(start, build)
@@ -15,56 +17,61 @@ pub fn forms<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
 
 fn build(mut b: Builder) -> Builder {
     // The mixed-precision opcodes use NEG_HI as ABS, and OP_SEL_HI to mark a 16-bit source.
-    let is_mixed = b.row.has("mixed");
+    let is_mixed = b.row.has(Tag::Mixed);
     for spec in &b.row.specs {
-        let value = match spec.source_index() {
+        let value = match spec.role.source_index() {
             Some(index) if is_mixed => {
                 let (neg, abs) = (b.field("neg").bit(index), b.field("neg_hi").bit(index));
                 Value { neg, abs, ..bare_source(&b, spec, index) }
             }
             Some(index) => bare_source(&b, spec, index),
-            None => b.value(spec, b.field(spec.role)),
+            None => b.value(spec, b.field(spec.field)),
         };
         b.push_value(spec, value);
     }
     let sources = b.row.sources().count() as u32;
     let high = [b.field("op_sel_hi"), b.field("op_sel_hi_2")];
     high.into_iter().for_each(|field| b.preset(field, !0));
-    let list = |b: &Builder, name, field| {
-        Setting::new(name, Field::low(b.field(field), sources), Notation::BitList)
+    let list = |b: &Builder, name: Modifier, field| {
+        Immediate::new(name, Field::low(b.field(field), sources), Notation::BitList)
     };
     let high = Bits::of([high[0].low(sources), high[1].low(sources.saturating_sub(2))]);
     let default = if is_mixed { 0 } else { high.max() };
-    let high = Setting { default, ..Setting::new("op_sel_hi", high, Notation::BitList) };
-    b.modifier_if(Some(PACKED_MATH), list(&b, "op_sel", "op_sel"));
+    let high = Immediate { default, ..Immediate::new(Modifier::OpSelHi, high, Notation::BitList) };
+    b.modifier_if(Some(PACKED_MATH), list(&b, Modifier::OpSel, "op_sel"));
     b.modifier_if(Some(PACKED_MATH), high);
-    let sets = [b.row.has("index_key"), b.row.has("wave64-index_key") && b.row.isa.target.wave64];
+    let sets =
+        [b.row.has(Modifier::IndexKey), b.row.has(Tag::Wave64IndexKey) && b.row.isa.target.wave64];
     let key_bits = sets.into_iter().map(u32::from).sum();
-    b.modifier(Setting::new("index_key", b.field("op_sel").low(key_bits), Notation::Decimal));
+    b.modifier(Immediate::new(
+        Modifier::IndexKey,
+        b.field("op_sel").low(key_bits),
+        Notation::Decimal,
+    ));
     if !is_mixed {
         let is_float = b.row.sources().any(|spec| spec.data_type.is_float());
-        let standing = Some(if is_float { PACKED_MATH } else { Standing::Optional });
-        b.modifier_if(standing, list(&b, "neg_lo", "neg"));
-        b.modifier_if(standing, list(&b, "neg_hi", "neg_hi"));
+        let support = Some(if is_float { PACKED_MATH } else { Support::Optional });
+        b.modifier_if(support, list(&b, Modifier::NegLo, "neg"));
+        b.modifier_if(support, list(&b, Modifier::NegHi, "neg_hi"));
     }
-    let standing = clamp_standing(b.row).or(Some(Standing::Optional));
-    b.modifier_if(standing, b.setting("clamp", Notation::Flag));
+    let support = clamp_support(b.row).or(Some(Support::Optional));
+    b.modifier_if(support, b.immediate(Modifier::Clamp, Notation::Flag));
     b
 }
 
 pub fn matrix(mut b: Builder) -> Form {
-    let has_formats = b.name().ends_with("f8f6f4");
+    let has_formats = b.row.has(Tag::MatrixFormats);
     for spec in &b.row.specs {
-        let mut value = b.value(spec, b.field(spec.role));
+        let mut value = b.value(spec, b.field(spec.field));
         if value.accumulator.exists() {
-            value.accumulator = match spec.source_index() {
+            value.accumulator = match spec.role.source_index() {
                 Some(index @ 0..2) => b.field("acc").bit(index),
                 _ => b.field("acc_cd"),
             };
         }
         match spec.role {
-            "src0" if has_formats => value.size = Size::Matrix(b.field("cbsz")),
-            "src1" if has_formats => value.size = Size::Matrix(b.field("blgp")),
+            Role::Src0 if has_formats => value.size = Size::Matrix(b.field("cbsz")),
+            Role::Src1 if has_formats => value.size = Size::Matrix(b.field("blgp")),
             _ => {}
         }
         b.push_value(spec, value);
@@ -72,14 +79,17 @@ pub fn matrix(mut b: Builder) -> Form {
     if b.form.encoding == Encoding::MfmaScale {
         scale_prefix(&mut b);
     }
-    let limited = |b: &Builder, name| match b.setting(name, Notation::Decimal) {
-        format if has_formats => Setting { range: 0..=4, ..format },
+    let limited = |b: &Builder, name: Modifier| match b.immediate(name, Notation::Decimal) {
+        format if has_formats => Immediate { range: 0..=4, ..format },
         other => other,
     };
-    b.modifier(limited(&b, "cbsz"));
-    b.modifier_if((!has_formats).then_some(Standing::Listed), b.setting("abid", Notation::Decimal));
-    b.modifier(limited(&b, "blgp"));
-    b.modifier_if(None, Setting::new("neg", b.field("blgp"), Notation::BitList));
+    b.modifier(limited(&b, Modifier::Cbsz));
+    b.modifier_if(
+        (!has_formats).then_some(Support::Listed),
+        b.immediate(Modifier::Abid, Notation::Decimal),
+    );
+    b.modifier(limited(&b, Modifier::Blgp));
+    b.modifier_if(None, Immediate::new(Modifier::Neg, b.field("blgp"), Notation::BitList));
     b.finish()
 }
 
@@ -89,8 +99,9 @@ fn scale_prefix(b: &mut Builder) {
     b.fix(b.field("encoding"), mfma.field("encoding").get(&[mfma.identifier]));
     b.preset(b.field("abid"), 1);
 
-    let list =
-        |b: &Builder, name| Setting::new(name, b.field(name).low(2), Notation::PaddedBitList);
-    b.modifier(list(b, "op_sel"));
-    b.modifier(list(b, "op_sel_hi").always_printed(0));
+    let list = |b: &Builder, name: Modifier| {
+        Immediate::new(name, b.field(name.name()).low(2), Notation::PaddedBitList)
+    };
+    b.modifier(list(b, Modifier::OpSel));
+    b.modifier(list(b, Modifier::OpSelHi).always_printed(0));
 }

@@ -1,14 +1,19 @@
 //! A table row with its corrections and tags applied.
 
+use crate::corrections::Change;
 use crate::data_type::DataType;
-use crate::form::{Access, Standing};
+use crate::form::{Access, Support};
 use crate::isa::Isa;
+use crate::names::{Modifier, Role};
 use crate::table::Opcode;
+use crate::tags::{Answer, Fact, Facts, Subject, Tag};
 
 /// An operand as the table gives it.
 #[derive(Clone, Copy)]
 pub struct Spec {
-    pub role: &'static str,
+    pub role: Role,
+    /// `-` if AMD's data names none.
+    pub field: &'static str,
     pub class: &'static str,
     pub data_type: DataType,
     pub access: Access,
@@ -17,9 +22,16 @@ pub struct Spec {
 impl Spec {
     fn parse(text: &'static str, lanes: usize) -> Option<Spec> {
         let mut parts = text.trim_start_matches(['=', '+']).split(':');
+        let (field, class) = (parts.next()?, parts.next()?);
         Some(Spec {
-            role: parts.next()?,
-            class: parts.next()?,
+            role: match (field, class) {
+                ("-", "vcc") => Role::Src2,
+                ("-", _) => Role::Vaddr,
+                ("vsrc", _) => Role::Data,
+                _ => field.parse().ok()?,
+            },
+            field,
+            class,
             data_type: DataType::parse(parts.next()?, lanes)?,
             access: match text.as_bytes()[0] {
                 b'=' => Access::Write,
@@ -29,9 +41,22 @@ impl Spec {
         })
     }
 
-    /// 0 for `src0`, and so on.
-    pub fn source_index(&self) -> Option<u32> {
-        self.role.strip_prefix("src")?.parse().ok()
+    /// Applies an item of an `operand` line, if it is about this operand.
+    fn change(&mut self, item: &'static str, lanes: usize) -> Option<()> {
+        let mut parts = item.trim_start_matches(['=', '+']).split(':');
+        let (field, class, data_type) = (parts.next()?, parts.next()?, parts.next()?);
+        if field == self.field {
+            if item.starts_with('+') {
+                self.access = Access::ReadWrite;
+            }
+            if class != "*" {
+                self.class = class;
+            }
+            if data_type != "*" {
+                self.data_type = DataType::parse(data_type, lanes)?;
+            }
+        }
+        Some(())
     }
 }
 
@@ -39,89 +64,76 @@ pub struct Row {
     pub isa: &'static Isa,
     pub opcode: &'static Opcode,
     pub specs: Vec<Spec>,
-    pub tags: Vec<(&'static str, &'static str)>,
+    pub facts: Facts,
 }
 
 impl Row {
     pub fn new(isa: &'static Isa, opcode: &'static Opcode) -> Row {
-        let parse = |text| {
-            let spec = Spec::parse(text, isa.target.lanes());
-            spec.unwrap_or_else(|| panic!("{} has a bad operand '{text}'", opcode.name))
-        };
+        let lanes = isa.target.lanes();
+        let bad = |text| -> ! { panic!("{} has a bad operand '{text}'", opcode.name) };
+        let parse = |text| Spec::parse(text, lanes).unwrap_or_else(|| bad(text));
         let mut specs: Vec<Spec> = opcode.operands.split_whitespace().map(parse).collect();
-        let mut tags: Vec<_> = opcode.extensions.split_whitespace().map(|tag| (tag, "")).collect();
-        for note in isa.notes_on(opcode) {
-            for item in note.items.split(' ') {
-                let name = item.trim_start_matches('-');
-                if note.is_tag {
-                    tags.retain(|(tag, _)| subject(tag) != subject(name));
-                    tags.extend((name == item).then_some((name, note.source)));
-                } else if name != item {
-                    specs.retain(|spec| spec.role != name);
-                } else {
-                    let (head, data_type) = item.rsplit_once(':').expect("role:class:type");
-                    let (role, class) =
-                        head.trim_start_matches(['=', '+']).split_once(':').expect("role:class");
-                    for spec in specs.iter_mut().filter(|spec| spec.role == role) {
-                        if item.starts_with('+') {
-                            spec.access = Access::ReadWrite;
-                        }
-                        if class != "*" {
-                            spec.class = class;
-                        }
-                        if data_type != "*" {
-                            spec.data_type = parse(item).data_type;
-                        }
-                    }
+        let mut facts: Vec<_> =
+            opcode.tags.split_whitespace().map(|t| Fact::parse(t, "")).collect();
+        for change in isa.notes_on(opcode).flat_map(|note| &note.changes) {
+            match *change {
+                Change::Fact(fact) => {
+                    facts.retain(|earlier| earlier.subject != fact.subject);
+                    facts.push(fact);
                 }
+                Change::RemoveOperand(field) => specs.retain(|spec| spec.field != field),
+                Change::Operand(item) => specs
+                    .iter_mut()
+                    .for_each(|s| s.change(item, lanes).unwrap_or_else(|| bad(item))),
             }
         }
-        let is_halved = |tag| isa.target.wave64 && tags.iter().any(|(name, _)| *name == tag);
+        let facts = Facts(facts.leak());
         for spec in &mut specs {
             let tag = match spec.role {
-                "vdst" | "src2" => "wave64-halves-results",
-                "src0" | "src1" => "wave64-halves-sources",
+                Role::Vdst | Role::Src2 => Tag::Wave64HalvesResults,
+                Role::Src0 | Role::Src1 => Tag::Wave64HalvesSources,
                 _ => continue,
             };
-            if is_halved(tag) {
+            if isa.target.wave64 && facts.has(tag) {
                 spec.data_type = spec.data_type.halved();
             }
         }
-        Row { isa, opcode, specs, tags }
+        Row { isa, opcode, specs, facts }
     }
 
-    pub fn has(&self, tag: &str) -> bool {
-        self.tags.iter().any(|(name, _)| *name == tag)
+    pub fn has(&self, subject: impl Into<Subject>) -> bool {
+        self.facts.has(subject)
     }
 
-    /// The entries of a list modifier that a tag such as `neg_lo-reserved:001` rules out.
-    pub fn reserved_bits(&self, name: &str) -> u32 {
-        let entries =
-            |(tag, _): &(&'static str, &str)| tag.strip_prefix(name)?.strip_prefix("-reserved:");
-        let entries = self.tags.iter().find_map(entries).unwrap_or("");
-        entries.bytes().rfold(0, |bits, entry| bits << 1 | u32::from(entry == b'1'))
+    pub fn reserved_bits(&self, modifier: Modifier) -> u32 {
+        let bits = |fact: &Fact| match (fact.subject, fact.answer) {
+            (Subject::Reserved(named, bits), Answer::Yes) if named == modifier => bits,
+            _ => 0,
+        };
+        self.facts.0.iter().map(bits).fold(0, |all, bits| all | bits)
     }
 
-    pub fn spec(&self, role: &str) -> Option<&Spec> {
+    pub fn spec(&self, role: Role) -> Option<&Spec> {
         self.specs.iter().find(|spec| spec.role == role)
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Spec> {
-        self.specs.iter().filter(|spec| spec.source_index().is_some())
+        self.specs.iter().filter(|spec| spec.role.source_index().is_some())
     }
 
-    /// Whether the opcode takes a modifier: by its tag `NAME`, `maybe-NAME` or `no-NAME`, if any.
-    pub fn standing(&self, name: &str, untagged: Option<Standing>) -> Option<Standing> {
-        match self.tags.iter().find(|(tag, _)| subject(tag) == name) {
-            None => untagged,
-            Some((tag, _)) if tag.starts_with("no-") => None,
-            Some((tag, _)) if tag.starts_with("maybe-") => Some(Standing::Optional),
-            Some((_, source)) if source.starts_with("inferred") => Some(Standing::Listed),
-            Some((_, source)) => Some(Standing::Documented(source)),
+    pub fn has_float(&self) -> bool {
+        self.specs.iter().any(|spec| spec.data_type.is_float())
+    }
+
+    /// Whether the opcode takes a modifier or an extension: as the tables say, if they do.
+    pub fn support(&self, subject: impl Into<Subject>, unsaid: Option<Support>) -> Option<Support> {
+        let Some(fact) = self.facts.about(subject) else { return unsaid };
+        match fact.answer {
+            Answer::Unsaid => unsaid,
+            Answer::No => None,
+            Answer::Maybe => Some(Support::Optional),
+            Answer::Yes if fact.is_inferred() => Some(Support::Listed),
+            Answer::Yes => Some(Support::Documented(fact.source)),
         }
     }
-}
-
-fn subject(tag: &str) -> &str {
-    tag.trim_start_matches("no-").trim_start_matches("maybe-")
 }

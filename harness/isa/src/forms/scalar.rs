@@ -4,48 +4,51 @@ use super::builder::{Builder, scalar_registers};
 use super::memory::cache_policy;
 use super::row::Spec;
 use crate::bits::Field;
-use crate::form::{Encoding, Form, OperandKind, Setting, Value};
+use crate::features::Features;
+use crate::form::{Encoding, Form, Immediate, OperandKind, Value};
+use crate::names::{Modifier, Role};
 use crate::notation::Notation;
 use crate::selector::LITERAL;
+use crate::tags::Tag;
 
 pub fn alu(mut b: Builder) -> Form {
     for spec in &b.row.specs {
         match immediate(&b, spec) {
-            Some(setting) => b.push_immediate(setting),
-            None if spec.role == "literal" => b.push_literal(spec),
+            Some(immediate) => b.push_immediate(immediate),
+            None if spec.role == Role::Literal => b.push_literal(spec),
             None => b.push_plain(spec),
         }
     }
-    if b.row.has("bare-immediate") {
-        b.modifier(b.setting("simm16", Notation::Bare));
+    if b.row.has(Tag::BareImmediate) {
+        b.modifier(b.immediate(Role::Simm16, Notation::Bare));
     }
     b.finish()
 }
 
-fn immediate(b: &Builder, spec: &Spec) -> Option<Setting> {
-    let setting = |notation| b.setting(spec.role, notation);
+fn immediate(b: &Builder, spec: &Spec) -> Option<Immediate> {
+    let written = |notation| b.immediate(spec.role, notation);
     Some(match spec.class {
-        "label" => setting(Notation::Label).any_sign(),
-        "hwreg" => setting(Notation::HardwareRegister),
-        "sendmsg" | "sendmsg_rtn" => setting(Notation::Message),
-        "waitcnt" => setting(Notation::Waitcnt).any_sign(),
-        "waitcnt_depctr" | "wait_alu" => setting(Notation::Depctr).any_sign(),
-        "delay" => setting(Notation::Delay).any_sign(),
-        "simm4" => Setting::new(spec.role, b.field(spec.role).low(4), Notation::GprIndex),
-        "simm5" | "simm8" => setting(Notation::Small),
-        "simm24" if b.row.has("unsigned") => setting(Notation::Hex).signed().non_negative(),
-        "simm24" => setting(Notation::Hex).signed(),
-        _ if spec.role != "simm16" => return None,
-        _ if b.row.has("unsigned") => setting(Notation::Hex),
-        _ if b.row.has("decimal") => setting(Notation::Small).any_sign(),
-        _ => setting(Notation::Hex).any_sign(),
+        "label" => written(Notation::Label).any_sign(),
+        "hwreg" => written(Notation::HardwareRegister),
+        "sendmsg" | "sendmsg_rtn" => written(Notation::Message),
+        "waitcnt" => written(Notation::Waitcnt).any_sign(),
+        "waitcnt_depctr" | "wait_alu" => written(Notation::Depctr).any_sign(),
+        "delay" => written(Notation::Delay).any_sign(),
+        "simm4" => Immediate::new(spec.role, b.field(spec.field).low(4), Notation::GprIndex),
+        "simm5" | "simm8" => written(Notation::Small),
+        "simm24" if b.row.has(Tag::Unsigned) => written(Notation::Hex).signed().non_negative(),
+        "simm24" => written(Notation::Hex).signed(),
+        _ if spec.role != Role::Simm16 => return None,
+        _ if b.row.has(Tag::Unsigned) => written(Notation::Hex),
+        _ if b.row.has(Tag::Decimal) => written(Notation::Small).any_sign(),
+        _ => written(Notation::Hex).any_sign(),
     })
 }
 
 /// Where a scalar memory instruction takes its offset from.
 #[derive(Clone, Copy, PartialEq)]
 enum Offset {
-    Immediate,
+    Constant,
     Register,
     /// The same, in the field that `Both` uses. It has no text of its own.
     SecondRegister,
@@ -53,15 +56,22 @@ enum Offset {
     Literal,
 }
 
+const OFFSETS: [(&str, &[Offset]); 5] = {
+    use Offset::*;
+    [
+        ("6 8", &[Constant, Register]),
+        ("7", &[Constant, Register, Literal]),
+        ("9", &[Constant, Register, Both, SecondRegister]),
+        ("10-11", &[Constant, Register, Both]),
+        ("12", &[Constant, Both]),
+    ]
+};
+
 pub fn memory<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
     let b = start();
-    let offsets: &[Offset] = match b.generation() {
-        _ if b.row.spec("soffset").is_none_or(|s| s.class != "smem_offset") => &[Offset::Both],
-        6 | 8 => &[Offset::Immediate, Offset::Register],
-        7 => &[Offset::Immediate, Offset::Register, Offset::Literal],
-        9 => &[Offset::Immediate, Offset::Register, Offset::Both, Offset::SecondRegister],
-        12 => &[Offset::Immediate, Offset::Both],
-        _ => &[Offset::Immediate, Offset::Register, Offset::Both],
+    let offsets: &[Offset] = match b.row.spec(Role::Soffset) {
+        Some(Spec { class: "smem_offset", .. }) => b.row.isa.target.chip.choose(&OFFSETS),
+        _ => &[Offset::Both],
     };
     offsets.iter().map(|&offset| memory_form(start(), offset)).collect()
 }
@@ -69,16 +79,16 @@ pub fn memory<'a>(start: impl Fn() -> Builder<'a>) -> Vec<Form> {
 fn memory_form(mut b: Builder, offset: Offset) -> Form {
     for spec in &b.row.specs {
         match immediate(&b, spec) {
-            Some(setting) => b.push_immediate(setting),
+            Some(immediate) => b.push_immediate(immediate),
             None if spec.class == "smem_offset" => push_offset(&mut b, spec, offset),
-            None if spec.role == "sdata" && b.form.encoding == Encoding::Smrd => {
+            None if spec.role == Role::Sdata && b.form.encoding == Encoding::Smrd => {
                 b.push_value(spec, b.value(spec, b.field("sdst")));
             }
             None => b.push_plain(spec),
         }
     }
-    if b.row.spec("sbase").is_some()
-        && b.row.spec("sdata").is_some_and(|s| !s.class.starts_with("simm"))
+    if b.row.spec(Role::Sbase).is_some()
+        && b.row.spec(Role::Sdata).is_some_and(|s| !s.class.starts_with("simm"))
     {
         cache_policy(&mut b, None);
     }
@@ -87,21 +97,21 @@ fn memory_form(mut b: Builder, offset: Offset) -> Form {
 
 fn push_offset(b: &mut Builder, spec: &Spec, offset: Offset) {
     let (field, soffset) = (b.field("offset"), b.field("soffset"));
-    let mut immediate = Setting::new("offset", field, Notation::Hex);
-    if b.generation() >= 9 {
+    let mut immediate = Immediate::new(Modifier::Offset, field, Notation::Hex);
+    if b.has(Features::SIGNED_SMEM_OFFSET) {
         immediate = immediate.signed();
-        if b.name().contains("buffer") {
+        if b.row.spec(Role::Sbase).is_some_and(|base| base.data_type.registers() == 4) {
             immediate = immediate.non_negative();
         }
     }
-    b.fix(b.field("imm"), matches!(offset, Offset::Immediate | Offset::Both).into());
+    b.fix(b.field("imm"), matches!(offset, Offset::Constant | Offset::Both).into());
     b.fix(b.field("soffset_en"), matches!(offset, Offset::Both | Offset::SecondRegister).into());
     let register = |b: &Builder, field: Field| {
         let value = b.value(spec, field);
         Value { class: scalar_registers(b.row, value.class), ..value }
     };
     match (offset, b.row.isa.selectors.null) {
-        (Offset::Immediate, null) => {
+        (Offset::Constant, null) => {
             null.into_iter().for_each(|null| b.fix(soffset, null.into()));
             b.push_immediate(immediate);
         }
@@ -117,7 +127,7 @@ fn push_offset(b: &mut Builder, spec: &Spec, offset: Offset) {
         }
         (Offset::Both, _) => {
             b.push_value(spec, register(b, soffset));
-            b.modifier(if b.generation() < 12 {
+            b.modifier(if b.row.isa.target.chip.choose(&OFFSETS).contains(&Offset::Register) {
                 immediate.required(0)
             } else {
                 immediate.always_printed(0)
@@ -126,8 +136,8 @@ fn push_offset(b: &mut Builder, spec: &Spec, offset: Offset) {
         (Offset::Literal, _) => {
             b.fix(field, LITERAL.into());
             b.form.words += 1;
-            let word = Setting::new("offset", Field::new(32, 32), Notation::Hex);
-            b.push(spec, OperandKind::Immediate(Setting { default: field.max() + 1, ..word }));
+            let word = Immediate::new(Modifier::Offset, Field::new(32, 32), Notation::Hex);
+            b.push(spec, OperandKind::Immediate(Immediate { default: field.max() + 1, ..word }));
         }
     }
 }

@@ -3,10 +3,13 @@
 use arrayvec::ArrayVec;
 
 use super::check_tuple;
+use crate::features::Features;
 use crate::form::{Access, Encoding, OperandKind};
-use crate::instruction::{Instruction, Source};
+use crate::instruction::{Instruction, Selection};
+use crate::names::{Modifier, Role};
 use crate::rule::{Refusal, Rule};
 use crate::selector::{self, Kind};
+use crate::tags::Tag;
 
 type Checked = Result<(), Refusal>;
 
@@ -23,22 +26,18 @@ pub fn check(instruction: &Instruction) -> Checked {
     match form.encoding {
         Encoding::Vopd => dual(instruction),
         Encoding::Mimg | Encoding::Vimage | Encoding::Vsample => image(instruction),
-        Encoding::Mubuf | Encoding::Mtbuf if form.isa.generation() < 8 => {
-            let is_set = |name| instruction.setting(name) == Some(1);
-            let is_indexed = is_set("offen") || is_set("idxen");
-            require(!(is_set("addr64") && is_indexed), Rule::Combination, "addr64")
+        Encoding::Mubuf | Encoding::Mtbuf if form.isa.has(Features::ADDR64) => {
+            let is_set = |name| instruction.modifier(name) == Some(1);
+            let is_indexed = is_set(Modifier::Offen) || is_set(Modifier::Idxen);
+            require(!(is_set(Modifier::Addr64) && is_indexed), Rule::Combination, "addr64")
         }
         Encoding::Mfma | Encoding::MfmaScale => matrix(instruction),
-        Encoding::Ds if form.isa.has_aligned_vgprs() && form.opcode.name.contains("gws") => {
-            let data = source(instruction, "addr");
+        Encoding::Ds if form.has(Tag::EvenAddr) => {
+            let data = instruction.operand(Role::Addr);
             require(data.is_none_or(|data| data.selector % 2 == 0), Rule::Alignment, "addr")
         }
         _ => Ok(()),
     }
-}
-
-fn source(instruction: &Instruction, role: &str) -> Option<Source> {
-    Some(instruction.source(instruction.form.operand(role)?.value()?))
 }
 
 fn constant_bus(instruction: &Instruction, limit: u8) -> Checked {
@@ -53,12 +52,14 @@ fn constant_bus(instruction: &Instruction, limit: u8) -> Checked {
     for operand in form.operands.iter().filter(|operand| operand.access != Access::Write) {
         let scalar = match &operand.kind {
             OperandKind::Literal(_) => (selector::LITERAL, 1),
-            OperandKind::Value(value) => match instruction.source(value) {
-                Source { kind: Kind::Vgpr | Kind::Agpr | Kind::Null | Kind::LdsDirect, .. }
-                | Source { kind: Kind::InlineInteger | Kind::InlineFloat, .. } => continue,
-                Source { kind: Kind::M0, .. } if form.tag("free-m0").is_some() => continue,
-                Source { selector, kind: Kind::Status, .. } => (selector, 1),
-                Source { selector, registers, .. } => (selector, registers),
+            OperandKind::Value(value) => match instruction.selection(value) {
+                Selection {
+                    kind: Kind::Vgpr | Kind::Agpr | Kind::Null | Kind::LdsDirect, ..
+                }
+                | Selection { kind: Kind::InlineInteger | Kind::InlineFloat, .. } => continue,
+                Selection { kind: Kind::M0, .. } if form.has(Tag::FreeM0) => continue,
+                Selection { selector, kind: Kind::Status, .. } => (selector, 1),
+                Selection { selector, registers, .. } => (selector, registers),
             },
             _ => continue,
         };
@@ -72,27 +73,30 @@ fn constant_bus(instruction: &Instruction, limit: u8) -> Checked {
 fn dual(instruction: &Instruction) -> Checked {
     let form = instruction.form;
     require(!form.isa.target.wave64, Rule::DualWave, "")?;
-    let (partner, _) = form.partner.expect("a dual form has a partner");
     let vgpr =
-        |role| source(instruction, role).filter(|s| s.kind == Kind::Vgpr).map(|s| s.selector);
+        |role| instruction.operand(role).filter(|s| s.kind == Kind::Vgpr).map(|s| s.selector);
     // The register that each half reads through the SRC0, SRC1 and SRC2 ports.
-    let ports = |name: &str, [vdst, src0, src1]: [&'static str; 3]| {
+    let ports = |[vdst, src0, src1]: [Role; 3]| {
+        let place = |role| form.operands.iter().position(|operand| operand.role == role);
         let accumulates = form.operand(vdst).is_some_and(|o| o.access == Access::ReadWrite);
-        match name.contains("fmamk") {
-            true => [vgpr(src0), None, vgpr(src1)],
-            false => [vgpr(src0), vgpr(src1), vgpr(vdst).filter(|_| accumulates)],
+        // Where a literal stands between the two registers, the second is the addend.
+        match place(src0).zip(place(src1)) {
+            Some((first, second)) if second > first + 1 => [vgpr(src0), None, vgpr(src1)],
+            _ if accumulates => [vgpr(src0), vgpr(src1), vgpr(vdst)],
+            _ => [vgpr(src0), vgpr(src1), None],
         }
     };
-    let x = ports(form.opcode.name, ["vdstx", "srcx0", "vsrcx1"]);
-    let y = ports(partner.name, ["vdsty", "srcy0", "vsrcy1"]);
-    let is_gfx12 = form.isa.generation() >= 12;
-    if is_gfx12 && [form.opcode, partner].iter().all(|opcode| opcode.name == "v_dual_mov_b32") {
+    let x = ports([Role::Vdstx, Role::Srcx0, Role::Vsrcx1]);
+    let y = ports([Role::Vdsty, Role::Srcy0, Role::Vsrcy1]);
+    let shares = form.isa.has(Features::DUAL_SHARED_SOURCES);
+    // Of two moves, which have one source each, the second reads through the SRC2 port.
+    if shares && form.operands.len() == 4 {
         return Ok(());
     }
     for (port, (subject, banks)) in [("src0", 4), ("src1", 4), ("src2", 2)].into_iter().enumerate()
     {
         if let (Some(x), Some(y)) = (x[port], y[port]) {
-            let is_shared = is_gfx12 && port < 2 && x == y;
+            let is_shared = shares && port < 2 && x == y;
             require(x % banks != y % banks || is_shared, Rule::DualBank, subject)?;
         }
     }
@@ -101,17 +105,17 @@ fn dual(instruction: &Instruction) -> Checked {
 
 fn image(instruction: &Instruction) -> Checked {
     let form = instruction.form;
-    if let Some(dmask) = instruction.setting("dmask") {
-        let is_legal = match form.opcode.name {
-            name if name.contains("cmpswap") => matches!(dmask, 0x3 | 0xf),
-            name if name.contains("atomic") => matches!(dmask, 0x1 | 0x3),
-            _ => form.tag("one-component").is_none() || dmask.count_ones() == 1,
+    if let Some(dmask) = instruction.modifier(Modifier::Dmask) {
+        let is_legal = match dmask {
+            _ if form.has(Tag::CompareSwap) => matches!(dmask, 0x3 | 0xf),
+            _ if form.has(Tag::Atomic) => matches!(dmask, 0x1 | 0x3),
+            _ => !form.has(Tag::FourTexels) || dmask.count_ones() == 1,
         };
         require(is_legal, Rule::ImageMask, "dmask")?;
     }
-    let is_multisampled = instruction.setting("dim").is_some_and(|dim| dim >= 6);
-    require(is_multisampled || form.tag("dim-illegal-dim").is_none(), Rule::ImageDimension, "dim")?;
-    let Some(OperandKind::Addresses(fields)) = form.operand("vaddr").map(|o| &o.kind) else {
+    let is_multisampled = instruction.modifier(Modifier::Dim).is_some_and(|dim| dim >= 6);
+    require(is_multisampled || !form.has(Tag::MsaaOnly), Rule::ImageDimension, "dim")?;
+    let Some(OperandKind::Addresses(fields)) = form.operand(Role::Vaddr).map(|o| &o.kind) else {
         return Ok(());
     };
     let groups = form.address_groups(&instruction.words, fields.len());
@@ -125,7 +129,8 @@ fn image(instruction: &Instruction) -> Checked {
 
 /// A result of more than four registers may be its own accumulator, but not part of it.
 fn matrix(instruction: &Instruction) -> Checked {
-    let (Some(result), Some(addend)) = (source(instruction, "vdst"), source(instruction, "src2"))
+    let (Some(result), Some(addend)) =
+        (instruction.operand(Role::Vdst), instruction.operand(Role::Src2))
     else {
         return Ok(());
     };

@@ -2,8 +2,9 @@
 
 mod combination;
 
+use crate::features::Features;
 use crate::form::{Coding, Half, OperandKind, Value};
-use crate::instruction::{Instruction, Source};
+use crate::instruction::{Instruction, Selection};
 use crate::isa::Isa;
 use crate::rule::{Refusal, Rule};
 use crate::selector::{self, Kind};
@@ -14,9 +15,10 @@ impl Instruction {
         let check_operands = || {
             for operand in self.form.operands.iter() {
                 if let OperandKind::Value(value) = &operand.kind {
-                    let source = self.source(value);
-                    check_source(self.form.isa, value, source)
-                        .map_err(|rule| Refusal::new(rule, operand.role).of(source.kind.name()))?;
+                    let source = self.selection(value);
+                    check_source(self.form.isa, value, source).map_err(|rule| {
+                        Refusal::new(rule, operand.role.name()).of(source.kind.name())
+                    })?;
                 }
             }
             Ok(())
@@ -29,13 +31,13 @@ impl Instruction {
     pub(crate) fn check_rest(&self) -> Result<(), Refusal> {
         let form = self.form;
         let immediates = form.operands.iter().filter_map(|operand| match &operand.kind {
-            OperandKind::Immediate(setting) => Some(setting),
+            OperandKind::Immediate(immediate) => Some(immediate),
             _ => None,
         });
         let modifiers = form.shortcuts.restricted_modifiers.iter().map(|&i| &form.modifiers[i]);
-        for setting in immediates.chain(modifiers) {
-            if let Some(rule) = setting.violation(form.isa, setting.bits.get(&self.words)) {
-                return Err(Refusal::new(rule, setting.name));
+        for immediate in immediates.chain(modifiers) {
+            if let Some(rule) = immediate.violation(form.isa, immediate.bits.get(&self.words)) {
+                return Err(Refusal::new(rule, immediate.name.as_str()));
             }
         }
         combination::check(self)
@@ -44,8 +46,8 @@ impl Instruction {
 
 /// Whether an operand may hold this register or constant.
 #[inline(always)]
-pub(crate) fn check_source(isa: &Isa, value: &Value, source: Source) -> Result<(), Rule> {
-    let Source { selector, kind, registers, .. } = source;
+pub(crate) fn check_source(isa: &Isa, value: &Value, source: Selection) -> Result<(), Rule> {
+    let Selection { selector, kind, registers, .. } = source;
     if registers == 0 {
         return Ok(());
     }
@@ -85,7 +87,7 @@ fn can_hold(value: &Value, selector: u16) -> bool {
 pub(crate) fn check_tuple(isa: &Isa, selector: u16, registers: u8) -> Result<(), Rule> {
     let kind = isa.selectors.kind(selector);
     let alignment = match kind {
-        Kind::Vgpr | Kind::Agpr if registers > 1 && isa.has_aligned_vgprs() => 2,
+        Kind::Vgpr | Kind::Agpr if registers > 1 && isa.has(Features::ALIGNED_VGPRS) => 2,
         Kind::Vgpr | Kind::Agpr => 1,
         _ => u16::from(registers).next_power_of_two().min(4),
     };

@@ -1,5 +1,6 @@
 //! The formats of typed buffers: a data and a numeric format, which GFX10 numbers as one.
 
+use crate::features::Features;
 use crate::isa::Isa;
 use crate::parse::{Cursor, Parsed};
 use crate::print::push_decimal;
@@ -25,7 +26,7 @@ const DATA: [&str; 16] = [
 ];
 
 fn numeric_names(isa: &Isa) -> [&'static str; 8] {
-    let sixth = if isa.generation() < 8 { "SNORM_OGL" } else { "RESERVED_6" };
+    let sixth = if isa.has(Features::SNORM_OGL) { "SNORM_OGL" } else { "RESERVED_6" };
     ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", sixth, "FLOAT"]
 }
 
@@ -35,7 +36,7 @@ fn unified(isa: &Isa) -> impl Iterator<Item = (u32, u32)> {
     const FIXED_POINT: u8 = 0b0011_1111;
     const FLOAT: u8 = 0b1000_0000;
     const INTEGER: u8 = 0b0011_0000;
-    let is_reduced = isa.generation() >= 11;
+    let is_reduced = isa.has(Features::FEWER_BUFFER_FORMATS);
     (0..15).flat_map(move |data| {
         let numerics = match DATA[data as usize] {
             "INVALID" => 1,
@@ -51,7 +52,7 @@ fn unified(isa: &Isa) -> impl Iterator<Item = (u32, u32)> {
 
 /// The value of the format bits for a data and a numeric format.
 pub fn join(isa: &Isa, data: u32, numeric: u32) -> Parsed<u32> {
-    if isa.generation() < 10 {
+    if !isa.has(Features::UNIFIED_BUFFER_FORMAT) {
         return Ok(data | numeric << 4);
     }
     let index = unified(isa).position(|pair| pair == (data, numeric));
@@ -60,7 +61,7 @@ pub fn join(isa: &Isa, data: u32, numeric: u32) -> Parsed<u32> {
 
 pub fn print(out: &mut String, isa: &Isa, value: u32) {
     let numerics = numeric_names(isa);
-    if isa.generation() >= 10 {
+    if isa.has(Features::UNIFIED_BUFFER_FORMAT) {
         return match unified(isa).nth(value as usize) {
             Some((0, _)) => out.push_str("[BUF_FMT_INVALID]"),
             Some((data, numeric)) => {
@@ -98,7 +99,7 @@ pub fn parse(isa: &Isa, text: &mut Cursor) -> Parsed<Option<u32>> {
     loop {
         let word = text.word();
         let (data_name, numeric_name) = match word.strip_prefix("BUF_FMT_") {
-            Some(name) if isa.generation() >= 10 => {
+            Some(name) if isa.has(Features::UNIFIED_BUFFER_FORMAT) => {
                 let (data, numeric) = name.rsplit_once('_').unwrap_or((name, numerics[0]));
                 (Some(data), Some(numeric))
             }

@@ -3,6 +3,8 @@
 use std::fmt::Write;
 
 use crate::bits::{Bits, Field};
+use crate::effects::Counter;
+use crate::features::Features;
 use crate::isa::Isa;
 use crate::parse::{Cursor, Parsed};
 use crate::print::{push_decimal, push_hex};
@@ -81,9 +83,9 @@ pub fn parse_hardware_register(isa: &Isa, text: &mut Cursor) -> Parsed<Option<u3
 
 /// The message, operation and stream fields. GFX11 has only the first.
 fn message_fields(isa: &Isa) -> [Field; 3] {
-    match isa.generation() {
-        ..11 => [Field::new(0, 4), Field::new(4, 3), Field::new(8, 2)],
-        _ => [Field::new(0, 8), Field::NONE, Field::NONE],
+    match isa.has(Features::MESSAGE_OPERATIONS) {
+        true => [Field::new(0, 4), Field::new(4, 3), Field::new(8, 2)],
+        false => [Field::new(0, 8), Field::NONE, Field::NONE],
     }
 }
 
@@ -154,15 +156,13 @@ pub fn parse_message(isa: &Isa, text: &mut Cursor) -> Parsed<Option<u32>> {
 type Counters = arrayvec::ArrayVec<(&'static str, Bits), 7>;
 
 fn waitcnt_counters(isa: &Isa) -> Counters {
-    let field = |name| part(isa, "waitcnt", name);
-    let vm = Bits::of([field("vm"), field("vm_hi")]);
-    [("vmcnt", vm), ("expcnt", field("exp").into()), ("lgkmcnt", field("lgkm").into())]
-        .into_iter()
-        .collect()
+    let counters =
+        [("vmcnt", Counter::Load), ("expcnt", Counter::Export), ("lgkmcnt", Counter::Ds)];
+    counters.into_iter().filter_map(|(name, c)| Some((name, isa.waitcnt_bits(c)?))).collect()
 }
 
 fn depctr_counters(isa: &Isa) -> Counters {
-    let layout = if isa.generation() < 12 { "waitcnt_depctr" } else { "wait_alu" };
+    let layout = if isa.layout("wait_alu").is_some() { "wait_alu" } else { "waitcnt_depctr" };
     let names = [
         "depctr_hold_cnt",
         "depctr_sa_sdst",

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::{push_list, push_reserved};
+use crate::features::Features;
 use crate::isa::Isa;
 use crate::parse::{Cursor, Parsed};
 use crate::print::push_decimal;
@@ -14,37 +15,34 @@ struct Control {
     code: u32,
     /// The first and last argument, if there is one.
     arguments: Option<(u32, u32)>,
-    generations: (u8, u8),
+    needs: Features,
 }
 
-const fn control(name: &'static str, code: u32, first: u32, last: u32, on: (u8, u8)) -> Control {
+const fn control(name: &'static str, code: u32, first: u32, last: u32, needs: Features) -> Control {
     let arguments = if last == 0 { None } else { Some((first, last)) };
-    Control { name, code, arguments, generations: on }
+    Control { name, code, arguments, needs }
 }
 
 /// From the DPP_CTRL tables of the Vega, CDNA2 and RDNA2 manuals.
 const CONTROLS: [Control; 14] = [
-    control("row_shl", 0x101, 1, 15, (8, 12)),
-    control("row_shr", 0x111, 1, 15, (8, 12)),
-    control("row_ror", 0x121, 1, 15, (8, 12)),
-    control("wave_shl", 0x130, 1, 1, (8, 9)),
-    control("wave_rol", 0x134, 1, 1, (8, 9)),
-    control("wave_shr", 0x138, 1, 1, (8, 9)),
-    control("wave_ror", 0x13c, 1, 1, (8, 9)),
-    control("row_mirror", 0x140, 0, 0, (8, 12)),
-    control("row_half_mirror", 0x141, 0, 0, (8, 12)),
-    control("row_bcast", 0x142, 15, 15, (8, 9)),
-    control("row_bcast", 0x143, 31, 31, (8, 9)),
-    control("row_newbcast", 0x150, 0, 15, (9, 9)),
-    control("row_share", 0x150, 0, 15, (10, 12)),
-    control("row_xmask", 0x160, 0, 15, (10, 12)),
+    control("row_shl", 0x101, 1, 15, Features::empty()),
+    control("row_shr", 0x111, 1, 15, Features::empty()),
+    control("row_ror", 0x121, 1, 15, Features::empty()),
+    control("wave_shl", 0x130, 1, 1, Features::DPP_WAVE_SHIFTS),
+    control("wave_rol", 0x134, 1, 1, Features::DPP_WAVE_SHIFTS),
+    control("wave_shr", 0x138, 1, 1, Features::DPP_WAVE_SHIFTS),
+    control("wave_ror", 0x13c, 1, 1, Features::DPP_WAVE_SHIFTS),
+    control("row_mirror", 0x140, 0, 0, Features::empty()),
+    control("row_half_mirror", 0x141, 0, 0, Features::empty()),
+    control("row_bcast", 0x142, 15, 15, Features::DPP_WAVE_SHIFTS),
+    control("row_bcast", 0x143, 31, 31, Features::DPP_WAVE_SHIFTS),
+    control("row_newbcast", 0x150, 0, 15, Features::DPP_64),
+    control("row_share", 0x150, 0, 15, Features::DPP_ROW_SHARE),
+    control("row_xmask", 0x160, 0, 15, Features::DPP_ROW_SHARE),
 ];
 
 fn controls(isa: &Isa) -> impl Iterator<Item = &'static Control> {
-    CONTROLS.iter().filter(|control| {
-        (control.generations.0..=control.generations.1).contains(&isa.generation())
-            && (control.name != "row_newbcast" || isa.has_aligned_vgprs())
-    })
+    CONTROLS.iter().filter(|control| isa.has(control.needs))
 }
 
 fn control_of(isa: &Isa, value: u32) -> Option<&'static Control> {
@@ -118,8 +116,8 @@ pub fn normalize_swizzle(isa: &Isa, value: u32) -> u32 {
     let kept = and & !or;
     match value {
         ..QUAD => bitmask(kept, (or ^ xor) & !kept, xor & kept),
-        FFT.. if isa.generation() >= 9 => value & (FFT | 31),
-        ROTATE.. if isa.generation() >= 9 => value & (ROTATE | 63 << 5),
+        FFT.. if isa.has(Features::SWIZZLE_ROTATE) => value & (FFT | 31),
+        ROTATE.. if isa.has(Features::SWIZZLE_ROTATE) => value & (ROTATE | 63 << 5),
         _ => value,
     }
 }
@@ -128,8 +126,10 @@ pub fn print_swizzle(out: &mut String, isa: &Isa, value: u32) {
     let (and, or, xor) = masks(value);
     let group = 32 - and;
     let _ = match value {
-        FFT.. if isa.generation() >= 9 => write!(out, "swizzle(FFT,{and})"),
-        ROTATE.. if isa.generation() >= 9 => write!(out, "swizzle(ROTATE,{},{or})", xor & 1),
+        FFT.. if isa.has(Features::SWIZZLE_ROTATE) => write!(out, "swizzle(FFT,{and})"),
+        ROTATE.. if isa.has(Features::SWIZZLE_ROTATE) => {
+            write!(out, "swizzle(ROTATE,{},{or})", xor & 1)
+        }
         QUAD..0x8100 => {
             let [a, b, c, d] = [0, 2, 4, 6].map(|shift| value >> shift & 3);
             write!(out, "swizzle(QUAD_PERM,{a},{b},{c},{d})")
@@ -177,8 +177,8 @@ pub fn parse_swizzle(isa: &Isa, text: &mut Cursor) -> Parsed<Option<u32>> {
             let group = power_of_two(text, 2, 32)?;
             bitmask(32 - group, argument(text, group - 1)?, 0)
         }
-        "FFT" if isa.generation() >= 9 => FFT | argument(text, 31)?,
-        "ROTATE" if isa.generation() >= 9 => {
+        "FFT" if isa.has(Features::SWIZZLE_ROTATE) => FFT | argument(text, 31)?,
+        "ROTATE" if isa.has(Features::SWIZZLE_ROTATE) => {
             ROTATE | argument(text, 1)? << 10 | argument(text, 31)? << 5
         }
         "BITMASK_PERM" => {

@@ -6,8 +6,10 @@ mod lanes;
 mod names;
 
 use crate::bits::{Field, Words};
-use crate::form::Setting;
+use crate::features::Features;
+use crate::form::Immediate;
 use crate::isa::Isa;
+use crate::names::{Name, Role};
 use crate::parse::{Cursor, Parsed};
 use crate::print::{push_decimal, push_hex};
 use crate::rule::Rule;
@@ -82,7 +84,7 @@ impl Notation {
     }
 }
 
-impl Setting {
+impl Immediate {
     pub fn is_label(&self) -> bool {
         self.notation == Notation::Label
     }
@@ -119,20 +121,21 @@ impl Setting {
     /// Whether a modifier that starts with `word` is this one.
     #[inline]
     pub(crate) fn is_named(&self, word: &str) -> bool {
+        let name = self.name.as_str();
         match self.notation {
-            Notation::Flag => word == self.name || word.strip_prefix("no") == Some(self.name),
+            Notation::Flag => word == name || word.strip_prefix("no") == Some(name),
             Notation::Omod => word == "mul" || word == "div",
             Notation::DppControl { .. } => lanes::is_dpp_name(word),
-            _ => word == self.name,
+            _ => word == name,
         }
     }
 
     pub fn print_as_modifier(&self, out: &mut String, isa: &Isa, value: u32, words: &Words) {
         match self.notation {
-            Notation::Flag => return out.push_str(self.name),
+            Notation::Flag => return out.push_str(self.name.as_str()),
             Notation::Omod | Notation::DppControl { .. } | Notation::Bare => {}
             _ => {
-                out.push_str(self.name);
+                out.push_str(self.name.as_str());
                 out.push(':');
             }
         }
@@ -183,7 +186,7 @@ impl Setting {
     /// Reads the rest of a modifier whose first word has been read.
     pub(crate) fn parse_modifier(&self, word: &str, isa: &Isa, text: &mut Cursor) -> Parsed<u32> {
         match self.notation {
-            Notation::Flag => Ok(u32::from(word == self.name)),
+            Notation::Flag => Ok(u32::from(word == self.name.as_str())),
             Notation::DppControl { .. } => lanes::parse_dpp_control(word, isa, text),
             Notation::Omod => {
                 text.expect(b':')?;
@@ -204,7 +207,9 @@ impl Setting {
 
     pub(crate) fn parse(&self, isa: &Isa, text: &mut Cursor) -> Parsed<u32> {
         let symbolic = match self.notation {
-            Notation::Names(names) if !text.peek().is_ascii_digit() || self.name == "param" => {
+            Notation::Names(names)
+                if !text.peek().is_ascii_digit() || self.name == Name::Operand(Role::Param) =>
+            {
                 Some(text.choice(names)?)
             }
             Notation::BitList | Notation::PaddedBitList => Some(self.parse_bit_list(text)?),
@@ -214,7 +219,9 @@ impl Setting {
             },
             Notation::Lanes => Some(text.list(3, 8..=8)?.0),
             // Before GFX11, `bound_ctrl:0` is a documented way to set the bit.
-            Notation::BoundControl => Some(text.bounded(0..=1)? | u32::from(isa.generation() < 11)),
+            Notation::BoundControl => {
+                Some(text.bounded(0..=1)? | u32::from(isa.has(Features::BOUND_CTRL_ZERO_SETS)))
+            }
             Notation::Dimension => Some(names::parse_dimension(text)?),
             Notation::TemporalHint(kind, _) => Some(names::parse_hint(kind, text)?),
             Notation::Attribute => Some(names::parse_attribute(text)?),

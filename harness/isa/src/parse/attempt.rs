@@ -6,75 +6,16 @@ use super::cursor::{Cursor, Parsed};
 use super::operand::{self, Atom, Registers, Written};
 use crate::bits::Field;
 use crate::constant::{Format, Number};
-use crate::form::{Coding, Encoding, Form, Half, Operand, OperandKind, Setting, Standing, Value};
-use crate::instruction::{Instruction, Source};
+use crate::features::Features;
+use crate::form::{Coding, Encoding, Form, Half, Immediate, Operand, OperandKind, Support, Value};
+use crate::instruction::{Instruction, Selection};
 use crate::legality::check_source;
+use crate::names::{Modifier, Role};
 use crate::notation::{Notation, join_buffer_format};
 use crate::rule::{Refusal, Rule};
 use crate::selector::{self, Kind};
 use crate::size::Size;
-
-/// Every modifier of any chip, so that a refusal can name one that the form lacks.
-const MODIFIERS: [&str; 58] = [
-    "a16",
-    "abid",
-    "addr64",
-    "bank_mask",
-    "bitop3",
-    "blgp",
-    "bound_ctrl",
-    "byte_sel",
-    "cbsz",
-    "clamp",
-    "compr",
-    "d16",
-    "da",
-    "dim",
-    "dlc",
-    "dmask",
-    "done",
-    "dpp8",
-    "dst_sel",
-    "dst_unused",
-    "fi",
-    "format",
-    "gds",
-    "glc",
-    "high",
-    "idxen",
-    "index_key",
-    "lds",
-    "lwe",
-    "neg",
-    "neg_hi",
-    "neg_lo",
-    "nt",
-    "nv",
-    "offen",
-    "offset",
-    "offset0",
-    "offset1",
-    "op_sel",
-    "op_sel_hi",
-    "r128",
-    "row_en",
-    "row_mask",
-    "sc0",
-    "sc1",
-    "scc",
-    "scope",
-    "slc",
-    "src0_sel",
-    "src1_sel",
-    "swz",
-    "tfe",
-    "th",
-    "unorm",
-    "vm",
-    "wait_exp",
-    "wait_va_vdst",
-    "wait_vdst",
-];
+use crate::tags::Tag;
 
 /// How far the attempt got, which picks the most telling of several refusals, and the refusal.
 pub type Failure = (usize, Refusal);
@@ -83,7 +24,7 @@ pub type Failure = (usize, Refusal);
 struct Pending<'a> {
     operand: &'a Operand,
     value: &'a Value,
-    source: Source,
+    source: Selection,
     half: Option<bool>,
     offset: usize,
 }
@@ -139,7 +80,7 @@ impl<'a> Attempt<'a> {
                 continue;
             }
             let offset = self.text.offset;
-            let at = |rule| Refusal { offset, ..Refusal::new(rule, operand.role) };
+            let at = |rule| Refusal { offset, ..Refusal::new(rule, operand.role.name()) };
             if form.partner.is_some_and(|(_, first)| first == index) {
                 if !self.text.rest().starts_with(b"::") {
                     return Err(at(Rule::Syntax));
@@ -148,8 +89,8 @@ impl<'a> Attempt<'a> {
                 self.text.word();
             }
             let is_at_modifiers =
-                |text: &Cursor| text.is_done() || MODIFIERS.contains(&text.peek_word());
-            if operand.role == "offset"
+                |text: &Cursor| text.is_done() || text.peek_word().parse::<Modifier>().is_ok();
+            if operand.role == Role::Offset
                 && index + 1 == form.operands.len()
                 && is_at_modifiers(&self.text)
             {
@@ -158,7 +99,7 @@ impl<'a> Attempt<'a> {
             if self.text.is_done() {
                 return Err(at(Rule::MissingOperand));
             }
-            if operand.role == "soffset" && form.opcode.name.starts_with('t') {
+            if operand.role == Role::Soffset && form.modifier(Modifier::Format).is_some() {
                 self.early_format().map_err(|rule| Refusal { subject: "format", ..at(rule) })?;
             }
             self.operand(operand).map_err(at)?;
@@ -177,17 +118,17 @@ impl<'a> Attempt<'a> {
                 // From GFX10 on, a list of addresses asks for NSA even if they are in sequence.
                 let is_tuple =
                     matches!(written.atom, Atom::Registers(Registers { count: 2.., .. }));
-                if is_list && is_tuple && value.size == Size::ImageAddress && isa.generation() >= 10
+                if is_list && is_tuple && value.size == Size::ImageAddress && isa.has(Features::NSA)
                 {
                     self.text.offset = offset;
                     return Err(Rule::Syntax);
                 }
                 self.store(operand, value, written, offset);
             }
-            OperandKind::Immediate(setting) => {
+            OperandKind::Immediate(immediate) => {
                 self.instruction.spelling.is_negative = self.text.peek() == b'-';
-                let value = setting.parse(isa, &mut self.text)?;
-                setting.bits.set(&mut self.instruction.words, value);
+                let value = immediate.parse(isa, &mut self.text)?;
+                immediate.bits.set(&mut self.instruction.words, value);
             }
             OperandKind::Literal(_) if !self.text.is_at_call() && self.text.skip_unresolved() => {
                 self.has_literal = true
@@ -218,10 +159,10 @@ impl<'a> Attempt<'a> {
     /// `null` has the code of `off`. That is harmless unless it would halve the vector address.
     fn takes_null_for_off(&self, operand: &Operand, offset: usize) -> bool {
         let form = self.instruction.form;
-        operand.role == "saddr"
+        operand.role == Role::Saddr
             && self.text.since(offset) == "null"
-            && form.isa.generation() >= 11
-            && (form.encoding == Encoding::Scratch || form.operand("addr").is_none())
+            && form.isa.has(Features::NULL_FOR_OFF)
+            && (form.encoding == Encoding::Scratch || form.operand(Role::Addr).is_none())
     }
 
     fn store_literal(&mut self, literal: u32, offset: usize) {
@@ -252,7 +193,7 @@ impl<'a> Attempt<'a> {
                 self.instruction.spelling.has_lit |= forces_literal;
                 self.instruction.spelling.is_negative |=
                     value.format == Format::Integer16 && matches!(number, Number::Integer(..0));
-                let is_float = || value.data_type.is_float() || form.tag("neg0").is_some();
+                let is_float = || value.data_type.is_float() || form.has(Tag::Neg0);
                 if (written.neg || written.abs) && !value.neg.exists() && is_float() {
                     self.instruction.spelling.has_optional_part = true;
                     self.instruction.spelling.is_ambiguous |=
@@ -282,7 +223,7 @@ impl<'a> Attempt<'a> {
             }
         }
         let kind = form.isa.selectors.kind(selector);
-        let source = Source { selector, kind, registers, is_high_half: half == Some(true) };
+        let source = Selection { selector, kind, registers, is_high_half: half == Some(true) };
         self.pending.push(Pending { operand, value, source, half, offset });
     }
 
@@ -295,12 +236,12 @@ impl<'a> Attempt<'a> {
         offset: usize,
     ) -> u16 {
         let (format, has_inverse_two_pi) =
-            (value.format, self.instruction.form.isa.generation() >= 8);
+            (value.format, self.instruction.form.isa.has(Features::INVERSE_TWO_PI));
         let mut conversion = format.convert(number, has_inverse_two_pi);
         // Where the manual calls an integer operand a half too, the bits of an inline half may stand for it.
         if (format, conversion.inline) == (Format::Integer16, None)
             && !forces_literal
-            && self.instruction.form.tag("integer-or-half").is_some()
+            && self.instruction.form.has(Tag::IntegerOrHalf)
             && let Some(inline) = Format::Half.convert(number, has_inverse_two_pi).inline
         {
             self.instruction.spelling.is_ambiguous = true;
@@ -319,7 +260,9 @@ impl<'a> Attempt<'a> {
             }
             _ if !value.class.has(selector::LITERAL) => {}
             (_, Ok(literal)) => self.store_literal(literal, offset),
-            (_, Err(rule)) => self.defer(Refusal::new(rule, operand.role).of("literal"), offset),
+            (_, Err(rule)) => {
+                self.defer(Refusal::new(rule, operand.role.name()).of("literal"), offset)
+            }
         }
         selector::LITERAL
     }
@@ -346,12 +289,13 @@ impl<'a> Attempt<'a> {
     /// The older syntax puts `dfmt:`, `nfmt:` or `format:` before the last operand.
     fn early_format(&mut self) -> Parsed<()> {
         let form = self.instruction.form;
+        let is_unified = form.isa.has(Features::UNIFIED_BUFFER_FORMAT);
         let (mut data, mut numeric, mut unified) = (None, None, None);
         loop {
             let (part, last) = match self.text.peek_word() {
-                "dfmt" if form.isa.generation() < 10 => (&mut data, 15),
-                "nfmt" if form.isa.generation() < 10 => (&mut numeric, 7),
-                "format" if form.isa.generation() >= 10 => (&mut unified, 127),
+                "dfmt" if !is_unified => (&mut data, 15),
+                "nfmt" if !is_unified => (&mut numeric, 7),
+                "format" if is_unified => (&mut unified, 127),
                 _ => break,
             };
             self.text.word();
@@ -361,7 +305,7 @@ impl<'a> Attempt<'a> {
             self.text.eat(b',');
         }
         let split = || join_buffer_format(form.isa, data.unwrap_or(1), numeric.unwrap_or(0));
-        let format = form.modifier("format").ok_or(Rule::Inapplicable)?;
+        let format = form.modifier(Modifier::Format).ok_or(Rule::Inapplicable)?;
         format.bits.set(&mut self.instruction.words, unified.map_or_else(split, Ok)?);
         Ok(())
     }
@@ -374,19 +318,19 @@ impl<'a> Attempt<'a> {
         while !self.text.is_done() {
             let offset = self.text.offset;
             let word = self.text.peek_word();
-            let is_this = |m: &Setting| m.is_named(word) || m.notation == Notation::Bare;
+            let is_this = |m: &Immediate| m.is_named(word) || m.notation == Notation::Bare;
             let Some(index) = form.modifiers.iter().position(is_this) else {
-                return Err(Refusal { offset, ..stranger(word) });
+                return Err(Refusal { offset, ..misplaced_word(word) });
             };
             let modifier = &form.modifiers[index];
-            let at = |rule| Refusal { offset, ..Refusal::new(rule, modifier.name) };
+            let at = |rule| Refusal { offset, ..Refusal::new(rule, modifier.name.as_str()) };
             if seen >> index & 1 != 0 || modifier.rank < rank {
                 return Err(at(Rule::ModifierOrder));
             }
             (seen, rank) = (seen | 1 << index, modifier.rank);
-            let is_negated = modifier.notation == Notation::Flag && word != modifier.name;
+            let is_negated = modifier.notation == Notation::Flag && word != modifier.name.as_str();
             self.instruction.spelling.has_optional_part |=
-                is_negated || modifier.standing == Standing::Optional;
+                is_negated || modifier.support == Support::Optional;
             let value = if modifier.notation == Notation::Bare {
                 modifier.parse(form.isa, &mut self.text)
             } else {
@@ -394,7 +338,7 @@ impl<'a> Attempt<'a> {
                 modifier.parse_modifier(word, form.isa, &mut self.text)
             };
             // Register halves have set their bits of `op_sel` already.
-            let halves = if modifier.name == "op_sel" {
+            let halves = if modifier.name == Modifier::OpSel {
                 modifier.bits.get(&self.instruction.words)
             } else {
                 0
@@ -404,13 +348,16 @@ impl<'a> Attempt<'a> {
                 return Err(at(Rule::Conflict));
             }
             modifier.bits.set(&mut self.instruction.words, value | halves);
-            self.instruction.spelling.omits_op_sel &= modifier.name != "op_sel";
+            self.instruction.spelling.omits_op_sel &= modifier.name != Modifier::OpSel;
             self.text.eat(b',');
         }
-        let is_missing = |(index, m): &(usize, &Setting)| m.is_required && seen >> index & 1 == 0;
+        let is_missing = |(index, m): &(usize, &Immediate)| m.is_required && seen >> index & 1 == 0;
         if let Some((_, missing)) = form.modifiers.iter().enumerate().find(is_missing) {
             let offset = self.text.offset;
-            return Err(Refusal { offset, ..Refusal::new(Rule::MissingModifier, missing.name) });
+            return Err(Refusal {
+                offset,
+                ..Refusal::new(Rule::MissingModifier, missing.name.as_str())
+            });
         }
         Ok(())
     }
@@ -428,10 +375,11 @@ impl<'a> Attempt<'a> {
         for (passed, pending) in self.pending.iter().enumerate() {
             let Pending { operand, value, source, offset, .. } = *pending;
             let class = || if source.registers == 0 { "off" } else { source.kind.name() };
-            let at =
-                |rule| (passed, Refusal { offset, ..Refusal::new(rule, operand.role).of(class()) });
+            let at = |rule| {
+                (passed, Refusal { offset, ..Refusal::new(rule, operand.role.name()).of(class()) })
+            };
             check_source(form.isa, value, source).map_err(at)?;
-            let is_resized = || self.instruction.source(value).registers != source.registers;
+            let is_resized = || self.instruction.selection(value).registers != source.registers;
             if value.has_free_size()
                 && is_resized()
                 && takes_size(form, value, &words, source.registers)
@@ -448,17 +396,18 @@ impl<'a> Attempt<'a> {
         }
         let at_start = |refusal| (passed + 1, Refusal { offset: start, ..refusal });
         if (0..3).any(|i| (words[i] ^ form.template[i]) & form.identifying[i] != 0) {
-            let differs = |m: &&Setting| {
+            let differs = |m: &&Immediate| {
                 m.bits.get(&words) != m.default && m.bits.get(&form.identifying) != 0
             };
-            let subject = form.modifiers.iter().find(differs).map_or("", |modifier| modifier.name);
+            let subject =
+                form.modifiers.iter().find(differs).map_or("", |modifier| modifier.name.as_str());
             return Err((
                 passed,
                 Refusal { offset: start, ..Refusal::new(Rule::Conflict, subject) },
             ));
         }
         if !self.addresses.is_empty()
-            && let Some(OperandKind::Addresses(fields)) = form.operand("vaddr").map(|o| &o.kind)
+            && let Some(OperandKind::Addresses(fields)) = form.operand(Role::Vaddr).map(|o| &o.kind)
             && self.addresses != form.address_groups(&words, fields.len())
         {
             return Err(at_start(Refusal::new(Rule::AddressCount, "vaddr")));
@@ -471,7 +420,7 @@ impl<'a> Attempt<'a> {
 #[inline]
 fn judge_spelling(instruction: &Instruction, pending: &Pending) -> Parsed<()> {
     let Pending { value, source, half, .. } = *pending;
-    let stored = instruction.source(value);
+    let stored = instruction.selection(value);
     let is_sizeless = source.kind.is_sizeless() && source.registers != 0 && stored.registers != 0;
     if stored.registers != source.registers && !is_sizeless {
         return Err(if value.size == Size::ImageAddress { Rule::AddressCount } else { Rule::Size });
@@ -496,10 +445,10 @@ fn judge_spelling(instruction: &Instruction, pending: &Pending) -> Parsed<()> {
 
 /// Before GFX10 an address has no encoded size. Later, five to seven may be written as eight.
 fn takes_size(form: &Form, value: &Value, words: &crate::Words, registers: u8) -> bool {
-    match form.isa.generation() {
+    match form.shortcuts.image.dim.exists() || form.has(Tag::Bvh) {
         _ if value.data_type.is_mask() => form.isa.target.takes_both_masks && registers <= 2,
-        ..10 => matches!(registers, 1..=12 | 16),
-        _ => registers == 8 && (5..8).contains(&form.shortcuts.image.registers(words)),
+        false => matches!(registers, 1..=12 | 16),
+        true => registers == 8 && (5..8).contains(&form.shortcuts.image.registers(words)),
     }
 }
 
@@ -524,19 +473,10 @@ fn fold_sign(number: Number, format: Format, written: &mut Written) -> Number {
     }
 }
 
-/// The name of the modifier, of any chip, that starts with `word`.
-pub fn modifier_name(word: &str) -> Option<&'static str> {
-    match word {
-        "mul" | "div" => Some("omod"),
-        _ if crate::notation::is_dpp_name(word) => Some("dpp_ctrl"),
-        _ => MODIFIERS
-            .into_iter()
-            .find(|&name| name == word || word.strip_prefix("no") == Some(name)),
-    }
-}
-
 /// The refusal for a word where a modifier of the form should be.
-fn stranger(word: &str) -> Refusal {
-    modifier_name(word)
-        .map_or(Refusal::new(Rule::Syntax, ""), |name| Refusal::new(Rule::Inapplicable, name))
+fn misplaced_word(word: &str) -> Refusal {
+    match Modifier::starting_with(word) {
+        Some(modifier) => Refusal::new(Rule::Inapplicable, modifier.name()),
+        None => Refusal::new(Rule::Syntax, ""),
+    }
 }

@@ -4,14 +4,15 @@ mod attempt;
 mod cursor;
 mod operand;
 
-pub use attempt::modifier_name;
 pub(crate) use cursor::{Cursor, Parsed};
 pub use cursor::{MAX_NESTING, Symbols};
 pub use operand::{Atom, Registers, Written};
 
+use crate::features::Features;
 use crate::form::{Coding, Encoding, Extension, Form};
 use crate::instruction::Instruction;
 use crate::isa::Isa;
+use crate::names::Role;
 use crate::rule::{Refusal, Rule};
 use crate::table::Opcode;
 use attempt::Attempt;
@@ -79,7 +80,7 @@ impl Isa {
     }
 
     /// Reads one modifier of a form, and gives its value.
-    pub fn parse_modifier(&self, modifier: &crate::Setting, text: &str) -> Option<u32> {
+    pub fn parse_modifier(&self, modifier: &crate::Immediate, text: &str) -> Option<u32> {
         let mut text = Cursor::new(text, &|_| None);
         let word = text.word();
         modifier.is_named(word).then(|| modifier.parse_modifier(word, self, &mut text).ok())?
@@ -120,9 +121,9 @@ impl Isa {
         let no_form = Refusal { rule: Rule::UnknownForm, form: forms.first(), ..at_start };
         let mut closest = (0, no_form.of(suffix.name()));
         let is_implied = |form: &Form| {
-            let mut values = form.operands.iter().filter_map(|operand| operand.value());
-            // Before GFX10, a carry must be written out.
-            let has_carry = form.operand("sdst").is_some() && form.isa.generation() < 10;
+            let mut values = form.values();
+            let has_carry =
+                form.operand(Role::Sdst).is_some() && !self.has(Features::OPTIONAL_CARRY);
             values.any(|value| matches!(value.coding, Coding::Implied(_))) && !has_carry
         };
         for omits_vcc in [false, true] {

@@ -119,7 +119,7 @@ impl Codegen {
             }
         }
         let module = Module::from(function);
-        match abi::adapt(&module, self.isa.generation()) {
+        match abi::adapt(&module, self.isa.target.chip.generation) {
             Ok(adapted) if Trials::is_worthwhile(&adapted) => {
                 Ok(Case { module, config, search: Search::default() })
             }
@@ -130,7 +130,7 @@ impl Codegen {
     /// The module that llc is given, or why there is none.
     fn adapt(&self, module: &Module) -> Result<std::result::Result<Module, String>> {
         Ok(match self.compiler.spell(module)? {
-            Ok(spelled) => abi::adapt(&spelled, self.isa.generation()),
+            Ok(spelled) => abi::adapt(&spelled, self.isa.target.chip.generation),
             Err(why) => Err(why),
         })
     }

@@ -75,7 +75,7 @@ impl Runner {
             let ended = program.trace(&mut run.wave, MAX_STEPS, |_, instruction, _| {
                 let name = instruction.form.opcode.name;
                 has_reciprocal |= name.contains("_rcp");
-                has_open_choice |= picks_either_zero(name, self.isa.generation());
+                has_open_choice |= picks_either_zero(name, self.isa.target.chip.generation);
             });
             if has_reciprocal && ended.is_ok() {
                 wrong.retain(|(trial, _)| run.difference(trial).is_some());
@@ -284,7 +284,7 @@ impl Run<'_> {
 /// Word 3 of the descriptor of scratch memory: each lane has every n-th word.
 pub fn scratch_format(isa: &Isa) -> u32 {
     let (adds_lane, interleave) = (1 << 23, if isa.target.wave64 { 3 << 21 } else { 2 << 21 });
-    let by_generation = match isa.generation() {
+    let by_generation = match isa.target.chip.generation {
         ..9 => 1 << 19,
         9 => 0,
         _ => 3 << 28,

@@ -206,7 +206,7 @@ impl Mir {
     pub(super) fn compare(&self, case: &Case, input: &Machine, codes: [&Code; 2]) -> Outcome {
         let Program::Given(given) = &case.program else { unreachable!("others have a meaning") };
         let machine = runnable(input.clone());
-        let interface = Interface::of(&machine, given.result_mask, self.isa.generation());
+        let interface = Interface::of(&machine, given.result_mask, self.isa.target.chip.generation);
         let programs = codes.map(|code| Executable::new(self.isa, &code.bytes));
         let mut sampler = Sampler::new(&Module::default(), 0);
         sampler.suggest(&[immediates(&machine), case.search.hints.clone()].concat());

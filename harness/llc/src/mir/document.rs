@@ -113,7 +113,7 @@ impl Mir {
             let meaning = meanings.position(&function).map(|at| meanings.extract(at));
             let meaning = meaning.filter(|module| {
                 module.functions.len() == 1
-                    && abi::adapt(module, self.isa.generation()).as_ref() == Ok(module)
+                    && abi::adapt(module, self.isa.target.chip.generation).as_ref() == Ok(module)
             });
             match obstacle(&machine) {
                 Some(why) => cases.push(Located::new(&place, Some(&function), Err(why))),

@@ -250,7 +250,9 @@ impl Mir {
     /// The IR that the machine IR computes, where that is known.
     fn meaning(&self, program: &Program) -> Option<Module> {
         match program {
-            Program::Generated(module, _) => abi::adapt(module, self.isa.generation()).ok(),
+            Program::Generated(module, _) => {
+                abi::adapt(module, self.isa.target.chip.generation).ok()
+            }
             Program::Given(given) => given.meaning.clone(),
         }
     }

@@ -13,8 +13,9 @@ const UNNAMED: &str = "reserved-bit";
 
 /// Whether a field asks for a literal, even where the form allows none.
 fn asks_for_literal(instruction: &Instruction) -> bool {
-    let mut values = instruction.form.operands.iter().filter_map(|operand| operand.value());
-    instruction.has_literal() || values.any(|value| instruction.source(value).kind == Kind::Literal)
+    let mut values = instruction.form.values();
+    instruction.has_literal()
+        || values.any(|value| instruction.selection(value).kind == Kind::Literal)
 }
 
 pub fn reads_literal(draft: &Draft) -> bool {
@@ -70,9 +71,10 @@ pub fn dissect(catalog: &'static Catalog, code: &[u8]) -> Option<(&'static Form,
     let actual = catalog.isa.decode(&padded).ok().filter(|_| code.len() >= 4)?;
     let form = actual.form;
     let baseline = catalog.baseline(form);
-    let changed = form.settings().map(|setting| (setting, setting.bits.get(&actual.words)));
-    let changed = changed.filter(|(setting, value)| *value != setting.bits.get(&baseline.words));
-    let edits = changed.map(|(setting, value)| Edit::Setting(setting.name, value)).collect();
+    let changed = form.immediates().map(|immediate| (immediate, immediate.bits.get(&actual.words)));
+    let changed =
+        changed.filter(|(immediate, value)| *value != immediate.bits.get(&baseline.words));
+    let edits = changed.map(|(immediate, value)| Edit::Immediate(immediate.name, value)).collect();
     let mut draft = Draft { catalog, form, lane: McLane::Bytes, edits };
     let frame = draft.frame();
     for (index, operand) in form.operands.iter().enumerate() {

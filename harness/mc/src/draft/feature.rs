@@ -4,7 +4,7 @@ use std::fmt;
 
 use wavediff_isa::constant::Number;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Access, Atom, Form, Instruction, OperandKind, Value};
+use wavediff_isa::{Access, Atom, Features, Form, Instruction, OperandKind, Tag, Value};
 
 use super::{Draft, Edit};
 use crate::catalog::last_fit;
@@ -55,7 +55,11 @@ pub fn part_name(form: &Form, role: &'static str) -> &'static str {
         operand.access == Access::Read
             && operand.value().is_some_and(|value| value.data_type.is_mask())
     };
-    match form.settings().find(|setting| setting.name == role).map(|setting| setting.notation) {
+    match form
+        .immediates()
+        .find(|immediate| immediate.name.as_str() == role)
+        .map(|immediate| immediate.notation)
+    {
         Some(HardwareRegister) => "hwreg",
         Some(Message) => "sendmsg",
         Some(Waitcnt) => "waitcnt",
@@ -63,9 +67,9 @@ pub fn part_name(form: &Form, role: &'static str) -> &'static str {
         Some(Delay) => "delay",
         Some(GprIndex) => "gpr_idx",
         Some(Label) => "label",
-        Some(TemporalHint(..)) if form.opcode.name.contains("atomic") => "atomic-th",
+        Some(TemporalHint(..)) if form.has(Tag::Atomic) => "atomic-th",
         Some(Small) if role == "sdata" => "immediate",
-        _ if form.operand(role).is_some_and(is_mask) => "mask",
+        _ if role.parse().ok().and_then(|role| form.operand(role)).is_some_and(is_mask) => "mask",
         _ => role_name(role),
     }
 }
@@ -93,7 +97,7 @@ impl Draft {
             Edit::Flag(_, flag) => (["neg", "abs", "sext"][*flag as usize], ""),
             Edit::Mnemonic(_) => ("mnemonic", "alias"),
             Edit::Token(index, token) => {
-                (operand(*index).role, self.token_class(frame, *index, token))
+                (operand(*index).role.name(), self.token_class(frame, *index, token))
             }
             Edit::Selector(index, selector::LITERAL, _)
                 if operand(*index)
@@ -105,17 +109,17 @@ impl Draft {
             Edit::Selector(index, selector, is_high) => {
                 let class =
                     operand(*index).value().map(|v| register_class(frame, v, *selector, *is_high));
-                (operand(*index).role, class.unwrap_or(""))
+                (operand(*index).role.name(), class.unwrap_or(""))
             }
-            Edit::Modifier(name, text) if text.is_empty() => (*name, "omitted"),
+            Edit::Modifier(name, text) if text.is_empty() => (name.as_str(), "omitted"),
             Edit::Modifier(name, text) => {
-                (*name, if text.starts_with("no") { "negated" } else { "" })
+                (name.as_str(), if text.starts_with("no") { "negated" } else { "" })
             }
-            Edit::Setting(name, value) => {
-                let setting = self.form.settings().find(|setting| setting.name == *name);
+            Edit::Immediate(name, value) => {
+                let immediate = self.form.immediate(*name);
                 let is_legal =
-                    setting.is_some_and(|s| s.violation(self.form.isa, *value).is_none());
-                (*name, if is_legal { "" } else { "reserved" })
+                    immediate.is_some_and(|s| s.violation(self.form.isa, *value).is_none());
+                (name.as_str(), if is_legal { "" } else { "reserved" })
             }
             Edit::Literal(word) => ("literal", self.literal_class(*word)),
             Edit::Unused(name, ..) => (*name, "unused"),
@@ -161,7 +165,7 @@ impl Draft {
             }
             (Some(Atom::Number { forces_literal: true, .. }), _) => "lit",
             (Some(Atom::Number { number, .. }), _) => {
-                let inline = format.convert(number, isa.generation() >= 8).inline;
+                let inline = format.convert(number, isa.has(Features::INVERSE_TWO_PI)).inline;
                 let inline = inline.filter(|_| matches!(kind, OperandKind::Value(_)));
                 match (inline.map(|selector| isa.selectors.kind(selector)), number) {
                     (Some(Kind::InlineFloat), Number::Integer(_)) => "float-bits",
@@ -186,13 +190,13 @@ fn register_class(
     match isa.selectors.kind(selector) {
         Kind::Vgpr if is_high_half => "high-half",
         Kind::Vgpr
-            if last_fit(isa, Kind::Vgpr, frame.source(value).registers) == Some(selector) =>
+            if last_fit(isa, Kind::Vgpr, frame.selection(value).registers) == Some(selector) =>
         {
             "last-vgpr"
         }
         Kind::Vgpr if selector >= selector::VGPR + 128 => "high-vgpr",
         Kind::Sgpr
-            if last_fit(isa, Kind::Sgpr, frame.source(value).registers) == Some(selector) =>
+            if last_fit(isa, Kind::Sgpr, frame.selection(value).registers) == Some(selector) =>
         {
             "last-sgpr"
         }

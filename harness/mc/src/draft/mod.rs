@@ -9,7 +9,7 @@ mod text;
 
 use wavediff_isa::constant::Format;
 use wavediff_isa::selector::Kind;
-use wavediff_isa::{Access, Field, Form, Instruction, Value};
+use wavediff_isa::{Access, Field, Form, Instruction, Modifier, Name, Value};
 
 use crate::case::{Case, McLane};
 use crate::catalog::{Catalog, last_fit, with_plain_operands};
@@ -38,12 +38,12 @@ pub enum Edit {
     /// In text: an operand, or nothing in its place.
     Token(usize, String),
     /// In text: the modifier of that name, or nothing in its place.
-    Modifier(&'static str, String),
+    Modifier(Name, String),
     Mnemonic(String),
     /// In bytes: a selector, and whether it means the high half.
     Selector(usize, u16, bool),
     Literal(u32),
-    Setting(&'static str, u32),
+    Immediate(Name, u32),
     /// In bytes: these bits of a field that the form does not use are flipped.
     Unused(&'static str, Field, u32),
     /// In bytes: this many are missing at the end.
@@ -110,25 +110,25 @@ impl Draft {
         let baseline = self.catalog.baseline(self.form);
         let mut words = baseline.words;
         for edit in &self.edits {
-            let (Edit::Modifier(name, _) | Edit::Setting(name, _)) = edit else { continue };
-            let Some(setting) = self.form.settings().find(|setting| setting.name == *name) else {
+            let (Edit::Modifier(name, _) | Edit::Immediate(name, _)) = edit else { continue };
+            let Some(immediate) = self.form.immediate(*name) else {
                 continue;
             };
             let value = match edit {
-                Edit::Setting(_, value) => Some(*value),
+                Edit::Immediate(_, value) => Some(*value),
                 Edit::Modifier(_, text) if !text.is_empty() => {
-                    self.form.isa.parse_modifier(setting, text)
+                    self.form.isa.parse_modifier(immediate, text)
                 }
-                _ => Some(setting.default),
+                _ => Some(immediate.default),
             };
-            setting.bits.set(&mut words, value.unwrap_or(setting.default));
+            immediate.bits.set(&mut words, value.unwrap_or(immediate.default));
         }
         if words == baseline.words {
             return baseline;
         }
         // Register halves share their bits with `op_sel`, which wins here.
         let mut frame = with_plain_operands(self.form, words);
-        if let Some(op_sel) = self.form.modifier("op_sel") {
+        if let Some(op_sel) = self.form.modifier(Modifier::OpSel) {
             op_sel.bits.set(&mut frame.words, op_sel.bits.get(&words));
         }
         frame
@@ -158,10 +158,8 @@ impl Draft {
             .any(|i| self.form.operands[i].access != Access::Read);
         // The lanes that DPP picks have nothing to do with the width of the data.
         let picks_lanes = |edit: &Edit| {
-            matches!(
-                edit,
-                Edit::Modifier("dpp8" | "dpp_ctrl", _) | Edit::Setting("dpp8" | "dpp_ctrl", _)
-            )
+            matches!(edit, Edit::Modifier(name, _) | Edit::Immediate(name, _)
+                if *name == Modifier::Dpp8 || *name == Modifier::DppCtrl)
         };
         let is_about_lanes = !self.edits.is_empty() && self.edits.iter().all(picks_lanes);
         self.form.encoding.is_vector_alu()
@@ -176,9 +174,9 @@ impl Draft {
         edited.sort_unstable();
         edited.dedup();
         let peers = |form: &'static Form, index: usize| {
-            let role = part_name(self.form, self.form.operands[index].role);
+            let role = part_name(self.form, self.form.operands[index].role.name());
             (0..form.operands.len())
-                .filter(move |&other| part_name(form, form.operands[other].role) == role)
+                .filter(move |&other| part_name(form, form.operands[other].role.name()) == role)
         };
         let place = |shift: Option<usize>| {
             let moved = |index: usize| {
@@ -218,9 +216,8 @@ impl Draft {
                     .is_some_and(|value| holds(value, &form.template, selector));
                 is_held.then_some(Edit::Selector(index, selector, *high))?
             }
-            Edit::Setting(name, value) => {
-                form.settings()
-                    .find(|setting| setting.name == *name && *value <= setting.bits.max())?;
+            Edit::Immediate(name, value) => {
+                form.immediate(*name).filter(|immediate| *value <= immediate.bits.max())?;
                 edit.clone()
             }
             Edit::Unused(name, field, bits) => {
@@ -237,7 +234,7 @@ impl Draft {
     /// the top of their file there.
     fn resize(&self, from: usize, selector: u16, onto: &Draft, index: usize) -> Option<(i16, u16)> {
         let size = |draft: &Draft, index: usize| {
-            Some(draft.frame().source(draft.form.operands[index].value()?).registers)
+            Some(draft.frame().selection(draft.form.operands[index].value()?).registers)
         };
         let (old, new) = (size(self, from)?, size(onto, index)?);
         let kind: Kind = self.form.isa.selectors.kind(selector);

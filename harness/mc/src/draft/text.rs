@@ -2,7 +2,7 @@
 
 use wavediff_isa::selector::Kind;
 use wavediff_isa::{
-    Atom, Encoding, Form, Half, Instruction, Isa, Notation, OperandKind, Setting, modifier_name,
+    Atom, Encoding, Form, Half, Immediate, Instruction, Isa, Modifier, Name, Notation, OperandKind,
 };
 
 use super::{Draft, Edit, Flag};
@@ -10,13 +10,14 @@ use crate::case::McLane;
 use crate::catalog::Catalog;
 
 /// Whether the modifier, not a suffix, is what asks for an extension word.
-fn picks_extension(name: &str) -> bool {
-    matches!(name, "dpp_ctrl" | "dpp8" | "dst_sel" | "src0_sel")
+fn picks_extension(name: Name) -> bool {
+    use Modifier::{Dpp8, DppCtrl, DstSel, Src0Sel};
+    matches!(name, Name::Modifier(DppCtrl | Dpp8 | DstSel | Src0Sel))
 }
 
 fn mnemonic(draft: &Draft) -> &'static str {
     let is_extended =
-        |edit: &Edit| matches!(edit, Edit::Modifier(name, _) if picks_extension(name));
+        |edit: &Edit| matches!(edit, Edit::Modifier(name, _) if picks_extension(*name));
     match draft.form.extension.is_none() && draft.edits.iter().any(is_extended) {
         true => draft.form.opcode.name,
         false => &draft.form.mnemonic,
@@ -30,10 +31,10 @@ fn plain_operand(frame: &Instruction, index: usize) -> String {
 }
 
 /// Empty if the baseline does not print the modifier.
-fn plain_modifier(baseline: &Instruction, setting: &Setting) -> String {
-    let (mut text, value) = (String::new(), setting.bits.get(&baseline.words));
-    if value != setting.default || setting.is_always_printed {
-        setting.print_as_modifier(&mut text, baseline.form.isa, value, &baseline.words);
+fn plain_modifier(baseline: &Instruction, immediate: &Immediate) -> String {
+    let (mut text, value) = (String::new(), immediate.bits.get(&baseline.words));
+    if value != immediate.default || immediate.is_always_printed {
+        immediate.print_as_modifier(&mut text, baseline.form.isa, value, &baseline.words);
     }
     text
 }
@@ -76,12 +77,12 @@ pub fn render(draft: &Draft) -> String {
         _ => None,
     });
     let baseline = draft.catalog.baseline(form);
-    let own = form.modifiers.iter().map(|setting| {
-        let edit = edited.clone().find(|(name, _)| *name == setting.name);
-        edit.map_or_else(|| plain_modifier(&baseline, setting), |(_, text)| text)
+    let own = form.modifiers.iter().map(|immediate| {
+        let edit = edited.clone().find(|(name, _)| *name == immediate.name);
+        edit.map_or_else(|| plain_modifier(&baseline, immediate), |(_, text)| text)
     });
     let foreign =
-        edited.clone().filter(|(name, _)| form.modifier(name).is_none()).map(|(_, text)| text);
+        edited.clone().filter(|(name, _)| form.modifier(*name).is_none()).map(|(_, text)| text);
     // The modifiers of an extension word come last in any instruction.
     let modifiers: Vec<String> = if form.extension.is_some() {
         foreign.chain(own).collect()
@@ -104,10 +105,12 @@ fn pieces(text: &str) -> Vec<&str> {
     text.split(is_boundary).filter(|piece| !piece.is_empty()).collect()
 }
 
-fn modifier_of(piece: &str) -> Option<&'static str> {
+fn modifier_of(piece: &str) -> Option<Name> {
     let word = piece.split(':').next()?;
     // `scc` is also a source, and `neg(..)` wraps one.
-    modifier_name(word).filter(|&name| word != piece || name != "neg")
+    Modifier::starting_with(word)
+        .filter(|&name| word != piece || name != Modifier::Neg)
+        .map(Name::from)
 }
 
 pub fn dissect(catalog: &'static Catalog, line: &str) -> Option<(&'static Form, Vec<Edit>)> {
@@ -126,8 +129,8 @@ pub fn dissect(catalog: &'static Catalog, line: &str) -> Option<(&'static Form, 
     let mut draft = Draft { catalog, form, lane: McLane::Asm, edits: Vec::new() };
     let baseline = catalog.baseline(form);
     for piece in &pieces[count..] {
-        let bare = form.modifiers.iter().find(|setting| setting.notation == Notation::Bare);
-        match modifier_of(piece).or(bare.map(|setting| setting.name)) {
+        let bare = form.modifiers.iter().find(|immediate| immediate.notation == Notation::Bare);
+        match modifier_of(piece).or(bare.map(|immediate| immediate.name)) {
             Some(name)
                 if form.modifier(name).is_some_and(|s| plain_modifier(&baseline, s) == *piece) => {}
             Some(name) => draft.edits.push(Edit::Modifier(name, piece.to_string())),
@@ -135,11 +138,12 @@ pub fn dissect(catalog: &'static Catalog, line: &str) -> Option<(&'static Form, 
             None => tokens.last_mut()?.extend([" ", piece]),
         }
     }
-    let is_written =
-        |setting: &Setting| pieces[count..].iter().any(|p| modifier_of(p) == Some(setting.name));
-    let omitted = form.modifiers.iter().filter(|setting| !is_written(setting));
-    let omitted = omitted.filter(|setting| !plain_modifier(&baseline, setting).is_empty());
-    draft.edits.extend(omitted.map(|setting| Edit::Modifier(setting.name, String::new())));
+    let is_written = |immediate: &Immediate| {
+        pieces[count..].iter().any(|p| modifier_of(p) == Some(immediate.name))
+    };
+    let omitted = form.modifiers.iter().filter(|immediate| !is_written(immediate));
+    let omitted = omitted.filter(|immediate| !plain_modifier(&baseline, immediate).is_empty());
+    draft.edits.extend(omitted.map(|immediate| Edit::Modifier(immediate.name, String::new())));
     if let (Ok(instruction), true) = (parsed, tokens.len() < form.operands.len()) {
         tokens = (0..form.operands.len()).map(|index| plain_operand(&instruction, index)).collect();
     }

@@ -188,8 +188,9 @@ fn address_registers(line: &Line) -> Vec<Register> {
     let Item::Instruction(instruction, symbol) = &line.item else { return Vec::new() };
     let form = instruction.form;
     let is_address = symbol.is_some() || form.opcode.name.contains("pc_");
-    let results = form.operands.iter().filter(|operand| is_address && operand.role.contains("dst"));
-    let sources = results.filter_map(|operand| Some(instruction.source(operand.value()?)));
+    let results =
+        form.operands.iter().filter(|operand| is_address && operand.role.is_destination());
+    let sources = results.filter_map(|operand| Some(instruction.selection(operand.value()?)));
     let selectors = sources.flat_map(|s| s.selector..s.selector + u16::from(s.registers));
     selectors.filter_map(|selector| Register::selected(form.isa, selector)).collect()
 }

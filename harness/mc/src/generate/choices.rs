@@ -4,7 +4,7 @@
 use wavediff_isa::constant::Format;
 use wavediff_isa::selector::{self, Kind};
 use wavediff_isa::{
-    Coding, Field, Form, Half, Instruction, Isa, Notation, OperandKind, Setting, Value,
+    Coding, Field, Form, Half, Immediate, Instruction, Isa, Modifier, Notation, OperandKind, Value,
 };
 
 use crate::case::McLane;
@@ -22,7 +22,7 @@ pub enum Depth {
 /// One selector of each class, then the edges of each register file.
 fn selectors(frame: &Instruction, value: &Value, depth: Depth) -> Vec<(u16, bool)> {
     let isa = frame.form.isa;
-    let registers = frame.source(value).registers;
+    let registers = frame.selection(value).registers;
     let last = |kind| last_fit(isa, kind, registers).unwrap_or(0);
     let mut selectors =
         vec![selector::VGPR + 64, 40, selector::ZERO + 1, selector::FIRST_FLOAT + 2];
@@ -110,7 +110,7 @@ fn number_tokens(depth: Depth) -> Vec<String> {
 
 fn value_tokens(frame: &Instruction, value: &Value, depth: Depth) -> Vec<String> {
     let isa = frame.form.isa;
-    let plain = frame.source(value);
+    let plain = frame.selection(value);
     let registers = plain.registers.max(1);
     let spell = |(selector, is_high)| match isa.selectors.kind(selector) {
         Kind::InlineInteger if selector == selector::ZERO + 1 => Some("1".into()),
@@ -152,10 +152,10 @@ fn value_tokens(frame: &Instruction, value: &Value, depth: Depth) -> Vec<String>
     tokens
 }
 
-/// Values of a setting, legal or not.
-pub fn setting_values(isa: &Isa, setting: &Setting, depth: Depth) -> Vec<u32> {
-    let max = setting.bits.max();
-    let mut values: Vec<u32> = match setting.notation {
+/// Values of an immediate, legal or not.
+pub fn immediate_values(isa: &Isa, immediate: &Immediate, depth: Depth) -> Vec<u32> {
+    let max = immediate.bits.max();
+    let mut values: Vec<u32> = match immediate.notation {
         _ if max < 16 => (1..=max).chain([0]).collect(),
         Notation::DppControl { .. } => {
             vec![0x101, 0x1b, 0x111, 0x121, 0x130, 0x140, 0x142, 0x151, 0x161, 0x100, 0x1ff]
@@ -163,8 +163,8 @@ pub fn setting_values(isa: &Isa, setting: &Setting, depth: Depth) -> Vec<u32> {
         _ => vec![1, max / 2, max / 2 + 1, max, 0],
     };
     if depth == Depth::Boundaries && max >= 16 {
-        values.extend((1..setting.bits.width()).map(|bit| 1 << bit));
-        values.extend(match setting.notation {
+        values.extend((1..immediate.bits.width()).map(|bit| 1 << bit));
+        values.extend(match immediate.notation {
             Notation::HardwareRegister => (0..64).map(|id| id | 0xf800).collect(),
             Notation::Message => {
                 (0..16).flat_map(|id| [0, 0x10, 0x30, 0x80, 0x120].map(|op| id | op)).collect()
@@ -208,8 +208,8 @@ fn packed_values(isa: &Isa, layouts: &[&str]) -> Vec<u32> {
 }
 
 /// Spellings that are one step from legal, or legal on other chips only.
-fn near_misses(setting: &Setting) -> &'static [&'static str] {
-    match setting.notation {
+fn near_misses(immediate: &Immediate) -> &'static [&'static str] {
+    match immediate.notation {
         Notation::HardwareRegister => &[
             "hwreg(64)",
             "hwreg(1, 32, 1)",
@@ -269,33 +269,33 @@ fn near_misses(setting: &Setting) -> &'static [&'static str] {
     }
 }
 
-fn setting_tokens(
+fn immediate_tokens(
     frame: &Instruction,
-    setting: &Setting,
+    immediate: &Immediate,
     is_modifier: bool,
     depth: Depth,
 ) -> Vec<String> {
     let isa = frame.form.isa;
     let print = |value| {
         let mut text = String::new();
-        let print = if is_modifier { Setting::print_as_modifier } else { Setting::print };
-        print(setting, &mut text, isa, value, &frame.words);
+        let print = if is_modifier { Immediate::print_as_modifier } else { Immediate::print };
+        print(immediate, &mut text, isa, value, &frame.words);
         text
     };
-    if setting.notation == Notation::Flag {
-        return vec![setting.name.into(), format!("no{}", setting.name)];
+    if immediate.notation == Notation::Flag {
+        return vec![immediate.name.to_string(), format!("no{}", immediate.name)];
     }
     let mut tokens: Vec<String> =
-        setting_values(isa, setting, depth).into_iter().map(print).collect();
+        immediate_values(isa, immediate, depth).into_iter().map(print).collect();
     tokens.retain(|token| !token.contains("/*"));
     let is_self_named =
-        matches!(setting.notation, Notation::Omod | Notation::DppControl { .. } | Notation::Bare);
+        matches!(immediate.notation, Notation::Omod | Notation::DppControl { .. } | Notation::Bare);
     let name =
-        if is_modifier && !is_self_named { format!("{}:", setting.name) } else { String::new() };
-    tokens.extend(near_misses(setting).iter().map(|value| format!("{name}{value}")));
-    let is_list = setting.notation == Notation::Lanes || near_misses(setting).contains(&"[1]");
-    if !is_list && (!is_self_named || setting.notation == Notation::Bare) {
-        let (first, last) = (*setting.range.start(), *setting.range.end());
+        if is_modifier && !is_self_named { format!("{}:", immediate.name) } else { String::new() };
+    tokens.extend(near_misses(immediate).iter().map(|value| format!("{name}{value}")));
+    let is_list = immediate.notation == Notation::Lanes || near_misses(immediate).contains(&"[1]");
+    if !is_list && (!is_self_named || immediate.notation == Notation::Bare) {
+        let (first, last) = (*immediate.range.start(), *immediate.range.end());
         let past = [
             last + 1,
             last + 2,
@@ -323,8 +323,8 @@ pub fn literal_edits(depth: Depth) -> impl Iterator<Item = Edit> {
 pub fn operand_edits(frame: &Instruction, index: usize, lane: McLane, depth: Depth) -> Vec<Edit> {
     let tokens = match (&frame.form.operands[index].kind, lane) {
         (OperandKind::Value(value), McLane::Asm) => value_tokens(frame, value, depth),
-        (OperandKind::Immediate(setting), McLane::Asm) => {
-            setting_tokens(frame, setting, false, depth)
+        (OperandKind::Immediate(immediate), McLane::Asm) => {
+            immediate_tokens(frame, immediate, false, depth)
         }
         (OperandKind::Literal(format), McLane::Asm) => {
             let mut tokens =
@@ -367,8 +367,8 @@ pub fn operand_edits(frame: &Instruction, index: usize, lane: McLane, depth: Dep
                 .map(|number| Edit::Selector(index, selector::VGPR + number, false))
                 .to_vec();
         }
-        (OperandKind::Immediate(setting), McLane::Bytes) => {
-            return modifier_edits(frame, setting, lane, depth);
+        (OperandKind::Immediate(immediate), McLane::Bytes) => {
+            return modifier_edits(frame, immediate, lane, depth);
         }
         (_, McLane::Bytes) => Vec::new(),
     };
@@ -377,18 +377,18 @@ pub fn operand_edits(frame: &Instruction, index: usize, lane: McLane, depth: Dep
 
 pub fn modifier_edits(
     frame: &Instruction,
-    setting: &Setting,
+    immediate: &Immediate,
     lane: McLane,
     depth: Depth,
 ) -> Vec<Edit> {
     match lane {
-        McLane::Asm => setting_tokens(frame, setting, true, depth)
+        McLane::Asm => immediate_tokens(frame, immediate, true, depth)
             .into_iter()
-            .map(|t| Edit::Modifier(setting.name, t))
+            .map(|t| Edit::Modifier(immediate.name, t))
             .collect(),
-        McLane::Bytes => setting_values(frame.form.isa, setting, depth)
+        McLane::Bytes => immediate_values(frame.form.isa, immediate, depth)
             .into_iter()
-            .map(|v| Edit::Setting(setting.name, v))
+            .map(|v| Edit::Immediate(immediate.name, v))
             .collect(),
     }
 }
@@ -427,8 +427,8 @@ pub fn foreign_modifiers(form: &Form) -> impl Iterator<Item = Edit> {
     let cache =
         if matches!(family, "smem" | "buffer" | "image" | "flat") { &CACHE[..] } else { &[] };
     own.iter().chain(cache).filter_map(move |text| {
-        let name = wavediff_isa::modifier_name(text.split(':').next()?)?;
-        form.modifier(name).is_none().then(|| Edit::Modifier(name, text.to_string()))
+        let name = Modifier::starting_with(text.split(':').next()?)?;
+        form.modifier(name).is_none().then(|| Edit::Modifier(name.into(), text.to_string()))
     })
 }
 

@@ -2,7 +2,9 @@
 
 use arbitrary::{Result, Unstructured};
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Coding, Field, Form, Half, Instruction, Notation, OperandKind, Setting, Value};
+use wavediff_isa::{
+    Coding, Features, Field, Form, Half, Immediate, Instruction, Notation, OperandKind, Value,
+};
 use wavediff_llvm::Code;
 
 use super::choices::{self, Depth, INTEGERS};
@@ -52,21 +54,21 @@ pub fn instruction_of(
     u: &mut Unstructured,
 ) -> Result<Instruction> {
     let mut instruction = catalog.baseline(form);
-    for setting in form.settings() {
-        let value = setting_value(setting, u)?;
-        let is_free = setting.bits.get(&form.identifying) == 0 || setting.bits.width() > 1;
+    for immediate in form.immediates() {
+        let value = setting_value(immediate, u)?;
+        let is_free = immediate.bits.get(&form.identifying) == 0 || immediate.bits.width() > 1;
         let is_wanted = chance(
             u,
-            if setting.standing == wavediff_isa::Standing::Optional {
+            if immediate.support == wavediff_isa::Support::Optional {
                 4
-            } else if setting.is_required || form.modifiers.is_empty() {
+            } else if immediate.is_required || form.modifiers.is_empty() {
                 224
             } else {
                 64
             },
         )?;
-        if is_wanted && is_free && setting.violation(form.isa, value).is_none() {
-            setting.bits.set(&mut instruction.words, value);
+        if is_wanted && is_free && immediate.violation(form.isa, value).is_none() {
+            immediate.bits.set(&mut instruction.words, value);
         }
     }
     for (word, (template, identifying)) in
@@ -93,9 +95,9 @@ pub fn instruction_of(
     Ok(instruction)
 }
 
-fn setting_value(setting: &Setting, u: &mut Unstructured) -> Result<u32> {
-    let max = setting.bits.max();
-    Ok(match setting.notation {
+fn setting_value(immediate: &Immediate, u: &mut Unstructured) -> Result<u32> {
+    let max = immediate.bits.max();
+    Ok(match immediate.notation {
         _ if max < 256 => u32::from(u.arbitrary::<u8>()?),
         Notation::DppControl { .. } => below(u, 0x170)? as u32,
         _ => u.arbitrary::<u32>()? >> (u.arbitrary::<u8>()? & 0x18),
@@ -104,12 +106,13 @@ fn setting_value(setting: &Setting, u: &mut Unstructured) -> Result<u32> {
 
 fn set_value(instruction: &mut Instruction, value: &Value, u: &mut Unstructured) -> Result<()> {
     let isa = instruction.form.isa;
-    let plain = instruction.source(value);
+    let plain = instruction.selection(value);
     let [kind, number, flags] = u.arbitrary::<[u8; 3]>()?;
     let in_file = |kind: Kind| {
         let ((_, first, _), last) =
             (isa.selectors.file(kind)?, last_fit(isa, kind, plain.registers)?);
-        let step = if plain.registers > 1 && (isa.has_aligned_vgprs() || !kind.is_vector()) {
+        let step = if plain.registers > 1 && (isa.has(Features::ALIGNED_VGPRS) || !kind.is_vector())
+        {
             4
         } else {
             1
@@ -137,7 +140,7 @@ fn set_value(instruction: &mut Instruction, value: &Value, u: &mut Unstructured)
     {
         value.set(&mut instruction.words, selector, is_high);
     }
-    if value.standing != wavediff_isa::Standing::Optional || flags < 16 {
+    if value.support != wavediff_isa::Support::Optional || flags < 16 {
         for (shift, flag) in [1, 4, 3].into_iter().zip(Flag::ALL) {
             flag.field(value).set(&mut instruction.words, u32::from(flags >> shift & 7 == 7));
         }

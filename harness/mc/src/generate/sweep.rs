@@ -5,7 +5,9 @@
 
 use rustc_hash::FxHashSet;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Access, CHIPS, Encoding, Field, Form, Instruction, Isa, Target};
+use wavediff_isa::{
+    Access, CHIPS, Encoding, Features, Field, Form, Instruction, Isa, Name, Role, Target,
+};
 
 use super::choices::{
     Depth, foreign_modifiers, literal_edits, modifier_edits, operand_edits, unused_field_edits,
@@ -48,7 +50,7 @@ pub fn share(catalog: &'static Catalog, lane: McLane, part: usize, parts: usize)
 
 fn register(frame: &Instruction, lane: McLane, index: usize, selector: u16) -> Option<Edit> {
     let value = frame.form.operands[index].value()?;
-    let registers = frame.source(value).registers;
+    let registers = frame.selection(value).registers;
     Some(match lane {
         McLane::Bytes => Edit::Selector(index, selector, false),
         McLane::Asm if selector == selector::LITERAL => {
@@ -80,8 +82,8 @@ fn one_of_each_modifier(draft: &Draft) -> Vec<Edit> {
 
 /// What the opcode lacks and its encoding has. Tables go wrong there one opcode at a time, so each
 /// is tried, and in the first unit.
-fn lacking(draft: &Draft, known_modifiers: &FxHashSet<(Encoding, &str)>) -> Vec<Edit> {
-    let is_known = |edit: &Edit| matches!(edit, Edit::Modifier(name, _) if known_modifiers.contains(&(draft.form.encoding, name)));
+fn lacking(draft: &Draft, known_modifiers: &FxHashSet<(Encoding, Name)>) -> Vec<Edit> {
+    let is_known = |edit: &Edit| matches!(edit, Edit::Modifier(name, _) if known_modifiers.contains(&(draft.form.encoding, *name)));
     match draft.lane {
         _ if draft.form.extension.is_some() => Vec::new(),
         McLane::Asm => foreign_modifiers(draft.form).filter(is_known).collect(),
@@ -173,11 +175,11 @@ fn modifier_pairs(draft: &Draft, edits: &mut Vec<Vec<Edit>>) {
             let Some(value) = operand.value() else {
                 let lists = operand_edits(&frame, index, draft.lane, Depth::Classes)
                     .into_iter()
-                    .filter(|_| operand.role == "vaddr");
+                    .filter(|_| operand.role == Role::Vaddr);
                 edits.extend(lists.map(|edit| vec![modifier.clone(), edit]));
                 continue;
             };
-            let (old, new) = (plain.source(value), frame.source(value));
+            let (old, new) = (plain.selection(value), frame.selection(value));
             if old.registers != new.registers || (index == 0 && draft.form.encoding.is_image()) {
                 let last = last_fit(draft.form.isa, Kind::Vgpr, new.registers);
                 let unresized = register(&plain, draft.lane, index, old.selector);
@@ -267,12 +269,13 @@ fn foreign_opcodes(isa: &'static Isa) -> Vec<Case> {
     let mut families = FxHashSet::from_iter([isa.target.chip.family]);
     let mut patterns = FxHashSet::default();
     let mut cases = Vec::new();
-    let is_near = |chip: &&wavediff_isa::Chip| chip.generation.abs_diff(isa.generation()) <= 2;
+    let is_near =
+        |chip: &&wavediff_isa::Chip| chip.generation.abs_diff(isa.target.chip.generation) <= 2;
     for chip in CHIPS.iter().filter(is_near).filter(|chip| families.insert(chip.family)) {
         let other = Isa::of(Target {
             chip,
-            wave64: isa.target.wave64 || chip.generation < 10,
-            true16: isa.target.true16 && chip.generation >= 11,
+            wave64: isa.target.wave64 || !chip.has(Features::WAVE32),
+            true16: isa.target.true16 && chip.has(Features::TRUE16),
             takes_both_masks: false,
         });
         for opcode in other.opcodes().iter().filter(|opcode| isa.opcode(opcode.name).is_none()) {
@@ -284,8 +287,8 @@ fn foreign_opcodes(isa: &'static Isa) -> Vec<Case> {
             };
             let text = baseline.to_string();
             // The modifiers of the other chip may be all that is wrong with it.
-            let bare = text.split(" dim:").next().filter(|_| isa.generation() < 10);
-            cases.push(Case::Text(bare.unwrap_or(&text).into()));
+            let end = if isa.has(Features::NSA) { None } else { text.find(" dim:") };
+            cases.push(Case::Text(text[..end.unwrap_or(text.len())].into()));
         }
     }
     cases

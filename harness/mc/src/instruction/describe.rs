@@ -190,10 +190,11 @@ fn their_side(disagreement: &Disagreement) -> String {
 
 fn range_of_values(disagreement: &Disagreement) -> String {
     let Disagreement::AcceptsInvalid { ours, .. } = disagreement else { return String::new() };
-    let setting =
-        ours.form.and_then(|form| form.settings().find(|setting| setting.name == ours.subject));
+    let immediate = ours.form.and_then(|form| {
+        form.immediates().find(|immediate| immediate.name.as_str() == ours.subject)
+    });
     match (
-        setting.map(|setting| (setting.name, setting.range.start(), setting.range.end())),
+        immediate.map(|immediate| (immediate.name, immediate.range.start(), immediate.range.end())),
         ours.rule,
     ) {
         (Some((name, 0, last)), Rule::TooWide) => format!(", {name} above {last}"),

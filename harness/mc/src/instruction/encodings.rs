@@ -58,7 +58,9 @@ fn suspect_bits(suspect: &Suspect, shown: &Instruction) -> Words {
                     .into_iter()
                     .for_each(|o| mark_operand(shown, o, &mut mask));
             }
-            Edit::Modifier(name, _) | Edit::Setting(name, _) => mark_named(shown, name, &mut mask),
+            Edit::Modifier(name, _) | Edit::Immediate(name, _) => {
+                mark_named(shown, name.as_str(), &mut mask)
+            }
             Edit::Unused(_, field, flipped) => {
                 let marked = field.get(&mask) | flipped;
                 field.set(&mut mask, marked);
@@ -72,8 +74,9 @@ fn suspect_bits(suspect: &Suspect, shown: &Instruction) -> Words {
 
 fn mark_named(shown: &Instruction, name: &str, mask: &mut Words) {
     let form = shown.form;
-    match (form.settings().find(|setting| setting.name == name), form.operand(name)) {
-        (Some(setting), _) => setting.bits.set(mask, !0),
+    let immediate = form.immediates().find(|immediate| immediate.name.as_str() == name);
+    match (immediate, name.parse().ok().and_then(|role| form.operand(role))) {
+        (Some(immediate), _) => immediate.bits.set(mask, !0),
         (_, Some(operand)) => mark_operand(shown, operand, mask),
         _ => form.field(name).set(mask, !0),
     }
@@ -83,11 +86,11 @@ fn mark_operand(shown: &Instruction, operand: &Operand, mask: &mut Words) {
     match &operand.kind {
         OperandKind::Value(value) => {
             value.field.set(mask, !0);
-            if shown.source(value).selector == selector::LITERAL {
+            if shown.selection(value).selector == selector::LITERAL {
                 mark_literal(shown, mask);
             }
         }
-        OperandKind::Immediate(setting) => setting.bits.set(mask, !0),
+        OperandKind::Immediate(immediate) => immediate.bits.set(mask, !0),
         OperandKind::Addresses(fields) => fields.iter().for_each(|field| field.set(mask, !0)),
         OperandKind::Literal(_) => mark_literal(shown, mask),
         OperandKind::Off => {}

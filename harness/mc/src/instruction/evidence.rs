@@ -2,7 +2,7 @@
 //! that sides with us. Our table against LLVM's, with nothing else, is `unknown`.
 
 use wavediff_isa::constant::Format;
-use wavediff_isa::{Instruction, Refusal, Rule, Standing};
+use wavediff_isa::{Instruction, Refusal, Rule, Support};
 use wavediff_llvm::{Assembled, Code, Disassembled, Reply};
 use wavediff_sim::Comparison;
 
@@ -293,11 +293,11 @@ fn by_manual(suspect: &Suspect) -> Option<Attribution> {
 fn permission(draft: &Draft, edit: &Edit) -> Option<&'static str> {
     let form = draft.form;
     let documented =
-        |standing| if let Standing::Documented(source) = standing { Some(source) } else { None };
+        |support| if let Support::Documented(source) = support { Some(source) } else { None };
     match edit {
-        Edit::Flag(index, _) => documented(form.operands[*index].value()?.standing),
-        Edit::Modifier(name, _) | Edit::Setting(name, _) => {
-            documented(form.settings().find(|s| s.name == *name)?.standing)
+        Edit::Flag(index, _) => documented(form.operands[*index].value()?.support),
+        Edit::Modifier(name, _) | Edit::Immediate(name, _) => {
+            documented(form.immediate(*name)?.support)
         }
         Edit::Token(..) | Edit::Selector(..) => {
             let feature = draft.with_edits(vec![edit.clone()]).features()[0];

@@ -1,7 +1,7 @@
 //! Tries stored findings on another release or chip.
 
 use wavediff_core::{Finding, Forms, Kind, Mode, Result};
-use wavediff_isa::{Form, Isa, Target};
+use wavediff_isa::{Features, Form, Isa, Target};
 
 use super::InstructionLane;
 use super::scope::probes;
@@ -87,7 +87,7 @@ impl Retry {
 fn home_catalog(finding: &Finding, case: &Case, oracle: &Oracle) -> Option<&'static Catalog> {
     let target = Target::new(&finding.target, &finding.mattr).ok()?;
     let with = |true16| Catalog::of(Isa::of(Target { true16, ..target }));
-    if target.chip.generation < 11 {
+    if !target.chip.has(Features::TRUE16) {
         return Some(with(false));
     }
     let here = oracle.mc.dialect.has_register_halves;

@@ -198,14 +198,12 @@ fn with_simpler_edit(draft: &Draft, index: usize) -> Vec<Draft> {
         Edit::Token(operand, _) | Edit::Selector(operand, ..) => {
             choices::operand_edits(&frame, *operand, lane, Depth::Classes)
         }
-        Edit::Modifier(name, _) | Edit::Setting(name, _) => {
-            match draft.form.settings().find(|s| s.name == *name) {
-                Some(setting) => choices::modifier_edits(&frame, setting, lane, Depth::Classes),
-                None => choices::foreign_modifiers(draft.form)
-                    .filter(|e| matches!(e, Edit::Modifier(n, _) if n == name))
-                    .collect(),
-            }
-        }
+        Edit::Modifier(name, _) | Edit::Immediate(name, _) => match draft.form.immediate(*name) {
+            Some(immediate) => choices::modifier_edits(&frame, immediate, lane, Depth::Classes),
+            None => choices::foreign_modifiers(draft.form)
+                .filter(|e| matches!(e, Edit::Modifier(n, _) if n == name))
+                .collect(),
+        },
         Edit::Literal(_) => choices::literal_edits(Depth::Classes).collect(),
         Edit::Unused(name, field, bits) => (0..32)
             .map(|bit| 1 << bit)

@@ -45,9 +45,7 @@ impl FormSet {
     }
 
     fn has(&self, form: &Form) -> bool {
-        let has_format = |format| {
-            form.operands.iter().filter_map(|o| o.value()).any(|value| value.format == format)
-        };
+        let has_format = |format| form.values().any(|value| value.format == format);
         self.family.is_none_or(|name| name == family(form.encoding))
             && self.encoding.is_none_or(|encoding| encoding == form.encoding)
             && self.extension.is_none_or(|extension| Some(extension) == form.extension)

@@ -7,7 +7,7 @@ mod counterexample;
 mod shrink;
 mod start;
 
-use wavediff_isa::{Instruction, Isa};
+use wavediff_isa::{Instruction, Isa, Modifier};
 
 pub use self::counterexample::{Counterexample, Input, Location};
 use self::start::{Footprint, Start};
@@ -27,8 +27,18 @@ pub enum Comparison {
 }
 
 /// The modifiers that choose how memory is cached.
-const CACHE_POLICY: [&str; 10] =
-    ["glc", "slc", "dlc", "sc0", "sc1", "scc", "nt", "th", "scope", "nv"];
+const CACHE_POLICY: [Modifier; 10] = [
+    Modifier::Glc,
+    Modifier::Slc,
+    Modifier::Dlc,
+    Modifier::Sc0,
+    Modifier::Sc1,
+    Modifier::Scc,
+    Modifier::Nt,
+    Modifier::Th,
+    Modifier::Scope,
+    Modifier::Nv,
+];
 
 /// Runs both sequences from the same start states, which are the same on every call.
 ///
@@ -104,13 +114,14 @@ fn unobservable(instructions: &[Instruction]) -> Vec<String> {
         if control::is_hint(instruction) || name == "s_sendmsg" {
             requests.push(instruction.to_string().replacen(&instruction.form.mnemonic, name, 1));
         }
-        let signals = name.starts_with("v_cmp") && instruction.setting("clamp") == Some(1);
+        let signals =
+            name.starts_with("v_cmp") && instruction.immediate(Modifier::Clamp) == Some(1);
         if signals || name.starts_with("v_cmps") {
             requests.push("signaling comparison".into());
         }
         for modifier in CACHE_POLICY {
-            let value = instruction.setting(modifier).filter(|&value| value != 0);
-            requests.extend(value.map(|value| format!("{modifier}:{value}")));
+            let value = instruction.modifier(modifier).filter(|&value| value != 0);
+            requests.extend(value.map(|value| format!("{}:{value}", modifier.name())));
         }
     }
     requests

@@ -81,7 +81,7 @@ impl Footprint {
                         extended,
                     ]);
                 } else if let Some(value) = operand.value() {
-                    let source = instruction.source(value);
+                    let source = instruction.selection(value);
                     let selectors = source.selector..source.selector + u16::from(source.registers);
                     registers.extend(selectors.filter_map(|s| Register::selected(isa, s)));
                 }

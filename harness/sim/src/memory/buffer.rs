@@ -1,6 +1,6 @@
 //! Buffer addressing and range checks (Vega ISA 8.1.5, RDNA3 ISA 9.4), and scalar memory.
 
-use wavediff_isa::{Encoding, Features, Instruction};
+use wavediff_isa::{Encoding, Features, Instruction, Isa, Modifier, Role};
 
 use super::access::{Access, Located, Path, Piece};
 use super::rules::AddressRules;
@@ -12,13 +12,13 @@ use crate::wave::Registers;
 
 struct Descriptor {
     bits: u128,
-    generation: u8,
+    isa: &'static Isa,
 }
 
 impl Descriptor {
-    fn read(place: Place, registers: &Registers, generation: u8) -> Descriptor {
+    fn read(place: Place, registers: &Registers, isa: &'static Isa) -> Descriptor {
         let half = |first| u128::from(place.plus(first).number(registers, 0, true));
-        Descriptor { bits: half(2) << 64 | half(0), generation }
+        Descriptor { bits: half(2) << 64 | half(0), isa }
     }
 
     fn field(&self, lsb: u32, width: u32) -> u64 {
@@ -43,12 +43,11 @@ impl Descriptor {
 
     /// The size of the elements that a swizzled buffer interleaves.
     fn swizzle(&self) -> Option<u64> {
-        match self.generation {
-            11.. => (self.field(62, 2) != 0).then(|| 2 << self.field(62, 2)),
-            _ if self.field(63, 1) == 0 => None,
-            9.. => Some(4),
-            _ => Some(2 << self.field(115, 2)),
+        if self.isa.has(Features::SWIZZLE_SIZES) {
+            return (self.field(62, 2) != 0).then(|| 2 << self.field(62, 2));
         }
+        let has_size = self.isa.has(Features::ELEMENT_SIZE);
+        (self.field(63, 1) != 0).then(|| if has_size { 2 << self.field(115, 2) } else { 4 })
     }
 
     fn displacement(&self, index: u64, offset: u64) -> u64 {
@@ -63,10 +62,10 @@ impl Descriptor {
     fn holds(&self, index: Option<u64>, offset: u64, scalar_offset: u64, bytes: u64) -> bool {
         let has_record = index.unwrap_or(0) < self.records();
         let is_structured = self.swizzle().is_some() && self.stride() != 0;
-        match (self.generation, self.field(124, 2)) {
-            (..10, _) if self.adds_lane() => true,
-            (..10, _) if index.is_some() && self.stride() != 0 => has_record,
-            (..10, _) => offset < self.records(),
+        match (self.isa.has(Features::OOB_SELECT), self.field(124, 2)) {
+            (false, _) if self.adds_lane() => true,
+            (false, _) if index.is_some() && self.stride() != 0 => has_record,
+            (false, _) => offset < self.records(),
             (_, 1) => has_record,
             (_, 2) => self.records() != 0,
             (_, 3) if !is_structured => scalar_offset + offset + bytes <= self.records(),
@@ -76,16 +75,16 @@ impl Descriptor {
 }
 
 pub fn lower_vector(instruction: &Instruction, operation: &str) -> Lowered {
-    let transfer = transfer(instruction, operation, ["vdata", "vdata"])?;
-    let (resource, vector) = (instruction.place("srsrc")?, instruction.place("vaddr")?);
-    let scalar_offset = instruction.place("soffset")?;
+    let transfer = transfer(instruction, operation, [Role::Vdata, Role::Vdata])?;
+    let (resource, vector) = (instruction.place(Role::Srsrc)?, instruction.place(Role::Vaddr)?);
+    let scalar_offset = instruction.place(Role::Soffset)?;
     let [has_index, has_offset, is_absolute] =
-        ["idxen", "offen", "addr64"].map(|f| instruction.flag(f));
-    let (immediate, generation) = (instruction.number("offset"), instruction.generation());
+        [Modifier::Idxen, Modifier::Offen, Modifier::Addr64].map(|f| instruction.flag(f));
+    let (immediate, isa) = (instruction.number(Modifier::Offset), instruction.form.isa);
     let lanes = instruction.form.isa.target.lanes() as u64;
     let locate = move |registers: &Registers, rules: &AddressRules, piece: Piece| -> Located {
         let Piece { lane, bytes, .. } = piece;
-        let descriptor = Descriptor::read(resource, registers, generation);
+        let descriptor = Descriptor::read(resource, registers, isa);
         let scalar_offset = u64::from(scalar_offset.word(registers, lane));
         let vector_offset = has_offset.then(|| vector.plus(has_index.into()).word(registers, lane));
         let offset = u64::from(immediate.wrapping_add(vector_offset.unwrap_or(0))) + piece.offset;
@@ -107,13 +106,13 @@ pub fn lower_vector(instruction: &Instruction, operation: &str) -> Lowered {
 pub fn lower_scalar(instruction: &Instruction, operation: &str) -> Lowered {
     let (is_buffer, operation) =
         operation.strip_prefix("buffer_").map_or((false, operation), |o| (true, o));
-    let transfer = transfer(instruction, operation, ["sdata", "sdata"])?;
-    let (base, generation) = (instruction.place("sbase")?, instruction.generation());
+    let transfer = transfer(instruction, operation, [Role::Sdata, Role::Sdata])?;
+    let (base, isa) = (instruction.place(Role::Sbase)?, instruction.form.isa);
     let no_offset = Place::Uniform(Uniform::Constant(0));
-    let has_register = instruction.registers("soffset") != 0;
-    let register = if has_register { instruction.place("soffset")? } else { no_offset };
+    let has_register = instruction.registers(Role::Soffset) != 0;
+    let register = if has_register { instruction.place(Role::Soffset)? } else { no_offset };
     let unit = if instruction.form.encoding == Encoding::Smrd { 4 } else { 1 };
-    let immediate = unit * instruction.signed_number("offset");
+    let immediate = unit * instruction.signed_number(Modifier::Offset);
     if is_buffer && immediate < 0 {
         return Err(Fault::OPERANDS);
     }
@@ -131,7 +130,7 @@ pub fn lower_scalar(instruction: &Instruction, operation: &str) -> Lowered {
         if !is_buffer {
             return Ok(Some(from(base.number(registers, 0, true))));
         }
-        let descriptor = Descriptor::read(base, registers, generation);
+        let descriptor = Descriptor::read(base, registers, isa);
         let is_in_range = offset < descriptor.stride().max(1) * descriptor.records();
         Ok(is_in_range.then(|| from(descriptor.base())))
     };

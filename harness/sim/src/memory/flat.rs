@@ -1,6 +1,6 @@
 //! Flat, global and scratch addressing (RDNA3 ISA 11.2, RDNA4 ISA 11.2).
 
-use wavediff_isa::{Encoding, Features, Instruction};
+use wavediff_isa::{Encoding, Features, Instruction, Modifier, Role};
 
 use super::access::{Access, Located, Path, Piece};
 use super::rules::{AddressRules, HIDDEN_PRIVATE_BASE};
@@ -13,13 +13,15 @@ use crate::wave::Registers;
 
 pub fn lower(instruction: &Instruction, operation: &str) -> Lowered {
     let adds_lane = operation.contains("_addtid");
-    let transfer = transfer(instruction, &operation.replace("_addtid", ""), ["vdst", "data"])?;
+    let transfer =
+        transfer(instruction, &operation.replace("_addtid", ""), [Role::Vdst, Role::Data])?;
     let term = |role| match instruction.registers(role) {
         0 => Ok((Place::Uniform(Uniform::Constant(0)), false)),
         count => instruction.place(role).map(|place| (place, count == 2)),
     };
-    let terms = [term("addr")?, term("saddr")?];
-    let (immediate, encoding) = (instruction.signed_number("offset"), instruction.form.encoding);
+    let terms = [term(Role::Addr)?, term(Role::Saddr)?];
+    let (immediate, encoding) =
+        (instruction.signed_number(Modifier::Offset), instruction.form.encoding);
     let isa = instruction.form.isa;
     let has_signed_scratch = isa.has(Features::SIGNED_SCRATCH_OFFSETS);
     let has_offset_flat_scratch = isa.has(Features::OFFSET_FLAT_SCRATCH);

@@ -1,6 +1,6 @@
 //! The local data share, and the lane moves that borrow its hardware.
 
-use wavediff_isa::{Features, Instruction};
+use wavediff_isa::{Features, Instruction, Modifier, Role};
 
 use super::access::{Access, Located, Path, Piece, Transfer};
 use super::rules::AddressRules;
@@ -17,7 +17,7 @@ use crate::wave::Registers;
 const PAIRS: [(&str, u32); 4] = [("_2addr_stride64", 64), ("_2addr", 1), ("2st64", 64), ("2", 1)];
 
 pub fn lower(instruction: &Instruction, operation: &str) -> Lowered {
-    if instruction.flag("gds") {
+    if instruction.flag(Modifier::Gds) {
         return Err(Fault::Unsupported("GDS"));
     }
     match operation {
@@ -35,13 +35,13 @@ pub fn lower(instruction: &Instruction, operation: &str) -> Lowered {
     let (operation, stride) = pair.unwrap_or((operation.replace("_addtid", ""), 0));
     let transfer = transfer(instruction, &operation)?;
     let offsets = match stride {
-        0 => [instruction.number("offset"), 0],
+        0 => [instruction.number(Modifier::Offset), 0],
         _ => {
             let unit = stride * if operation.ends_with("64") { 8 } else { 4 };
-            ["offset0", "offset1"].map(|name| unit * instruction.number(name))
+            [Modifier::Offset0, Modifier::Offset1].map(|name| unit * instruction.number(name))
         }
     };
-    let base = if adds_lane { None } else { Some(instruction.place("addr")?) };
+    let base = if adds_lane { None } else { Some(instruction.place(Role::Addr)?) };
     let is_limited_by_m0 = instruction.form.isa.has(Features::M0_LIMITS_LDS);
     let locate = move |registers: &Registers, rules: &AddressRules, piece: Piece| -> Located {
         let m0 = registers.scalar(slot::M0);
@@ -58,33 +58,32 @@ pub fn lower(instruction: &Instruction, operation: &str) -> Lowered {
 
 fn transfer(instruction: &Instruction, operation: &str) -> Result<Transfer, Fault> {
     let data = || -> Result<_, Fault> {
-        let first = instruction.place("data0").map_err(|_| Fault::OPCODE)?;
-        Ok([first, instruction.place("data1").unwrap_or(first)])
+        let first = instruction.place(Role::Data0).map_err(|_| Fault::OPCODE)?;
+        Ok([first, instruction.place(Role::Data1).unwrap_or(first)])
     };
     let mut words = operation.split('_');
     Ok(match words.next() {
         Some("read" | "load") => {
-            Transfer::Load { width: Width::parse(words)?, to: instruction.place("vdst")? }
+            Transfer::Load { width: Width::parse(words)?, to: instruction.place(Role::Vdst)? }
         }
         Some("write" | "store") => Transfer::Store { width: Width::parse(words)?, from: data()? },
         _ => Transfer::Atomic {
             atomic: Atomic::parse(operation)?,
             data: data()?,
-            returned: instruction.place("vdst").ok(),
+            returned: instruction.place(Role::Vdst).ok(),
         },
     })
 }
 
 /// Each lane pushes its data to the lane at its address, or pulls data from there.
 fn permute(instruction: &Instruction, operation: &str) -> Lowered {
-    let (address, data) = (instruction.place("addr")?, instruction.place("data0")?);
-    let destination = instruction.place("vdst")?.vector()?;
+    let (address, data) = (instruction.place(Role::Addr)?, instruction.place(Role::Data0)?);
+    let destination = instruction.place(Role::Vdst)?.vector()?;
     let (pushes, reads_inactive) = (operation.starts_with("permute"), operation.contains("_fi_"));
-    let offset = instruction.number("offset");
-    // On GFX10 and GFX11, each half of a wave64 keeps to itself.
-    let reach = match instruction.generation() {
-        10 | 11 => 32,
-        _ => instruction.form.isa.target.lanes(),
+    let offset = instruction.number(Modifier::Offset);
+    let reach = match instruction.has(Features::PERMUTE_WITHIN_32_LANES) {
+        true => 32,
+        false => instruction.form.isa.target.lanes(),
     };
     action(move |wave| {
         let registers = &mut wave.registers;

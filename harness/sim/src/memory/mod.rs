@@ -8,7 +8,7 @@ mod rules;
 mod space;
 mod transfer;
 
-use wavediff_isa::{Encoding, Instruction};
+use wavediff_isa::{Encoding, Instruction, Modifier, Role};
 
 use self::access::Transfer;
 pub use self::rules::{AddressRules, HIDDEN_PRIVATE_BASE, SCRATCH_SPAN};
@@ -59,7 +59,7 @@ impl std::ops::IndexMut<Segment> for Memory {
 }
 
 pub fn lower(instruction: &Instruction) -> Lowered {
-    if instruction.flag("lds") || instruction.flag("tfe") {
+    if instruction.flag(Modifier::Lds) || instruction.flag(Modifier::Tfe) {
         return Err(Fault::Unsupported("loads to LDS or with TFE"));
     }
     let (_, operation) = instruction.name().split_once('_').ok_or(Fault::OPCODE)?;
@@ -78,7 +78,7 @@ pub fn lower(instruction: &Instruction) -> Lowered {
 fn transfer(
     instruction: &Instruction,
     operation: &str,
-    [result, data]: [&str; 2],
+    [result, data]: [Role; 2],
 ) -> Result<Transfer, Fault> {
     let (verb, rest) = operation.split_once('_').ok_or(Fault::OPCODE)?;
     let width = || Width::parse(rest.split('_'));
@@ -88,7 +88,9 @@ fn transfer(
         "atomic" => {
             let (atomic, first) = (Atomic::parse(rest)?, instruction.place(data)?);
             let second = first.plus(if atomic.is_ternary { atomic.bytes / 4 } else { 0 });
-            let returns = ["glc", "sc0", "th"].iter().any(|name| instruction.number(name) & 1 != 0);
+            let returns = [Modifier::Glc, Modifier::Sc0, Modifier::Th]
+                .iter()
+                .any(|&name| instruction.number(name) & 1 != 0);
             let returned = returns.then(|| instruction.place(result)).transpose()?;
             Transfer::Atomic { atomic, data: [first, second], returned }
         }

@@ -5,12 +5,13 @@
 use std::f64::consts::TAU;
 
 use rustc_apfloat::Round;
+use wavediff_isa::{Chip, Features};
 
 use super::kernel::{Accuracy, lanewise};
 use super::number::Float;
 use super::semantics::{Denormals, Semantics};
 
-pub fn semantics<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
+pub fn semantics<F: Float>(stem: &str, chip: &Chip) -> Option<Semantics> {
     if stem == "trig_preop" {
         return Some(Semantics::new(lanewise(two_over_pi_segment), Denormals::ByMode));
     }
@@ -42,8 +43,12 @@ pub fn semantics<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
         "sqrt" => bounded(f64::sqrt, is_root),
         "exp" => bounded(f64::exp2, |_, _| true),
         "log" => bounded(f64::log2, |_, _| true),
-        "sin" if generation < 9 => in_double(|x| sine(within_early_range(x))),
-        "cos" if generation < 9 => in_double(|x| cosine(within_early_range(x))),
+        "sin" if chip.has(Features::NARROW_TRIGONOMETRY) => {
+            in_double(|x| sine(within_early_range(x)))
+        }
+        "cos" if chip.has(Features::NARROW_TRIGONOMETRY) => {
+            in_double(|x| cosine(within_early_range(x)))
+        }
         "sin" => in_double(sine),
         "cos" => in_double(cosine),
         _ => return None,

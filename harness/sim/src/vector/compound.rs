@@ -2,7 +2,7 @@
 
 use wavediff_isa::constant::Format;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Encoding, Instruction, Operand, Value};
+use wavediff_isa::{Encoding, Instruction, Modifier, Operand, Value};
 
 use super::destination::{Destination, Field, FloatResult, Target};
 use super::lower::{Lowering, UNDEFINED_MODIFIER, constant, origin};
@@ -41,7 +41,7 @@ impl Lowering<'_> {
             }
             "cvt_f32_fp8" | "cvt_f32_bf8" if !self.is_sdwa() => {
                 let mut pass = self.pass(self.name)?;
-                pass.sources[0].part = Part::byte(self.instruction.number("byte_sel"));
+                pass.sources[0].part = Part::byte(self.instruction.number(Modifier::ByteSel));
                 vec![pass]
             }
             name if name.starts_with("dot") => vec![self.dot()?],
@@ -55,14 +55,18 @@ impl Lowering<'_> {
         let bits = if name.ends_with("32") { 32 } else { 16 };
         let mut pass = self.pass(name)?;
         let is_float = pass.destination.float.is_some();
-        let (select, negate) = if is_high { ("op_sel_hi", "neg_hi") } else { ("op_sel", "neg_lo") };
-        let has_selects = self.instruction.setting(select).is_some();
+        let (select, negate) = if is_high {
+            (Modifier::OpSelHi, Modifier::NegHi)
+        } else {
+            (Modifier::OpSel, Modifier::NegLo)
+        };
+        let has_selects = self.instruction.modifier(select).is_some();
         if self.is_sdwa() || !is_float && self.instruction.flag(negate) {
             return Err(UNDEFINED_MODIFIER);
         }
         for (position, source) in pass.sources.iter_mut().enumerate() {
             let takes_high = match name {
-                "mov_b32" => self.listed("op_sel", position),
+                "mov_b32" => self.listed(Modifier::OpSel, position),
                 _ if has_selects => self.listed(select, position),
                 _ => is_high,
             };
@@ -140,14 +144,15 @@ impl Lowering<'_> {
         })?;
         for (position, (source, operand)) in pass.sources.iter_mut().zip(self.sources()).enumerate()
         {
-            let is_half = self.listed("op_sel_hi", position);
+            let is_half = self.listed(Modifier::OpSelHi, position);
             let value = operand.value().ok_or(Fault::OPERANDS)?;
             let format = if is_half { Format::PackedHalf } else { Format::Word };
             let place = Place::of_value(self.instruction, &Value { format, ..value.clone() })?;
             source.origin = origin(place, position);
             if is_half {
-                source.part =
-                    Part::WidenedHalf { shift: 16 * u32::from(self.listed("op_sel", position)) };
+                source.part = Part::WidenedHalf {
+                    shift: 16 * u32::from(self.listed(Modifier::OpSel, position)),
+                };
             }
             source.cleared = u32::from(source.cleared != 0) << 31;
             source.flipped = u32::from(source.flipped != 0) << 31;
@@ -172,9 +177,9 @@ impl Lowering<'_> {
         if instruction.form.encoding != Encoding::Vop3p {
             return Ok(pass);
         }
-        let [low, negated_low, negated_high] =
-            ["op_sel", "neg_lo", "neg_hi"].map(|name| instruction.number(name));
-        let high = instruction.setting("op_sel_hi").unwrap_or(7);
+        let [low, negated_low, negated_high] = [Modifier::OpSel, Modifier::NegLo, Modifier::NegHi]
+            .map(|name| instruction.number(name));
+        let high = instruction.immediate(Modifier::OpSelHi).unwrap_or(7);
         let allowed_negations = if is_float { 7 } else { 3 * u32::from(self.name.contains("_iu")) };
         let is_defined = (has_halves || low == 0 && high & 3 == 3)
             && low & 4 == 0
@@ -206,7 +211,7 @@ impl Lowering<'_> {
 }
 
 fn is_nonzero_inline(instruction: &Instruction, value: &Value) -> bool {
-    let source = instruction.source(value);
+    let source = instruction.selection(value);
     matches!(source.kind, Kind::InlineInteger | Kind::InlineFloat)
         && source.selector != selector::ZERO
 }

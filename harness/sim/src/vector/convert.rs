@@ -3,6 +3,7 @@
 use half::f16;
 use num_traits::AsPrimitive;
 use rustc_apfloat::{Float as _, Round};
+use wavediff_isa::{Chip, Features};
 
 use super::integer::pack;
 use super::kernel::{Kernel, Number, lanewise};
@@ -10,10 +11,10 @@ use super::number::{Float, to_brain_float};
 use super::semantics::{Denormals, Semantics};
 use crate::mode::Mode;
 
-pub fn semantics(name: &str, generation: u8) -> Option<Semantics> {
+pub fn semantics(name: &str, chip: &Chip) -> Option<Semantics> {
     let name = name.strip_prefix("cvt_")?;
     // Before GFX8, f16 is only a storage format: it keeps its denormals and rounds as f32 does.
-    let has_half_mode = generation >= 8;
+    let has_half_mode = chip.has(Features::HALF_ARITHMETIC);
     let kernel = match name {
         "f16_f32" if !has_half_mode => {
             let kernel = lanewise(|a: f32, mode: Mode| f16::rounded(a.into(), mode.rounding(32)));

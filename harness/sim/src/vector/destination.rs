@@ -62,7 +62,7 @@ pub struct FloatResult {
     pub omod: u32,
     pub clamps: bool,
     /// GFX12 dropped the IEEE and DX10_CLAMP bits of MODE, and the conditions on `omod`.
-    pub is_gfx12: bool,
+    pub lacks_ieee_mode: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -192,7 +192,7 @@ impl FloatResult {
         has_canonical_nans: bool,
         value: &mut Words,
     ) {
-        if self.omod != 0 && (self.is_gfx12 || flushes && !mode.has(Mode::IEEE)) {
+        if self.omod != 0 && (self.lacks_ieee_mode || flushes && !mode.has(Mode::IEEE)) {
             let factor = F::nearest([1.0, 2.0, 4.0, 0.5][self.omod as usize]);
             update_floats(value, |x: F| {
                 let scaled = x.flushed().product(factor, mode.rounding(F::BITS));
@@ -200,7 +200,7 @@ impl FloatResult {
             });
         }
         if self.clamps {
-            let keeps_nan = !self.is_gfx12 && !mode.has(Mode::DX10_CLAMP);
+            let keeps_nan = !self.lacks_ieee_mode && !mode.has(Mode::DX10_CLAMP);
             update_floats(value, |x: F| match x {
                 _ if x > F::one() => F::one(),
                 _ if x > F::zero() || x.is_nan() && keeps_nan => x,

@@ -2,6 +2,7 @@
 
 use half::{bf16, f16};
 use rustc_apfloat::{Float as _, Round};
+use wavediff_isa::{Chip, Features};
 
 use super::kernel::{Kernel, lanewise};
 use super::number::{Float, NEAREST, to_brain_float};
@@ -10,20 +11,19 @@ use super::semantics::Semantics;
 use super::{approximate, convert, divide};
 use crate::mode::Mode;
 
-pub fn semantics(name: &str, generation: u8) -> Option<Semantics> {
+pub fn semantics(name: &str, chip: &Chip) -> Option<Semantics> {
     let (stem, suffix) = name.rsplit_once('_')?;
     let by_type = || match suffix {
-        "f16" => of_type::<f16>(stem, generation),
-        "f32" => of_type::<f32>(stem, generation),
-        "f64" => of_type::<f64>(stem, generation),
+        "f16" => of_type::<f16>(stem, chip),
+        "f32" => of_type::<f32>(stem, chip),
+        "f64" => of_type::<f64>(stem, chip),
         _ => None,
     };
-    convert::semantics(name, generation)
-        .or_else(|| single_purpose(name, generation))
-        .or_else(by_type)
+    convert::semantics(name, chip).or_else(|| single_purpose(name, chip)).or_else(by_type)
 }
 
-fn of_type<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
+fn of_type<F: Float>(stem: &str, chip: &Chip) -> Option<Semantics> {
+    let has_old_frexp = chip.has(Features::FREXP_OF_INFINITY_IS_NAN);
     let kernel = match stem {
         "add" => rounded(|a: F, b: F, _, round| a.sum(b, round)),
         "sub" => rounded(|a: F, b: F, _, round| a.sum(-b, round)),
@@ -32,7 +32,7 @@ fn of_type<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
         "fma" | "fmac" | "fmaak" | "fmamk" => rounded(F::fma),
         // On f16, "legacy" is about the other half of the destination, and not about zeros.
         "fma_legacy" if F::BITS == 16 => rounded(F::fma),
-        "mad_legacy" if F::BITS == 16 => return of_type::<F>("mad", generation),
+        "mad_legacy" if F::BITS == 16 => return of_type::<F>("mad", chip),
         "mad" | "mac" | "madak" | "madmk" => {
             return Some(Semantics::new(rounded(unfused::<F>), Flushed));
         }
@@ -51,21 +51,21 @@ fn of_type<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
         // GFX6 has its own answers for what is not finite (CLRX's reference, V_FREXP_MANT_F32).
         "frexp_mant" => lanewise(move |a: F| match a.is_finite() {
             true => F::from_soft(a.soft().frexp(&mut 0)),
-            false if generation == 6 => F::nan(),
+            false if has_old_frexp => F::nan(),
             false => a.quieted(),
         }),
         "frexp_exp_i32" | "frexp_exp_i16" => lanewise(move |a: F| {
             let exponent = match a.is_finite() {
                 true if a.is_zero() => 0,
                 true => a.soft().ilogb() + 1,
-                false => -i32::from(generation == 6),
+                false => -i32::from(has_old_frexp),
             };
             if F::BITS == 16 { exponent & 0xffff } else { exponent }
         }),
         "pack" => lanewise(|a: F| a),
         _ => {
-            return selection::<F>(stem, generation)
-                .or_else(|| approximate::semantics::<F>(stem, generation))
+            return selection::<F>(stem, chip)
+                .or_else(|| approximate::semantics::<F>(stem, chip))
                 .or_else(|| divide::semantics::<F>(stem));
         }
     };
@@ -115,10 +115,10 @@ fn select<F: Float>(a: F, b: F, takes_larger: bool, nans: Nans, mode: Mode) -> F
     }
 }
 
-fn selection<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
+fn selection<F: Float>(stem: &str, chip: &Chip) -> Option<Semantics> {
     let nans = match stem {
         _ if stem.contains("imum") => Nans::Win,
-        _ if generation >= 12 => Nans::Lose,
+        _ if !chip.has(Features::IEEE_MODE) => Nans::Lose,
         _ => Nans::ByMode,
     };
     let of_two = |larger| lanewise(move |a: F, b: F, mode: Mode| select(a, b, larger, nans, mode));
@@ -148,7 +148,11 @@ fn selection<F: Float>(stem: &str, generation: u8) -> Option<Semantics> {
         "max_legacy" => lanewise(|a: F, b: F| if a >= b { a } else { b }),
         _ => return None,
     };
-    Some(Semantics { kernel, inputs: if generation >= 9 { ByMode } else { Kept }, results: Kept })
+    Some(Semantics {
+        kernel,
+        inputs: if chip.has(Features::MIN_MAX_FLUSH) { ByMode } else { Kept },
+        results: Kept,
+    })
 }
 
 /// The DX9 rule: zero times anything is zero.
@@ -157,7 +161,7 @@ fn has_zero(a: f32, b: f32) -> bool {
     a == 0.0 || b == 0.0
 }
 
-fn single_purpose(name: &str, generation: u8) -> Option<Semantics> {
+fn single_purpose(name: &str, chip: &Chip) -> Option<Semantics> {
     let dx9_product =
         |a: f32, b: f32, round| if has_zero(a, b) { 0.0 } else { a.product(b, round) };
     let to_half = |function: fn(f32, f32, f32, Round) -> f32| {
@@ -166,9 +170,10 @@ fn single_purpose(name: &str, generation: u8) -> Option<Semantics> {
         })
     };
     // The dot products of CDNA flush their factors (CDNA2 ISA 6.4).
+    let flushes = chip.has(Features::DOT_FLUSH);
     let half = move |bits| {
         let factor = f16::from_bits(bits);
-        if generation == 9 { factor.flushed() } else { factor }.to_f32()
+        if flushes { factor.flushed() } else { factor }.to_f32()
     };
     let brain = |bits| bf16::from_bits(bits).to_f32().flushed();
     let (kernel, inputs, results) = match name {

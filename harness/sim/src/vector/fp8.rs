@@ -1,6 +1,6 @@
 //! Conversions of the 8-bit floats (CDNA3 ISA 7.2, RDNA4 ISA 7.5 and 7.6.2).
 
-use wavediff_isa::Chip;
+use wavediff_isa::{Chip, Features};
 
 use super::kernel::{Kernel, lanewise};
 use super::semantics::{Denormals, Semantics};
@@ -19,7 +19,10 @@ impl Format {
             "bf8" => 2,
             _ => return None,
         };
-        Some(Format { fraction_bits, has_unsigned_zero: chip.family == "cdna3" })
+        Some(Format {
+            fraction_bits,
+            has_unsigned_zero: chip.has(Features::FP8_WITHOUT_NEGATIVE_ZERO),
+        })
     }
 
     /// The value of a code without its sign, as if every code were a number.

@@ -1,6 +1,6 @@
 //! Moves between lanes: DPP, permutes, swizzles, and reads and writes of one lane.
 
-use wavediff_isa::{Extension, Instruction};
+use wavediff_isa::{Extension, Features, Instruction, Modifier, Role};
 
 use crate::error::Fault;
 use crate::operand::{Operands, Uniform};
@@ -29,23 +29,23 @@ pub struct Route<'a> {
 
 impl Shuffle {
     pub fn of(instruction: &Instruction) -> Option<Shuffle> {
-        let reads_inactive = instruction.flag("fi");
+        let reads_inactive = instruction.flag(Modifier::Fi);
         match instruction.form.extension? {
             Extension::Sdwa => None,
             Extension::Dpp8 => {
-                let selects = instruction.number("dpp8") as usize;
+                let selects = instruction.number(Modifier::Dpp8) as usize;
                 let sources = table(|lane| Some(lane & !7 | selects >> (3 * (lane & 7)) & 7));
                 Some(Shuffle { sources, enabled: !0, reads_inactive, reads_zero: true })
             }
             Extension::Dpp16 => {
-                let control = instruction.number("dpp_ctrl") as usize;
+                let control = instruction.number(Modifier::DppCtrl) as usize;
                 let (rows, banks) =
-                    (instruction.number("row_mask"), instruction.number("bank_mask"));
+                    (instruction.number(Modifier::RowMask), instruction.number(Modifier::BankMask));
                 Some(Shuffle {
                     sources: table(|lane| dpp_source(control, lane)),
                     enabled: mask(|lane| rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1 != 0),
                     reads_inactive,
-                    reads_zero: instruction.flag("bound_ctrl"),
+                    reads_zero: instruction.flag(Modifier::BoundCtrl),
                 })
             }
         }
@@ -115,12 +115,15 @@ fn dpp_source(control: usize, lane: usize) -> Option<usize> {
 
 /// `ds_swizzle_b32` (RDNA2 ISA 12.13.1).
 pub fn swizzle(instruction: &Instruction) -> Lowered {
-    let (pattern, generation) = (instruction.number("offset") as usize, instruction.generation());
-    let (from, to) = (instruction.place("addr")?.vector()?, instruction.place("vdst")?.vector()?);
+    let pattern = instruction.number(Modifier::Offset) as usize;
+    let (from, to) =
+        (instruction.place(Role::Addr)?.vector()?, instruction.place(Role::Vdst)?.vector()?);
     let [and, or, xor] = [0, 5, 10].map(|shift| pattern >> shift & 31);
     let sources = match pattern {
-        0xe000.. if generation >= 9 => return Err(Fault::Unsupported("FFT swizzles")),
-        0xc000.. if generation >= 9 => {
+        0xe000.. if instruction.has(Features::SWIZZLE_ROTATE) => {
+            return Err(Fault::Unsupported("FFT swizzles"));
+        }
+        0xc000.. if instruction.has(Features::SWIZZLE_ROTATE) => {
             let step = if pattern & 0x400 == 0 { or } else { 32 - or };
             table(|lane| Some(lane & (32 | and) | (lane + step) & !and & 31))
         }
@@ -134,11 +137,11 @@ pub fn swizzle(instruction: &Instruction) -> Lowered {
 pub fn lower(instruction: &Instruction) -> Lowered {
     match &instruction.name()[2..] {
         "readfirstlane_b32" => read_lane(instruction, None),
-        "readlane_b32" => read_lane(instruction, Some(instruction.place("src1")?.uniform()?)),
+        "readlane_b32" => read_lane(instruction, Some(instruction.place(Role::Src1)?.uniform()?)),
         "writelane_b32" => {
-            let register = instruction.place("vdst")?.vector()?;
-            let value = instruction.place("src0")?.uniform()?;
-            let lane = instruction.place("src1")?.uniform()?;
+            let register = instruction.place(Role::Vdst)?.vector()?;
+            let value = instruction.place(Role::Src0)?.uniform()?;
+            let lane = instruction.place(Role::Src1)?.uniform()?;
             action(move |wave| {
                 let (value, lane) = (value.read(&wave.registers), lane.read(&wave.registers));
                 let lanes = wave.registers.lanes_mut(register);
@@ -179,12 +182,12 @@ fn swap_rows(instruction: &Instruction, size: usize) -> Lowered {
 }
 
 fn vector_operands(instruction: &Instruction) -> Result<(usize, usize), Fault> {
-    Ok((instruction.place("src0")?.vector()?, instruction.place("vdst")?.vector()?))
+    Ok((instruction.place(Role::Src0)?.vector()?, instruction.place(Role::Vdst)?.vector()?))
 }
 
 fn read_lane(instruction: &Instruction, lane: Option<Uniform>) -> Lowered {
-    let source = instruction.place("src0")?;
-    let destination = instruction.place("vdst")?.destination()?;
+    let source = instruction.place(Role::Src0)?;
+    let destination = instruction.place(Role::Vdst)?.destination()?;
     action(move |wave| {
         let registers = &mut wave.registers;
         // With no lane active, the count wraps around to lane 0.
@@ -197,8 +200,8 @@ fn read_lane(instruction: &Instruction, lane: Option<Uniform>) -> Lowered {
 /// Each lane picks one of its own row of 16, or of the row that `row_flip` leads to.
 fn permute_rows(instruction: &Instruction, row_flip: usize) -> Lowered {
     let (from, to) = vector_operands(instruction)?;
-    let (low, high) = (instruction.place("src1")?, instruction.place("src2").ok());
-    let options = instruction.number("op_sel");
+    let (low, high) = (instruction.place(Role::Src1)?, instruction.place(Role::Src2).ok());
+    let options = instruction.number(Modifier::OpSel);
     action(move |wave| {
         let registers = &mut wave.registers;
         let column = |lane: usize| match high {

@@ -2,7 +2,10 @@
 
 use wavediff_isa::constant::Format;
 use wavediff_isa::selector::Kind;
-use wavediff_isa::{Element, Encoding, Extension, Instruction, Operand, OperandKind, Value};
+use wavediff_isa::{
+    Element, Encoding, Extension, Features, Instruction, Modifier, Operand, OperandKind, Role, Tag,
+    Value,
+};
 
 use super::destination::{Destination, Field, FloatResult, Rest, Target};
 use super::integer::Variant;
@@ -37,7 +40,7 @@ pub fn lower(instruction: &Instruction) -> Lowered {
         passes,
         shuffle: Shuffle::of(instruction),
         relative: Relative::of(form.opcode.name),
-        can_be_indexed: matches!(instruction.generation(), 8 | 9),
+        can_be_indexed: instruction.has(Features::VGPR_INDEX_MODE),
     };
     Ok(Box::new(move |wave| execute(&operation, wave)))
 }
@@ -51,16 +54,16 @@ pub struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn result(&self) -> Option<(&Operand, &Value)> {
-        let operand = self.operands.first().filter(|operand| operand.role.contains("dst"))?;
+        let operand = self.operands.first().filter(|operand| operand.role.is_destination())?;
         Some((operand, operand.value()?))
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Operand> {
-        self.operands.iter().filter(|operand| !operand.role.contains("dst"))
+        self.operands.iter().filter(|operand| !operand.role.is_destination())
     }
 
     fn carry(&self) -> Option<&Operand> {
-        self.operands.iter().skip(1).find(|operand| operand.role == "sdst")
+        self.operands.iter().skip(1).find(|operand| operand.role == Role::Sdst)
     }
 
     /// Whether the destination is also the last source.
@@ -71,7 +74,7 @@ impl Lowering<'_> {
     }
 
     /// One bit of a list such as `op_sel:[0,1]`.
-    pub fn listed(&self, modifier: &str, position: usize) -> bool {
+    pub fn listed(&self, modifier: Modifier, position: usize) -> bool {
         self.instruction.number(modifier) >> position & 1 != 0
     }
 
@@ -83,14 +86,17 @@ impl Lowering<'_> {
     pub fn pass(&self, name: &str) -> Result<Pass, Fault> {
         let instruction = self.instruction;
         // Integer results saturate only from GFX8 on.
-        if instruction.generation() < 8 && instruction.flag("clamp") && !name.contains("_f") {
+        if !instruction.has(Features::INTEGER_CLAMP)
+            && instruction.flag(Modifier::Clamp)
+            && !name.contains("_f")
+        {
             return Err(UNDEFINED_MODIFIER);
         }
         let variant = Variant {
-            saturates: instruction.flag("clamp"),
+            saturates: instruction.flag(Modifier::Clamp),
             has_carry_out: self.carry().is_some(),
-            table: instruction.number("bitop3"),
-            signed_sources: instruction.number("neg_lo"),
+            table: instruction.number(Modifier::Bitop3),
+            signed_sources: instruction.number(Modifier::NegLo),
         };
         let semantics = Semantics::of(name, instruction.form.isa.target.chip, variant);
         let Semantics { kernel, inputs, results } = semantics.ok_or(Fault::OPCODE)?;
@@ -146,20 +152,21 @@ impl Lowering<'_> {
             float: is_float.then_some((bits, denormals)),
         };
         // This exponent is an integer, but takes inline constants as an f16 (Vega ISA, V_LDEXP_F16).
-        let written = self.instruction.source(value);
+        let written = self.instruction.selection(value);
         if self.name.ends_with("ldexp_f16") && written.kind == Kind::InlineFloat {
             source.origin = constant(Format::Half.inline_value(written.selector));
         }
         if self.is_sdwa() {
-            let select =
-                ["src0_sel", "src1_sel"].get(position).and_then(|n| self.instruction.setting(n));
+            let select = [Modifier::Src0Sel, Modifier::Src1Sel]
+                .get(position)
+                .and_then(|&n| self.instruction.modifier(n));
             let (shift, bits) = sdwa_field(select);
             source.part = Part::Field { shift, bits, is_signed: value.sext.is_set(words) };
         } else if self.has_undefined_modifier(value, position) {
             return Err(UNDEFINED_MODIFIER);
         } else if self.is_high_half(value, position)? {
             source.part = Part::half(true);
-            match self.instruction.source(value).kind {
+            match self.instruction.selection(value).kind {
                 Kind::Literal => source.origin = constant(self.instruction.literal().into()),
                 Kind::InlineInteger | Kind::InlineFloat => return Err(UNDEFINED_MODIFIER),
                 _ => {}
@@ -189,7 +196,7 @@ impl Lowering<'_> {
         let form = self.instruction.form;
         let is_listed = form.field("op_sel").bit(position as u32).is_set(&form.used);
         match self.op_sel(position) {
-            false => Ok(self.instruction.source(value).is_high_half),
+            false => Ok(self.instruction.selection(value).is_high_half),
             true if is_listed && value.data_type.bits() == 16 => Ok(true),
             // The conversions of 8-bit floats read the field in their own ways.
             true if is_listed && (self.name.contains("fp8") || self.name.contains("bf8")) => {
@@ -208,7 +215,7 @@ impl Lowering<'_> {
             field: Field::WORD,
             float: None,
             flags: self.carry().map(slot_of).transpose()?,
-            writes_exec: self.name.starts_with("cmpx") || self.name.starts_with("cmpsx"),
+            writes_exec: self.instruction.form.has(Tag::WritesExec),
         };
         if self.name.starts_with("cmp") {
             destination.flags = Some(match self.result() {
@@ -228,18 +235,19 @@ impl Lowering<'_> {
             place => Target::Scalar(place.destination()?),
         };
         // The clamp bit does nothing on a float dot product (RDNA3 ISA 7.2.3.1).
-        let ignores_clamp = self.name.starts_with("dot") && instruction.generation() >= 11;
+        let ignores_clamp =
+            instruction.form.has(Tag::Dot) && instruction.has(Features::DOT_IGNORES_CLAMP);
         destination.float = (value.data_type.element == Element::Float).then_some(FloatResult {
             bits,
             denormals,
-            omod: if value.data_type.count == 1 { instruction.number("omod") } else { 0 },
-            clamps: instruction.flag("clamp") && !ignores_clamp,
-            is_gfx12: instruction.generation() >= 12,
+            omod: if value.data_type.count == 1 { instruction.number(Modifier::Omod) } else { 0 },
+            clamps: instruction.flag(Modifier::Clamp) && !ignores_clamp,
+            lacks_ieee_mode: !instruction.has(Features::IEEE_MODE),
         });
         let is_high_half = self.is_high_half(value, Indexable::DESTINATION)?;
         if self.is_sdwa() {
-            let (shift, bits) = sdwa_field(instruction.setting("dst_sel"));
-            let rest = match instruction.number("dst_unused") {
+            let (shift, bits) = sdwa_field(instruction.immediate(Modifier::DstSel));
+            let rest = match instruction.number(Modifier::DstUnused) {
                 0 => Rest::Zeroed,
                 1 => Rest::SignExtended,
                 _ => Rest::Preserved,
@@ -247,8 +255,8 @@ impl Lowering<'_> {
             destination.field = Field { shift, bits, rest };
         } else if value.data_type.bits() == 16 {
             // Before GFX10, only the opcodes that can pick a half leave the other one alone.
-            let preserves =
-                instruction.generation() >= 10 || instruction.setting("op_sel").is_some();
+            let preserves = instruction.has(Features::PRESERVED_HALVES)
+                || instruction.immediate(Modifier::OpSel).is_some();
             let rest = if preserves { Rest::Preserved } else { Rest::Zeroed };
             destination.field = Field { rest, ..Field::half(is_high_half) };
         }

@@ -36,7 +36,7 @@ impl Semantics {
         let integer = || Some(Semantics::new(integer::kernel(name, variant)?, Denormals::Kept));
         condition::semantics(name)
             .or_else(integer)
-            .or_else(|| float::semantics(name, chip.generation))
+            .or_else(|| float::semantics(name, chip))
             .or_else(|| fp8::semantics(name, chip))
     }
 }

@@ -51,7 +51,7 @@ impl Spelling {
         })?;
         let sample = tools.machines(&output, &["f".into()])?.remove(0).renumbered();
         // A format of 32 bits and, from GFX10 on, bounds that are checked by the byte.
-        let buffer_format = if isa.generation() < 10 { 0x0002_7000 } else { 0x3101_6000 };
+        let buffer_format = isa.target.chip.choose(&[("6-9", 0x0002_7000), ("10+", 0x3101_6000)]);
         Ok(Spelling { sample, lanes: isa.target.lanes(), buffer_format })
     }
 
