@@ -23,6 +23,9 @@ pub enum Format {
     Brain,
     PackedHalf,
     PackedBrain,
+    /// The same two, where an inline float fills both halves.
+    SplatHalf,
+    SplatBrain,
     Word,
     Integer64,
     Double,
@@ -47,8 +50,8 @@ impl Format {
             Format::Integer16 => "i16",
             Format::Half => "f16",
             Format::Brain => "bf16",
-            Format::PackedHalf => "f16x2",
-            Format::PackedBrain => "bf16x2",
+            Format::PackedHalf | Format::SplatHalf => "f16x2",
+            Format::PackedBrain | Format::SplatBrain => "bf16x2",
             Format::Word => "b32",
             Format::Integer64 => "i64",
             Format::Double => "f64",
@@ -63,24 +66,50 @@ impl Format {
         }
     }
 
+    pub fn is_packed(self) -> bool {
+        self.element() != self
+    }
+
+    pub(crate) fn splat(self) -> Format {
+        match self {
+            Format::PackedHalf => Format::SplatHalf,
+            Format::PackedBrain => Format::SplatBrain,
+            other => other,
+        }
+    }
+
+    fn is_splat(self) -> bool {
+        matches!(self, Format::SplatHalf | Format::SplatBrain)
+    }
+
+    /// The format of one of the numbers in the operand.
+    fn element(self) -> Format {
+        match self {
+            Format::PackedHalf | Format::SplatHalf => Format::Half,
+            Format::PackedBrain | Format::SplatBrain => Format::Brain,
+            other => other,
+        }
+    }
+
     /// The bits of an inline constant, as wide as the operand.
     pub fn inline_value(self, selector: u16) -> u64 {
         let value = match selector {
             ..=192 => u64::from(selector - ZERO),
             193..FIRST_FLOAT => (192 - i64::from(selector)) as u64,
-            INVERSE_TWO_PI => match self {
-                Format::Half | Format::PackedHalf => 0x3118,
-                Format::Brain | Format::PackedBrain => 0x3e22,
+            _ if self.is_splat() => self.element().inline_value(selector) * 0x1_0001,
+            INVERSE_TWO_PI => match self.element() {
+                Format::Half => 0x3118,
+                Format::Brain => 0x3e22,
                 Format::Integer64 | Format::Double => 0x3fc4_5f30_6dc9_c882,
-                Format::Integer16 | Format::Word => 0x3e22_f983,
+                _ => 0x3e22_f983,
             },
             _ => {
                 let value = FLOATS[usize::from(selector - FIRST_FLOAT)];
-                match self {
-                    Format::Half | Format::PackedHalf => f16::from_f64(value).to_bits().into(),
-                    Format::Brain | Format::PackedBrain => bf16::from_f64(value).to_bits().into(),
+                match self.element() {
+                    Format::Half => f16::from_f64(value).to_bits().into(),
+                    Format::Brain => bf16::from_f64(value).to_bits().into(),
                     Format::Integer64 | Format::Double => value.to_bits(),
-                    Format::Integer16 | Format::Word => (value as f32).to_bits().into(),
+                    _ => (value as f32).to_bits().into(),
                 }
             }
         };
@@ -94,6 +123,10 @@ impl Format {
             small @ 0..=64 => Some(ZERO + small as u16),
             small @ -16..0 => Some((192 - small) as u16),
             _ if self == Format::Integer16 => None,
+            // No document says whether an integer fills both halves too, so either reading stands.
+            _ if self.is_splat() && bits >> 16 == bits & 0xffff => {
+                self.element().inline_for(bits & 0xffff, has_inverse_two_pi)
+            }
             _ => (FIRST_FLOAT..INVERSE_TWO_PI + u16::from(has_inverse_two_pi))
                 .find(|&selector| self.inline_value(selector) == bits),
         }
@@ -132,13 +165,13 @@ impl Format {
             },
             (Number::Float(value), _) => {
                 let literal = self.narrow(value);
-                let inline = match self {
+                let inline = match self.element() {
                     Format::Integer16 => Format::Word.convert(number, has_inverse_two_pi).inline,
                     // The constant is 1/(2 pi) cut short, not rounded, so no conversion gives it.
-                    Format::Brain | Format::PackedBrain if value as f32 == 0.159_154_94 => {
-                        Some(INVERSE_TWO_PI)
-                    }
-                    _ => literal.ok().and_then(|word| inline(word.into())),
+                    Format::Brain if value as f32 == 0.159_154_94 => Some(INVERSE_TWO_PI),
+                    element => literal
+                        .ok()
+                        .and_then(|word| element.inline_for(word.into(), has_inverse_two_pi)),
                 };
                 Conversion { inline, literal }
             }
@@ -147,12 +180,12 @@ impl Format {
 
     /// Rounding is allowed, but not overflow or underflow.
     fn narrow(self, value: f64) -> Result<u32, Rule> {
-        let (bits, rounded, is_normal) = match self {
+        let (bits, rounded, is_normal) = match self.element() {
             Format::Word => {
                 let single = value as f32;
                 (single.to_bits(), f64::from(single), single.is_normal())
             }
-            Format::Brain | Format::PackedBrain => {
+            Format::Brain => {
                 let brain = bf16::from_f64(value);
                 (brain.to_bits().into(), brain.to_f64(), brain.is_normal())
             }

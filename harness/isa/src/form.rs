@@ -235,6 +235,8 @@ pub struct Immediate {
     pub range: RangeInclusive<i64>,
     /// The bits of the value that must be 0.
     pub reserved_bits: u32,
+    /// Those that may be written, but that the hardware does not read.
+    pub ignored_bits: u32,
     pub default: u32,
     pub is_always_printed: bool,
     pub is_required: bool,

@@ -5,12 +5,13 @@ use std::fmt;
 use arrayvec::ArrayVec;
 
 use crate::bits::Words;
+use crate::constant::Format;
 use crate::features::Features;
-use crate::form::{Form, Immediate, OperandKind, Support, Value};
+use crate::form::{Form, OperandKind, Support, Value};
 use crate::names::{Modifier, Name, Role};
 use crate::selector::{self, Kind};
 use crate::size::Size;
-use crate::tags::{Answer, Tag};
+use crate::tags::Tag;
 
 /// The bytes of one instruction.
 pub type Bytes = ArrayVec<u8, 20>;
@@ -106,6 +107,22 @@ impl Instruction {
         }
     }
 
+    /// How many bits an operand takes from a literal. A 16-bit source reaches the high half through
+    /// `op_sel`, and one of mixed precision is a 32-bit float unless `op_sel_hi` says otherwise
+    /// (RDNA3 ISA 7.1 and 7.5).
+    pub fn literal_bits(&self, role: Role, value: &Value) -> u32 {
+        let is_set = |list| {
+            let bit =
+                self.modifier(list).zip(role.source_index()).map(|(bits, index)| bits >> index);
+            bit.is_some_and(|bit| bit & 1 != 0)
+        };
+        let is_single = || self.form.has(Tag::Mixed) && !is_set(Modifier::OpSelHi);
+        match value.format.bits() {
+            16 if is_set(Modifier::OpSel) || is_single() => 32,
+            bits => bits,
+        }
+    }
+
     /// The length in bytes.
     #[inline]
     pub fn size(&self) -> usize {
@@ -138,7 +155,7 @@ impl Instruction {
                         let shared = form.values().any(is_in_use);
                         value.field.set(&mut used, if shared { !0 } else { 0 });
                     } else if source.kind == Kind::Literal {
-                        literal_bits = literal_bits.max(value.format.bits());
+                        literal_bits = literal_bits.max(self.literal_bits(operand.role, value));
                     }
                     if let crate::Coding::SdwaDestination(explicit) = value.coding
                         && source.selector == selector::VCC
@@ -160,7 +177,7 @@ impl Instruction {
         for immediate in form.immediates() {
             let value =
                 immediate.notation.normalize(form.isa, immediate.bits.get(&canonical.words));
-            immediate.bits.set(&mut canonical.words, value);
+            immediate.bits.set(&mut canonical.words, value & !immediate.ignored_bits);
         }
         if self.has_literal() {
             canonical.set_literal(self.literal() & if literal_bits == 16 { 0xffff } else { !0 });
@@ -171,9 +188,15 @@ impl Instruction {
     /// The same instruction with each literal that an inline constant can replace replaced.
     pub fn with_inline_constants(&self) -> Instruction {
         let mut short = *self;
-        for value in self.form.values() {
-            let is_extended =
-                value.format == crate::constant::Format::Integer64 && self.literal() >> 31 != 0;
+        for operand in self.form.operands.iter() {
+            let Some(value) = operand.value() else { continue };
+            let is_extended = match value.format {
+                Format::Integer64 => self.literal() >> 31 != 0,
+                format => {
+                    self.literal() > 0xffff
+                        && self.literal_bits(operand.role, value) > format.bits()
+                }
+            };
             if value.get(&self.words).0 == selector::LITERAL && !is_extended {
                 let bits = value.format.literal_value(self.literal());
                 let inline =
@@ -206,22 +229,51 @@ impl Instruction {
     /// Whether it uses something that the hardware ignores or AMD's documents leave open, so that
     /// a tool may take or refuse it.
     pub fn is_optional(&self) -> bool {
-        let (form, words) = (self.form, &self.words);
-        let is_optional_modifier =
-            |m: &Immediate| m.support == Support::Optional && m.bits.get(words) != m.default;
-        let is_optional_value = |value: &Value| {
-            let has_flag = [value.neg, value.abs, value.sext].iter().any(|flag| flag.is_set(words));
-            (has_flag && value.support == Support::Optional)
-                || value.doubtful.has(value.get(words).0)
-        };
-        let has_unlisted_dim = || {
-            form.facts.answer(Tag::Msaa) == Answer::Maybe && self.modifier(Modifier::Dim) >= Some(6)
-        };
-        form.is_optional
-            || self.spelling.is_ambiguous
-            || form.modifiers.iter().any(is_optional_modifier)
-            || form.values().any(is_optional_value)
-            || (form.encoding.is_image() && has_unlisted_dim())
+        let is_doubtful = |value: &Value| value.doubtful.has(value.get(&self.words).0);
+        self.form.is_optional
+            || self.is_ambiguous()
+            || self.form.values().any(is_doubtful)
+            || self.without_optional_modifiers().words != self.words
+    }
+
+    /// Whether its text may as well mean other bits.
+    pub fn is_ambiguous(&self) -> bool {
+        self.spelling.is_ambiguous
+    }
+
+    pub fn without_optional_modifiers(&self) -> Instruction {
+        let mut plain = *self;
+        for modifier in self.form.modifiers.iter().filter(|m| m.support == Support::Optional) {
+            modifier.bits.set(&mut plain.words, modifier.default);
+        }
+        for value in self.form.values().filter(|value| value.support == Support::Optional) {
+            [value.neg, value.abs, value.sext]
+                .iter()
+                .for_each(|flag| flag.set(&mut plain.words, 0));
+        }
+        plain
+    }
+
+    /// Whether it differs from [`Instruction::canonical`] only in the fields of operands that it
+    /// lacks. Those may hold anything (RDNA3 ISA 4.1), short of a code that asks for another word.
+    pub fn differs_only_in_unused_operands(&self) -> bool {
+        use selector::{DPP8, DPP16, LITERAL, SDWA};
+        let (canonical, mut words) = (self.canonical().words, self.words);
+        for &(name, field) in &self.form.fields {
+            let is_register = match name.trim_end_matches(char::is_numeric) {
+                "simm" | "offset" | "literal" | "attr" | "tgt" => false,
+                stem => {
+                    stem == "vsrc" || stem.parse::<Role>().is_ok() || name.parse::<Role>().is_ok()
+                }
+            };
+            let code = field.get(&words) as u16;
+            let is_marker =
+                name.contains("src") && [DPP8, DPP8 + 1, SDWA, DPP16, LITERAL].contains(&code);
+            if is_register && !is_marker && !field.is_set(&self.form.required) {
+                field.set(&mut words, field.get(&canonical));
+            }
+        }
+        words[..self.size() / 4] == canonical[..self.size() / 4]
     }
 }
 

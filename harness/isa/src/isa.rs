@@ -73,6 +73,14 @@ impl Isa {
         self.mnemonics.get(mnemonic).map(|&index| &self.table.opcodes[index])
     }
 
+    /// Each other name of an opcode, in the order of the alphabet.
+    pub fn aliases(&self) -> Vec<(&'static str, &Opcode)> {
+        let named = self.mnemonics.iter().map(|(&name, &index)| (name, &self.table.opcodes[index]));
+        let mut aliases: Vec<_> = named.filter(|(name, opcode)| *name != opcode.name).collect();
+        aliases.sort_by_key(|(name, _)| *name);
+        aliases
+    }
+
     /// The forms of an opcode, the shortest first.
     pub fn forms_of(&'static self, opcode: &'static Opcode) -> &'static [Form] {
         opcode.forms.get_or_init(|| crate::forms::build(self, opcode))

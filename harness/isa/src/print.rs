@@ -120,7 +120,9 @@ impl Instruction {
     fn print_operand_with(&self, out: &mut String, index: usize, symbol: Option<&str>) {
         let isa = self.form.isa;
         match (&self.form.operands[index].kind, symbol) {
-            (OperandKind::Value(value), _) => self.print_value(out, value, symbol),
+            (OperandKind::Value(value), _) => {
+                self.print_value(out, self.form.operands[index].role, value, symbol)
+            }
             (OperandKind::Immediate(immediate), Some(symbol)) if immediate.is_label() => {
                 out.push_str(symbol);
             }
@@ -168,12 +170,12 @@ impl Instruction {
     }
 
     #[inline]
-    fn print_value(&self, out: &mut String, value: &Value, symbol: Option<&str>) {
+    fn print_value(&self, out: &mut String, role: Role, value: &Value, symbol: Option<&str>) {
         let source = self.selection(value);
         let [neg, abs, sext] = [value.neg, value.abs, value.sext].map(|f| f.is_set(&self.words));
         // `-1` would be another constant, where `neg(1)` is this one with the bit set.
         let (open, close) = match (neg, abs) {
-            (false, false) if !sext => return self.print_source(out, value, source, symbol),
+            (false, false) if !sext => return self.print_source(out, role, value, source, symbol),
             (false, false) => ("sext(", ")"),
             (true, false) if source.kind.is_constant() => ("neg(", ")"),
             (true, false) => ("-", ""),
@@ -181,13 +183,14 @@ impl Instruction {
             (true, true) => ("-|", "|"),
         };
         out.push_str(open);
-        self.print_source(out, value, source, symbol);
+        self.print_source(out, role, value, source, symbol);
         out.push_str(close);
     }
 
     fn print_source(
         &self,
         out: &mut String,
+        role: Role,
         value: &Value,
         source: Selection,
         symbol: Option<&str>,
@@ -209,7 +212,8 @@ impl Instruction {
                 push_decimal(out, (self.literal() as i32).into())
             }
             Kind::Literal => {
-                let word = self.literal() & if format.bits() == 16 { 0xffff } else { !0 };
+                let is_cut = self.literal() > 0xffff && self.literal_bits(role, value) == 16;
+                let word = self.literal() & if is_cut { 0xffff } else { !0 };
                 let written = constant::Number::Integer(word.into());
                 let would_shrink = self.spelling.has_lit
                     || format.convert(written, isa.has(Features::INVERSE_TWO_PI)).inline.is_some();

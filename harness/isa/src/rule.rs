@@ -3,8 +3,9 @@
 use std::fmt;
 
 use crate::features::Features;
-use crate::form::Form;
-use crate::tags::{Answer, Subject};
+use crate::form::{Extension, Form};
+use crate::names::Modifier;
+use crate::tags::{Answer, Fact, Subject};
 
 macro_rules! rules {
     ($($variant:ident $name:literal $message:literal $($source:literal)?;)+) => {
@@ -103,48 +104,57 @@ impl Refusal {
         Refusal { value, ..self }
     }
 
-    /// Where AMD states the rule: for this opcode if `tables/legality.txt` has it, else in general.
+    /// Where AMD states the rule: for this opcode if the tables have it, else in general.
     pub fn source(&self) -> Option<&'static str> {
-        let is_extended = self.form.is_some_and(|form| form.extension.is_some());
-        let modifier = self.subject.parse().ok();
-        let subject = match self.rule {
-            Rule::Class if self.value == "literal" && is_extended => {
-                return Some(
-                    "RDNA2 ISA 6.8 and 6.9, RDNA3 ISA 7.2.2.3: the extension word takes the place of a literal",
-                );
-            }
-            Rule::Class
-                if self.value == "literal"
-                    && self.form.is_some_and(|form| {
-                        form.encoding.is_vector_alu()
-                            && form.words == 2
-                            && !form.isa.has(Features::VOP3_LITERAL)
-                    }) =>
+        if let Some(fact) = self.fact() {
+            return (!fact.is_inferred()).then_some(fact.source);
+        }
+        let form_has = |test: fn(&Form) -> bool| self.form.is_some_and(test);
+        let is_vop3 = |form: &Form| form.encoding.is_vector_alu() && form.words == 2;
+        match (self.rule, self.subject, self.value) {
+            (Rule::Class, _, "literal") if form_has(|form| form.extension.is_some()) => Some(
+                "RDNA2 ISA 6.8 and 6.9, RDNA3 ISA 7.2.2.3: the extension word takes the place of a literal",
+            ),
+            (Rule::Class, _, "literal")
+                if form_has(is_vop3) && form_has(|form| !form.isa.has(Features::VOP3_LITERAL)) =>
             {
-                return Some("Vega ISA 6.1: VOP3 cannot use a literal");
+                Some("Vega ISA 6.1: VOP3 cannot use a literal")
             }
             // The literal's field has 32 bits, also where the operand reads fewer.
-            Rule::TooWide if self.value == "literal" => return None,
-            Rule::Inapplicable if matches!(self.subject, "neg" | "abs") => {
-                return Some(
-                    "RDNA3 ISA 7.2.2.1: input modifiers are for float inputs of the encodings that have them",
-                );
+            (Rule::TooWide, _, "literal") => None,
+            (Rule::Inapplicable, "neg" | "abs", _) => Some(
+                "RDNA3 ISA 7.2.2.1: input modifiers are for float inputs of the encodings that have them",
+            ),
+            (Rule::Inapplicable, "sext", _)
+                if form_has(|f| f.extension != Some(Extension::Sdwa)) =>
+            {
+                Some(
+                    "Vega ISA 13.3.7, RDNA3 ISA 7.2.2.1: only SDWA has SEXT, and NEG is undefined for an integer",
+                )
             }
-            Rule::Inapplicable if self.subject != "dpp_ctrl" => modifier.map(Subject::Modifier),
-            Rule::MissingModifier => modifier.map(Subject::Needs),
-            Rule::ReservedValue => self.form.zip(modifier).and_then(|(form, modifier)| {
-                Some(Subject::Reserved(modifier, form.modifier(modifier)?.reserved_bits))
-            }),
-            rule => Some(Subject::Rule(self.subject, rule)),
-        };
-        // A fact that allows a modifier is no reason to refuse it.
-        let expected =
-            if let Some(Subject::Modifier(_)) = subject { Answer::No } else { Answer::Yes };
-        let fact = self.form.zip(subject).and_then(|(form, subject)| form.facts.about(subject));
-        match fact.filter(|fact| fact.answer == expected) {
-            Some(fact) => (!fact.is_inferred()).then_some(fact.source),
-            None => self.rule.source(),
+            _ => self.rule.source(),
         }
+    }
+
+    /// Whether it rests on a line of the tables that no document states.
+    pub fn is_inferred(&self) -> bool {
+        self.fact().is_some_and(Fact::is_inferred)
+    }
+
+    /// The line of the tables that makes the refusal.
+    fn fact(&self) -> Option<&'static Fact> {
+        let form = self.form?;
+        let (subject, answer) = match (self.rule, self.subject.parse()) {
+            (Rule::Inapplicable, Ok(modifier)) if modifier != Modifier::DppCtrl => {
+                (Subject::Modifier(modifier), Answer::No)
+            }
+            (Rule::MissingModifier, Ok(modifier)) => (Subject::Needs(modifier), Answer::Yes),
+            (Rule::ReservedValue, Ok(modifier)) => {
+                (Subject::Reserved(modifier, form.modifier(modifier)?.reserved_bits), Answer::Yes)
+            }
+            (rule, _) => (Subject::Rule(self.subject, rule), Answer::Yes),
+        };
+        form.facts.about(subject).filter(|fact| fact.answer == answer)
     }
 }
 

@@ -46,9 +46,11 @@ pub enum Tag {
     CachePolicy,
 
     // Its operands.
-    /// A source takes `neg` and `abs`, or `sext`.
+    /// A source takes `neg` and `abs`. With SDWA, it takes `sext` in their place.
     Neg0, Neg1, Neg2, Sext,
-    /// The limit on scalar sources is one, or M0 is exempt from it, or counts though unnamed.
+    /// An inline float fills both halves of a packed source.
+    SplatConstants,
+    /// The limit on scalar sources is one, or M0 is exempt as a lane select, or counts unnamed.
     OneScalar, FreeM0, M0OnConstantBus,
     /// With DPP, the second source is a vector register.
     DppVectorSrc1,
@@ -79,6 +81,8 @@ pub enum Tag {
     WholeDstSel,
 
     // LLVM's spelling.
+    /// An alias of the opcode means signed sources.
+    SignedAlias,
     /// The short form has no `_e32`.
     BareMnemonic,
     /// The immediate is optional, or is printed in decimal.
@@ -125,8 +129,10 @@ impl Subject {
             let bits = entries.bytes().rfold(0, |bits, entry| bits << 1 | u32::from(entry == b'1'));
             Some(Subject::Reserved(modifier.parse().ok()?, bits))
         } else {
-            let (part, name) = text.split_once('-')?;
-            Some(Subject::Rule(part, *Rule::ALL.iter().find(|rule| rule.name() == name)?))
+            let rule = |name| Rule::ALL.iter().copied().find(|rule| rule.name() == name);
+            let (part, name) =
+                if rule(text).is_some() { ("", text) } else { text.split_once('-')? };
+            Some(Subject::Rule(part, rule(name)?))
         }
     }
 }

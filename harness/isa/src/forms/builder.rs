@@ -39,6 +39,7 @@ impl Immediate {
             bits,
             notation,
             reserved_bits: 0,
+            ignored_bits: 0,
             default: 0,
             is_always_printed: false,
             is_required: false,
@@ -132,6 +133,7 @@ impl<'a> Builder<'a> {
     pub fn value(&self, spec: &Spec, field: Field) -> Value {
         let class = self.row.isa.class(spec.class);
         let (has_vgprs, has_agprs) = (class.has(selector::VGPR), class.has(selector::AGPR));
+        let format = Format::of(spec.data_type);
         let coding = match field.width() {
             5 => Coding::Aligned(2),
             6 => Coding::Aligned(1),
@@ -145,7 +147,7 @@ impl<'a> Builder<'a> {
             doubtful: self.row.isa.doubtful_class(spec.class),
             is_written: spec.access != Access::Read,
             data_type: spec.data_type,
-            format: Format::of(spec.data_type),
+            format: if spec.is_splat { format.splat() } else { format },
             size: Size::Fixed(spec.data_type.registers()),
             half: Half::None,
             accumulator: if has_vgprs && has_agprs { self.field("acc") } else { Field::NONE },

@@ -78,7 +78,7 @@ fn buffer_form(mut b: Builder, to_lds: bool) -> Form {
         let mut value = b.value(spec, b.field(spec.field));
         match spec.role {
             Role::Vdata if to_lds => continue,
-            Role::Vdata if has_tfe => {
+            Role::Vdata if has_tfe && spec.access == Access::Write => {
                 let flags = [(b.field("tfe"), 1), NO_FLAG, NO_FLAG];
                 value.size = Size::Flagged { base: spec.data_type.registers(), flags };
             }
@@ -161,7 +161,7 @@ fn flat_form(mut b: Builder, mode: Addressing, returns: Option<bool>, to_lds: bo
     let (encoding, saddr, sve) = (b.form.encoding, b.field("saddr"), b.field("sve"));
     let null = b.row.isa.selectors.null.map_or(saddr.max(), u32::from);
     match encoding {
-        Encoding::Flat if b.row.isa.selectors.null.is_some() => b.preset(saddr, null),
+        Encoding::Flat if b.row.isa.selectors.null.is_some() => b.require(saddr, null),
         _ if encoding == Encoding::Flat || mode.scalar => {}
         // Without SVE, only a second "off" code can say that there is no address at all.
         _ if !mode.vector && !sve.exists() => b.fix(saddr, saddr.max()),

@@ -16,6 +16,7 @@ pub struct Spec {
     pub field: &'static str,
     pub class: &'static str,
     pub data_type: DataType,
+    pub is_splat: bool,
     pub access: Access,
 }
 
@@ -33,6 +34,7 @@ impl Spec {
             field,
             class,
             data_type: DataType::parse(parts.next()?, lanes)?,
+            is_splat: false,
             access: match text.as_bytes()[0] {
                 b'=' => Access::Write,
                 b'+' => Access::ReadWrite,
@@ -89,6 +91,7 @@ impl Row {
         }
         let facts = Facts(facts.leak());
         for spec in &mut specs {
+            spec.is_splat = facts.has(Tag::SplatConstants);
             let tag = match spec.role {
                 Role::Vdst | Role::Src2 => Tag::Wave64HalvesResults,
                 Role::Src0 | Role::Src1 => Tag::Wave64HalvesSources,

@@ -35,7 +35,9 @@ fn immediate(b: &Builder, spec: &Spec) -> Option<Immediate> {
         "waitcnt_depctr" | "wait_alu" => written(Notation::Depctr).any_sign(),
         "delay" => written(Notation::Delay).any_sign(),
         "simm4" => Immediate::new(spec.role, b.field(spec.field).low(4), Notation::GprIndex),
-        "simm5" | "simm8" => written(Notation::Small),
+        // RDNA4 ISA 16.6: a prefetch takes its length modulo 32.
+        "simm5" => Immediate { ignored_bits: !31, ..written(Notation::Small) },
+        "simm8" => written(Notation::Small),
         "simm24" if b.row.has(Tag::Unsigned) => written(Notation::Hex).signed().non_negative(),
         "simm24" => written(Notation::Hex).signed(),
         _ if spec.role != Role::Simm16 => return None,

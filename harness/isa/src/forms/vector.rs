@@ -218,14 +218,11 @@ fn source(b: &Builder, spec: &Spec, index: u32) -> Value {
     let unsaid = spec.data_type.is_float().then_some(INPUT_MODIFIERS);
     let support = b.row.support([Tag::Neg0, Tag::Neg1, Tag::Neg2][index as usize], unsaid);
     let is_sdwa = b.form.extension == Some(Extension::Sdwa);
-    match support.filter(|&support| !(is_sdwa && support == Support::Optional)) {
-        Some(support) => Value { neg, abs, support, ..value },
-        None if is_sdwa => Value { sext: by_index(["src0_sext", "src1_sext"]), ..value },
-        // LLVM spells the NEG bit of an integer source `sext`. No manual gives it a meaning.
-        None if b.row.facts.answer(Tag::Sext) == Answer::Maybe => {
-            Value { sext: neg, support: Support::Optional, ..value }
-        }
-        None => value,
+    let sext = by_index(["src0_sext", "src1_sext"]);
+    match (b.row.support(Tag::Sext, None), support) {
+        (Some(support), _) if is_sdwa => Value { sext, support, ..value },
+        (_, Some(support)) => Value { neg, abs, support, ..value },
+        _ => Value { sext, ..value },
     }
 }
 

@@ -9,7 +9,7 @@ use crate::instruction::{Instruction, Selection};
 use crate::names::{Modifier, Role};
 use crate::rule::{Refusal, Rule};
 use crate::selector::{self, Kind};
-use crate::tags::Tag;
+use crate::tags::{Answer, Tag};
 
 type Checked = Result<(), Refusal>;
 
@@ -57,7 +57,11 @@ fn constant_bus(instruction: &Instruction, limit: u8) -> Checked {
                     kind: Kind::Vgpr | Kind::Agpr | Kind::Null | Kind::LdsDirect, ..
                 }
                 | Selection { kind: Kind::InlineInteger | Kind::InlineFloat, .. } => continue,
-                Selection { kind: Kind::M0, .. } if form.has(Tag::FreeM0) => continue,
+                Selection { kind: Kind::M0, .. }
+                    if operand.role == Role::Src1 && form.has(Tag::FreeM0) =>
+                {
+                    continue;
+                }
                 Selection { selector, kind: Kind::Status, .. } => (selector, 1),
                 Selection { selector, registers, .. } => (selector, registers),
             },
@@ -114,7 +118,11 @@ fn image(instruction: &Instruction) -> Checked {
         require(is_legal, Rule::ImageMask, "dmask")?;
     }
     let is_multisampled = instruction.modifier(Modifier::Dim).is_some_and(|dim| dim >= 6);
-    require(is_multisampled || !form.has(Tag::MsaaOnly), Rule::ImageDimension, "dim")?;
+    let takes_dim = match is_multisampled {
+        true => form.facts.answer(Tag::Msaa) != Answer::No,
+        false => !form.has(Tag::MsaaOnly),
+    };
+    require(takes_dim, Rule::ImageDimension, "dim")?;
     let Some(OperandKind::Addresses(fields)) = form.operand(Role::Vaddr).map(|o| &o.kind) else {
         return Ok(());
     };

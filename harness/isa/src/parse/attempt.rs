@@ -36,6 +36,8 @@ pub struct Attempt<'a> {
     pending: ArrayVec<Pending<'static>, 8>,
     addresses: ArrayVec<u8, 16>,
     has_literal: bool,
+    /// The indices in `pending` of 16-bit operands that were given 32 bits.
+    wide_literals: ArrayVec<usize, 4>,
     /// The first fault that did not stop the reading.
     deferred: Option<Refusal>,
 }
@@ -50,6 +52,7 @@ impl<'a> Attempt<'a> {
             pending: ArrayVec::new(),
             addresses: ArrayVec::new(),
             has_literal: false,
+            wide_literals: ArrayVec::new(),
             deferred: None,
         }
     }
@@ -196,8 +199,7 @@ impl<'a> Attempt<'a> {
                 let is_float = || value.data_type.is_float() || form.has(Tag::Neg0);
                 if (written.neg || written.abs) && !value.neg.exists() && is_float() {
                     self.instruction.spelling.has_optional_part = true;
-                    self.instruction.spelling.is_ambiguous |=
-                        matches!(value.format, Format::PackedHalf | Format::PackedBrain);
+                    self.instruction.spelling.is_ambiguous |= value.format.is_packed();
                     number = fold_sign(number, value.format, &mut written);
                 }
                 (self.constant(operand, value, number, forces_literal, offset), 1, None)
@@ -261,6 +263,14 @@ impl<'a> Attempt<'a> {
             _ if !value.class.has(selector::LITERAL) => {}
             (_, Ok(literal)) => self.store_literal(literal, offset),
             (_, Err(rule)) => {
+                // Whether the operand reads 32 bits depends on modifiers that are yet to come.
+                if rule == Rule::TooWide
+                    && let Ok(word) = Format::Word.convert(number, false).literal
+                {
+                    self.wide_literals.push(self.pending.len());
+                    self.store_literal(word, offset);
+                    return selector::LITERAL;
+                }
                 self.defer(Refusal::new(rule, operand.role.name()).of("literal"), offset)
             }
         }
@@ -387,6 +397,14 @@ impl<'a> Attempt<'a> {
                 self.instruction.spelling.size = source.registers;
             }
             judge_spelling(&self.instruction, pending).map_err(at)?;
+        }
+        for &index in &self.wide_literals {
+            let Pending { operand, value, offset, .. } = self.pending[index];
+            self.instruction.spelling.has_optional_part = true;
+            if self.instruction.literal_bits(operand.role, value) == 16 {
+                let refusal = Refusal::new(Rule::TooWide, operand.role.name()).of("literal");
+                self.deferred = Some(Refusal { offset, ..refusal });
+            }
         }
         let passed = self.pending.len();
         if let Some(refusal) = self.deferred {

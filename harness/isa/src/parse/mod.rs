@@ -12,9 +12,10 @@ use crate::features::Features;
 use crate::form::{Coding, Encoding, Extension, Form};
 use crate::instruction::Instruction;
 use crate::isa::Isa;
-use crate::names::Role;
+use crate::names::{Modifier, Role};
 use crate::rule::{Refusal, Rule};
 use crate::table::Opcode;
+use crate::tags::Tag;
 use attempt::Attempt;
 
 /// The encoding that a mnemonic's suffix asks for.
@@ -115,7 +116,8 @@ impl Isa {
         mut text: Cursor,
     ) -> Result<(Instruction, Option<(usize, usize)>), Refusal> {
         let at_start = Refusal { offset: text.offset, ..Refusal::new(Rule::UnknownOpcode, "") };
-        let (opcode, suffix) = self.look_up(text.word()).ok_or(at_start)?;
+        let mnemonic = text.word();
+        let (opcode, suffix) = self.look_up(mnemonic).ok_or(at_start)?;
         let forms = self.forms_of(opcode);
         let partner = self.partner(forms, text).map_err(|offset| Refusal { offset, ..at_start })?;
         let no_form = Refusal { rule: Rule::UnknownForm, form: forms.first(), ..at_start };
@@ -134,7 +136,12 @@ impl Isa {
                     continue;
                 }
                 match Attempt::new(form, text, omits_vcc).run() {
-                    Ok(parsed) => return Ok(parsed),
+                    Ok((mut instruction, unresolved)) => {
+                        if is_alias(mnemonic, opcode) {
+                            spell_as_alias(&mut instruction);
+                        }
+                        return Ok((instruction, unresolved));
+                    }
                     Err(failure) if failure.0 > closest.0 => closest = failure,
                     Err(_) => {}
                 }
@@ -153,5 +160,25 @@ impl Isa {
         };
         text.advance(separator + 2);
         self.opcode_of(text.peek_word()).map(Some).ok_or(text.offset)
+    }
+}
+
+#[inline]
+fn is_alias(mnemonic: &str, opcode: &Opcode) -> bool {
+    let is_own = |mnemonic: &str| Suffix::split(mnemonic).0 == opcode.name;
+    !is_own(mnemonic) && !is_own(&mnemonic.to_lowercase())
+}
+
+/// An assembler need not know an alias.
+fn spell_as_alias(instruction: &mut Instruction) {
+    instruction.spelling.has_optional_part = true;
+    let form = instruction.form;
+    if form.has(Tag::SignedAlias)
+        && let Some(signs) = form.modifier(Modifier::NegLo)
+    {
+        match signs.bits.get(&instruction.words) {
+            0 => signs.bits.set(&mut instruction.words, 0b11),
+            _ => instruction.spelling.is_ambiguous = true,
+        }
     }
 }

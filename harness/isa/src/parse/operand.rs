@@ -116,17 +116,23 @@ pub fn registers(isa: &Isa, text: &mut Cursor) -> Parsed<Option<Registers>> {
             half = Some(split_half(ahead.word().as_bytes()).1.ok_or(Rule::Syntax)?);
         }
         (first, last)
-    } else if digits.len() <= 9 && digits.iter().all(u8::is_ascii_digit) {
-        let number = digits.iter().fold(0, |sum, digit| 10 * sum + i64::from(digit - b'0'));
+    } else if digits.iter().all(u8::is_ascii_digit) {
+        let append = |sum: i64, digit: &u8| (10 * sum + i64::from(digit - b'0')).min(1 << 32);
+        let number = digits.iter().fold(0, append);
         (number, number)
     } else {
         return Ok(None);
     };
     let (_, base, size) = isa.selectors.file(kind).expect("a numbered register has a file");
-    if first < 0 || last < first || last - first >= 32 {
+    // A number far past the file is not a mere overrun: a tool that takes it has let it wrap.
+    if first < 0 || last < 0 || last >= 1 << 16 {
+        return Err(Rule::TooWide);
+    } else if last < first {
         return Err(Rule::Syntax);
     } else if last >= size.into() {
         return Err(Rule::RegisterRange);
+    } else if last - first >= 32 {
+        return Err(Rule::Size);
     }
     *text = ahead;
     let selector = base + first as u16;

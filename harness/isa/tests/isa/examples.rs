@@ -61,3 +61,29 @@ fn every_encoding_and_extension_has_an_example() {
         examples().iter().map(|e| name(e.isa.decode(&e.code).unwrap().form)).collect();
     assert_eq!(shown, wanted);
 }
+
+#[test]
+fn constants_and_aliases_mean_what_the_hardware_computes() {
+    let same = |chip, first, second| {
+        isa(chip).parse(first).unwrap().is_same_as(&isa(chip).parse(second).unwrap())
+    };
+    let one = "v_pk_fmac_f16 v0, 1.0, v1";
+    assert!(same("gfx1030", "v_pk_fmac_f16 v0, 0x3c00, v1", one));
+    assert!(!same("gfx1100", "v_pk_fmac_f16 v0, 0x3c00, v1", one));
+    assert!(same("gfx1100", "v_pk_fmac_f16 v0, 0x3c003c00, v1", one));
+    let signed = "v_dot8_i32_iu4 v0, v1, v2, v3 neg_lo:[1,1,0]";
+    assert!(same("gfx1100", "v_dot8_i32_i4 v0, v1, v2, v3", signed));
+    let prefetch = "s_prefetch_data s[0:1], 0, s2, 31";
+    assert!(same("gfx1200", "s_prefetch_data s[0:1], 0, s2, 63", prefetch));
+    let moved = "v_pk_mov_b32 v[0:1], 0x3e22f983, v[2:3]";
+    assert!(same("gfx90a", "v_pk_mov_b32 v[0:1], 0.15915494, v[2:3]", moved));
+}
+
+#[test]
+fn only_the_fields_of_missing_operands_may_hold_anything() {
+    let is_free =
+        |code| isa("gfx1030").decode(&bytes(code)).unwrap().differs_only_in_unused_operands();
+    assert!(is_free("090003d5 040d0202"), "src2 of v_add_f32_e64");
+    assert!(!is_free("090003d5 040dfe03"), "the same, asking for a literal");
+    assert!(!is_free("090803d5 040d0200"), "its op_sel");
+}

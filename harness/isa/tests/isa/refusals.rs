@@ -92,3 +92,52 @@ fn illegal_bytes_decode_and_fail_the_check_with_a_source() {
     assert_eq!((refusal.rule, refusal.subject), (Rule::ReservedValue, "src0_sel"));
     assert!(refusal.source().is_some_and(|source| source.contains("ISA")), "{refusal:?}");
 }
+
+#[test]
+fn modifiers_go_by_the_manual_of_the_chip() {
+    let (inapplicable, dot) = (Rule::Inapplicable, "v1, v2, v3, v4 ‸op_sel:[1,0,0]");
+    refused("gfx900", "v_ldexp_f32 v9, v4, ‸sext(v6)", inapplicable, ("sext(v6)", "v6"));
+    refused("gfx942", &format!("v_dot2_f32_f16 {dot}"), inapplicable, ("op_sel", "neg_lo"));
+    refused(
+        "gfx1200",
+        &format!("v_dot4_f32_fp8_fp8 {dot}"),
+        inapplicable,
+        ("f32_fp8_fp8", "u32_u8"),
+    );
+    let signed = "v_dot4_i32_iu8 v1, v2, v3, v4 ‸neg_hi:[1,0,0]";
+    refused("gfx1100", signed, inapplicable, ("neg_hi", "neg_lo"));
+    let sample = "image_sample v0, v[1:3], s[0:7], s[8:11] dmask:1 dim:2D_MSAA";
+    refused("gfx1100", sample, Rule::ImageDimension, ("MSAA", "ARRAY"));
+    let typed = "tbuffer_load_format_x ‸v1, off, s[0:3], 0 tfe";
+    refused("gfx900", typed, Rule::Size, ("v1", "v[1:2]"));
+    refused("gfx1100", "v_cmp_eq_u32_e64 ‸m0, v1, v2", Rule::Class, ("m0", "s0"));
+    refused("gfx900", "v_writelane_b32 v0, m0, s4", Rule::ConstantBus, ("m0, s4", "s4, m0"));
+    assert!(!isa("gfx1030").parse("v_mov_b32 v0, -v1").unwrap().is_optional());
+    assert_eq!(isa("gfx900").parse("v_mov_b32 v0, -v1").unwrap_err().rule, inapplicable);
+}
+
+#[test]
+fn a_register_number_does_not_wrap() {
+    for register in ["v[4:134217732]", "v[4:0x100000004]", "v4294967300", "v[-4294967292]"] {
+        refused("gfx900", &format!("v_mov_b32 v9, ‸{register}"), Rule::TooWide, (register, "v4"));
+    }
+}
+
+#[test]
+fn a_16_bit_source_takes_a_wide_literal_only_where_it_reads_the_high_half() {
+    let mixed = "v_fma_mix_f32 v9, v4, ‸0x45004200, v8 op_sel:[0,0,0] op_sel_hi:[0,1,0]";
+    refused("gfx1030", mixed, Rule::TooWide, ("op_sel:[0,0", "op_sel:[0,1"));
+    refused("gfx1030", mixed, Rule::TooWide, ("hi:[0,1", "hi:[0,0"));
+    let decoded = isa("gfx1030").decode(&bytes("091020cc 04ff2114 00420045")).unwrap();
+    assert_eq!(decoded.canonical().literal(), 0x4500_4200);
+    assert!(decoded.to_string().contains("0x45004200"), "{decoded}");
+}
+
+#[test]
+fn only_a_rule_that_a_document_states_has_a_source() {
+    let refusal = |chip, line| isa(chip).parse(line).unwrap_err();
+    let stated = refusal("gfx803", "v_add_f32_e64 v0, s1, s2");
+    assert!(stated.source().is_some() && !stated.is_inferred());
+    let inferred = refusal("gfx803", "v_movreld_b32 v0, s1");
+    assert!(inferred.source().is_none() && inferred.is_inferred());
+}

@@ -74,3 +74,13 @@ fn a_target_id_and_features_choose_the_settings_that_the_chip_has() {
     assert_eq!(settings("gfx1030:xnack+", ""), Err(missing));
     assert_eq!(settings("gfx90a:xnack", ""), Err(TargetError::BadTargetId("xnack".into())));
 }
+
+#[test]
+fn few_rules_are_inferred() {
+    let files =
+        [include_str!("../../tables/corrections.txt"), include_str!("../../tables/legality.txt")];
+    let paragraphs = files.iter().flat_map(|file| file.split("\n\n"));
+    let inferred = paragraphs.filter(|paragraph| paragraph.starts_with("source inferred"));
+    let rules: usize = inferred.map(|paragraph| paragraph.lines().count() - 1).sum();
+    assert!((1..=20).contains(&rules), "{rules} rules rest on no document");
+}
