@@ -61,6 +61,8 @@ rules! {
         "RDNA2 ISA 3.6.3, 7.1 and 8.1.2, CDNA2 ISA 3.6.4";
     RegisterRange "out-of-range" "the registers run past the end of their file"
         "RDNA2 ISA 3.6.1 and 3.6.2, RDNA3 ISA 3.3.1.4";
+    RegisterNumber "too-wide" "the register number is far outside any file"
+        "RDNA2 ISA 3.6.1 and 3.6.2, RDNA3 ISA 3.3.1.4";
     RegisterHalf "half" "the operand is not written with the right register half";
     ConstantBus "constant-bus" "the instruction reads too many scalar values"
         "Vega ISA 6.2.1, RDNA2 ISA 6.2.1, RDNA3 ISA 7.2.2.3";

@@ -47,6 +47,10 @@ pub enum Disagreement {
     Undecoded {
         source: String,
     },
+    /// A field of an operand that the instruction lacks keeps it from being decoded.
+    UnusedOperand {
+        ours: Instruction,
+    },
     DecodesInvalid {
         ours: Illegal,
         theirs: String,
@@ -112,6 +116,7 @@ pub fn rule_cause(refusal: &Refusal) -> String {
         }
         (Rule::Unencodable, _, "status-source") => STATUS_AS_REGISTER.into(),
         (Rule::UnknownOpcode, ..) => "opcode:unknown".into(),
+        (Rule::RegisterNumber, ..) => "register:too-wide".into(),
         (Rule::ReservedSelector, ..) => "selector:reserved".into(),
         (rule @ (Rule::Alignment | Rule::RegisterRange), _, class) => {
             format!(
@@ -139,7 +144,7 @@ impl InstructionFault {
                 Kind::AcceptsInvalid
             }
             Disagreement::WrongEncoding { .. } => Kind::WrongEncoding,
-            Disagreement::Undecoded { .. } => Kind::Undecoded,
+            Disagreement::Undecoded { .. } | Disagreement::UnusedOperand { .. } => Kind::Undecoded,
             Disagreement::WrongText { .. } => Kind::WrongText,
             Disagreement::Roundtrip { .. } => Kind::Roundtrip,
         }

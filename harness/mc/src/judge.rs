@@ -3,7 +3,10 @@
 //! Text is assembled; bytes, given or just assembled, are disassembled; that text is assembled
 //! again unless it just was; and bytes that came out different are disassembled once more. Each
 //! step is one call of llvm-mc. Instructions are compared, not their spellings.
+//!
+//! A tool may refuse what is optional. If it takes it, every law holds.
 
+use wavediff_isa::program::Comments;
 use wavediff_isa::{Instruction, Refusal, Rule};
 use wavediff_llvm::{Assembled, Code, Disassembled, Reply, is_safe_statement};
 
@@ -69,8 +72,17 @@ struct Printed {
     index: usize,
     code: Code,
     text: String,
+    /// The text without the comments in which llvm-mc complains of an operand.
+    statement: String,
     /// The text is ours, since llvm-mc gave none.
     is_ours: bool,
+}
+
+impl Printed {
+    fn new(index: usize, code: Code, text: String, is_ours: bool) -> Printed {
+        let statement = Comments::default().strip(&text).into_owned();
+        Printed { index, code, text, statement, is_ours }
+    }
 }
 
 /// Gives up on the remaining cases of a step once `max_deaths` have killed llvm-mc.
@@ -105,6 +117,8 @@ fn run(
     }
     let printed = judge.disassemble(encoded)?;
     judge.reassemble(printed, &texts)?;
+    judge.confirm_unused_operands()?;
+    judge.confirm_lost_options()?;
     Ok(judge.outcomes)
 }
 
@@ -164,9 +178,7 @@ impl Judge<'_> {
         };
         let mut printed = Vec::new();
         for (Encoded { index, code, source }, reply) in encoded.into_iter().zip(replies) {
-            let ours = || {
-                self.oracle.read(&code).ok().filter(|ours| ours.canonical().bytes() == ours.bytes())
-            };
+            let ours = || self.oracle.read(&code).ok().filter(|_| self.oracle.has_table);
             self.outcomes[index] = match (reply, source) {
                 (Reply::Untried, _) => continue,
                 (Reply::Died(death), _) => bytes_fault(&code, Disagreement::Died(death)),
@@ -176,14 +188,7 @@ impl Judge<'_> {
                     Outcome::Agreed(ours)
                 }
                 (Reply::Answer(Disassembled::Instruction(text)), _) => {
-                    // A complaint in a comment is a way of not decoding.
-                    let ours = text
-                        .contains("/*")
-                        .then(ours)
-                        .flatten()
-                        .filter(|ours| self.oracle.has_table && !ours.is_optional());
-                    let text = ours.map_or(text, |ours| ours.to_string());
-                    printed.push(Printed { index, code, text, is_ours: ours.is_some() });
+                    printed.push(Printed::new(index, code, text, false));
                     continue;
                 }
                 (Reply::Answer(_), Some((_, ours))) if !self.oracle.mc.dialect.disassembles => {
@@ -192,22 +197,18 @@ impl Judge<'_> {
                 (Reply::Answer(_), Some((source, _))) => {
                     bytes_fault(&code, Disagreement::Undecoded { source: source.into() })
                 }
-                (Reply::Answer(_), None) => match ours().filter(|_| self.oracle.has_table) {
-                    Some(ours) => {
-                        printed.push(Printed {
-                            index,
-                            code,
-                            text: ours.to_string(),
-                            is_ours: true,
-                        });
+                (Reply::Answer(_), None) => match ours() {
+                    Some(ours) if ours.canonical().bytes() == ours.bytes() => {
+                        printed.push(Printed::new(index, code, ours.to_string(), true));
                         continue;
                     }
-                    None if self.oracle.mc.dialect.disassembles => {
-                        Outcome::Agreed(Agreement::Refused)
-                    }
-                    None => {
+                    _ if !self.oracle.mc.dialect.disassembles => {
                         Outcome::Skipped("we refuse it, and LLVM cannot disassemble for this chip")
                     }
+                    Some(ours) if ours.differs_only_in_unused_operands() => {
+                        bytes_fault(&code, Disagreement::UnusedOperand { ours })
+                    }
+                    _ => Outcome::Agreed(Agreement::Refused),
                 },
             };
         }
@@ -219,17 +220,17 @@ impl Judge<'_> {
         // Text that is no statement at all, such as a bare comment, gets the refusal it deserves.
         let lines: Vec<&str> = printed
             .iter()
-            .map(|p| if is_safe_statement(&p.text) { &p.text } else { "s_nop ," })
+            .map(|p| if is_safe_statement(&p.statement) { &p.statement } else { "s_nop ," })
             .chain(texts.iter().map(|(_, text)| *text))
             .collect();
         let mut replies = self.oracle.mc.assemble(&lines, self.max_deaths)?;
         self.note_assembled(texts, replies.split_off(printed.len()), None);
         let mut doubtful = Vec::new();
         for (printed, reply) in printed.iter().zip(replies) {
-            let Printed { index, code, text, .. } = printed;
+            let Printed { index, code, statement, .. } = printed;
             self.outcomes[*index] = match reply {
                 Reply::Untried => continue,
-                Reply::Died(death) => text_fault(text, Disagreement::Died(death)),
+                Reply::Died(death) => text_fault(statement, Disagreement::Died(death)),
                 Reply::Answer(theirs) if printed.is_ours => {
                     self.oracle.compare_undecoded(printed, &theirs)
                 }
@@ -266,6 +267,59 @@ impl Judge<'_> {
                     self.oracle.compare_text(printed, Reassembly::Changed(again.clone()))
                 }
             };
+        }
+        Ok(())
+    }
+
+    /// The cases whose disagreement so far gives an instruction.
+    fn pending(
+        &self,
+        pick: impl Fn(&Disagreement) -> Option<Instruction>,
+    ) -> Vec<(usize, Instruction)> {
+        let picked = |(index, outcome): (usize, &Outcome)| {
+            Some((index, pick(&outcome.fault()?.disagreement)?))
+        };
+        self.outcomes.iter().enumerate().filter_map(picked).collect()
+    }
+
+    /// An unused field is to blame only if the same bytes decode with it cleared.
+    fn confirm_unused_operands(&mut self) -> Result<()> {
+        let pending = self.pending(|disagreement| match disagreement {
+            Disagreement::UnusedOperand { ours } => Some(*ours),
+            _ => None,
+        });
+        let cleared: Vec<_> = pending.iter().map(|(_, ours)| ours.canonical().bytes()).collect();
+        let codes: Vec<&[u8]> = cleared.iter().map(|code| code.as_slice()).collect();
+        let replies = self.oracle.mc.disassemble(&codes, self.max_deaths)?;
+        for ((index, _), reply) in pending.into_iter().zip(replies) {
+            match reply {
+                Reply::Answer(Disassembled::Instruction(_)) => {}
+                Reply::Untried => self.outcomes[index] = Outcome::Untried,
+                _ => self.outcomes[index] = Outcome::Agreed(Agreement::Refused),
+            }
+        }
+        Ok(())
+    }
+
+    /// The disassembler may leave out an optional modifier only if the assembler does not take it.
+    fn confirm_lost_options(&mut self) -> Result<()> {
+        let oracle = self.oracle;
+        let pending = self.pending(|disagreement| {
+            let Disagreement::WrongText { ours, reassembled, .. } = disagreement else {
+                return None;
+            };
+            let theirs = oracle.read(reassembled).ok()?.without_optional_modifiers();
+            theirs.is_same_as(&ours.without_optional_modifiers()).then_some(*ours)
+        });
+        let texts: Vec<String> = pending.iter().map(|(_, ours)| ours.to_string()).collect();
+        let lines: Vec<&str> = texts.iter().map(String::as_str).collect();
+        let replies = oracle.mc.assemble(&lines, self.max_deaths)?;
+        for ((index, ours), reply) in pending.into_iter().zip(replies) {
+            match reply {
+                Reply::Answer(Assembled::Encoded(code)) if oracle.is_encoding_of(&ours, &code) => {}
+                Reply::Untried => self.outcomes[index] = Outcome::Untried,
+                _ => self.outcomes[index] = Outcome::Agreed(Agreement::Lawful),
+            }
         }
         Ok(())
     }
@@ -324,14 +378,15 @@ impl Oracle {
             {
                 Ok(Agreement::Lawful)
             }
-            (Ok(ours), _) if ours.is_optional() => Ok(Agreement::Lawful),
+            (Ok(ours), _) if ours.is_ambiguous() => Ok(Agreement::Lawful),
             (Ok(ours), Assembled::Encoded(code)) => {
                 Err(Disagreement::WrongEncoding { ours, theirs: code.clone() })
             }
             (Ok(ours), Assembled::Refused { message, .. }) => {
-                let is_unknown_spelling = ours.has_optional_spelling()
+                let may_refuse = ours.is_optional()
+                    || ours.has_optional_spelling()
                     || (!self.mc.dialect.has_lit && text.contains("lit("));
-                if is_unknown_spelling {
+                if may_refuse {
                     Ok(Agreement::Lawful)
                 } else {
                     Err(Disagreement::RejectsValid { ours, message: message.clone() })
@@ -361,8 +416,13 @@ impl Oracle {
         }
     }
 
+    /// The syntax cannot tell a few encodings apart.
+    fn shares_text(&self, ours: &Instruction, code: &[u8]) -> bool {
+        self.read(code).is_ok_and(|other| other.to_string() == ours.to_string())
+    }
+
     fn compare_text(&self, printed: &Printed, reassembly: Reassembly) -> Outcome {
-        let Printed { code, text, .. } = printed;
+        let Printed { code, text, statement, .. } = printed;
         let roundtrip = |reassembly| {
             bytes_fault(code, Disagreement::Roundtrip { theirs: text.clone(), reassembly })
         };
@@ -377,8 +437,9 @@ impl Oracle {
         // Where the text says what the bytes say, any disagreement is the assembler's.
         let is_faithful = match &reassembly {
             Reassembly::Stable(again) if again == code => true,
-            _ => ours
-                .is_ok_and(|ours| self.isa().parse(text).is_ok_and(|read| read.is_same_as(&ours))),
+            _ => ours.is_ok_and(|ours| {
+                self.isa().parse(statement).is_ok_and(|read| read.is_same_as(&ours))
+            }),
         };
         if is_faithful {
             let theirs = match &reassembly {
@@ -389,8 +450,8 @@ impl Oracle {
                     Assembled::Refused { column: 0, message: message.clone() }
                 }
             };
-            if let Err(disagreement) = self.compare_assembly(text, &theirs) {
-                return text_fault(text, disagreement);
+            if let Err(disagreement) = self.compare_assembly(statement, &theirs) {
+                return text_fault(statement, disagreement);
             }
         }
         match (ours, reassembly) {
@@ -399,7 +460,9 @@ impl Oracle {
                 Disagreement::DecodesInvalid { ours, theirs: text.clone(), reassembly },
             ),
             (Ok(ours), Reassembly::Stable(again))
-                if is_faithful || ours.is_optional() || self.is_encoding_of(&ours, &again) =>
+                if is_faithful
+                    || self.is_encoding_of(&ours, &again)
+                    || self.shares_text(&ours, &again) =>
             {
                 Outcome::Agreed(Agreement::Same(ours))
             }

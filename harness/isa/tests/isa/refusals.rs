@@ -119,7 +119,12 @@ fn modifiers_go_by_the_manual_of_the_chip() {
 #[test]
 fn a_register_number_does_not_wrap() {
     for register in ["v[4:134217732]", "v[4:0x100000004]", "v4294967300", "v[-4294967292]"] {
-        refused("gfx900", &format!("v_mov_b32 v9, ‸{register}"), Rule::TooWide, (register, "v4"));
+        refused(
+            "gfx900",
+            &format!("v_mov_b32 v9, ‸{register}"),
+            Rule::RegisterNumber,
+            (register, "v4"),
+        );
     }
 }
 

@@ -8,6 +8,7 @@ use wavediff_isa::{Access, Atom, Features, Form, Instruction, OperandKind, Tag, 
 
 use super::{Draft, Edit};
 use crate::catalog::last_fit;
+use crate::generate::choices::FUNCTIONS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Feature {
@@ -175,7 +176,11 @@ impl Draft {
                 }
             }
             (Some(Atom::Off), _) => "off",
-            _ => "unreadable",
+            _ => {
+                let is_called =
+                    |name: &&str| token.split_once('(').is_some_and(|(word, _)| word == *name);
+                FUNCTIONS.iter().map(|(name, _)| *name).find(is_called).unwrap_or("unreadable")
+            }
         }
     }
 }

@@ -92,6 +92,31 @@ pub const INTEGERS: [i64; 24] = [
 pub const FLOATS: [&str; 9] =
     ["2.5", "-4.0", "0.15915494", "0.1", "0.0", "-0.0", "65536.0", "1e40", "1e-50"];
 
+/// The functions that LLVM's expressions have for this target, with how many arguments they take.
+pub const FUNCTIONS: [(&str, usize); 6] = [
+    ("max", 2),
+    ("or", 2),
+    ("alignto", 2),
+    ("totalnumvgprs", 2),
+    ("extrasgprs", 3),
+    ("occupancy", 7),
+];
+
+/// Each function with each argument in turn at an edge, and the divisions that have no result.
+pub fn edge_expressions() -> Vec<String> {
+    let mut expressions = vec!["1/0".to_string(), "1%0".into()];
+    for (name, count) in FUNCTIONS {
+        for edge in ["0", "-1", "0x7fffffffffffffff"] {
+            for position in 0..count {
+                let mut arguments = vec!["4"; count];
+                arguments[position] = edge;
+                expressions.push(format!("{name}({})", arguments.join(",")));
+            }
+        }
+    }
+    expressions
+}
+
 fn number_tokens(depth: Depth) -> Vec<String> {
     let mut tokens = ["0x12345678", "2.5", "lit(1)"].map(String::from).to_vec();
     let (integers, floats) = if depth == Depth::Boundaries {
@@ -131,6 +156,12 @@ fn value_tokens(frame: &Instruction, value: &Value, depth: Depth) -> Vec<String>
     tokens.extend(sizes.map(|size| spell_registers(isa, value.half, first, size, false)));
     tokens.push("off".into());
     if depth == Depth::Boundaries {
+        // Numbers that give a plain register if they wrap at 32 bits, or if their size in bits does.
+        let (file, last) =
+            (if plain.kind.is_vector() { "v" } else { "s" }, 63 + u64::from(registers));
+        let ranges =
+            [(64, last + (1 << 27)), (64, last + (1 << 32)), (64u64 + (1 << 32), last + (1 << 32))];
+        tokens.extend(ranges.map(|(first, last)| format!("{file}[{first}:{last}]")));
         // Registers of other chips, and other spellings.
         let others = [
             "null",
@@ -141,6 +172,8 @@ fn value_tokens(frame: &Instruction, value: &Value, depth: Depth) -> Vec<String>
             "a64",
             "v64",
             "v64.h",
+            "v[64]",
+            "v[64].h",
         ];
         let pairs = ["flat_scratch", "xnack_mask", "tba"]
             .map(|n| format!("{n}{}", if registers == 1 { "_lo" } else { "" }));

@@ -55,7 +55,7 @@ pub fn instruction_of(
 ) -> Result<Instruction> {
     let mut instruction = catalog.baseline(form);
     for immediate in form.immediates() {
-        let value = setting_value(immediate, u)?;
+        let value = immediate_value(immediate, u)?;
         let is_free = immediate.bits.get(&form.identifying) == 0 || immediate.bits.width() > 1;
         let is_wanted = chance(
             u,
@@ -95,7 +95,7 @@ pub fn instruction_of(
     Ok(instruction)
 }
 
-fn setting_value(immediate: &Immediate, u: &mut Unstructured) -> Result<u32> {
+fn immediate_value(immediate: &Immediate, u: &mut Unstructured) -> Result<u32> {
     let max = immediate.bits.max();
     Ok(match immediate.notation {
         _ if max < 256 => u32::from(u.arbitrary::<u8>()?),

@@ -6,11 +6,12 @@
 use rustc_hash::FxHashSet;
 use wavediff_isa::selector::{self, Kind};
 use wavediff_isa::{
-    Access, CHIPS, Encoding, Features, Field, Form, Instruction, Isa, Name, Role, Target,
+    Access, CHIPS, Encoding, Features, Field, Form, Instruction, Isa, Modifier, Name, Role, Target,
 };
 
 use super::choices::{
-    Depth, foreign_modifiers, literal_edits, modifier_edits, operand_edits, unused_field_edits,
+    Depth, edge_expressions, foreign_modifiers, literal_edits, modifier_edits, operand_edits,
+    unused_field_edits,
 };
 use crate::case::{Case, McLane};
 use crate::catalog::{Catalog, PLAIN_LITERAL, last_fit, legal_baseline, shape};
@@ -40,11 +41,11 @@ pub fn share(catalog: &'static Catalog, lane: McLane, part: usize, parts: usize)
             cases.extend(edits.into_iter().map(|edits| draft.with_edits(edits).case()));
         }
     }
-    let foreign_opcodes = match lane {
-        McLane::Asm => foreign_opcodes(catalog.isa),
+    let others = match lane {
+        McLane::Asm => [foreign_opcodes(catalog.isa), aliases(catalog), expressions()].concat(),
         McLane::Bytes => opcode_numbers(catalog),
     };
-    cases.extend(foreign_opcodes.into_iter().skip(part).step_by(parts));
+    cases.extend(others.into_iter().skip(part).step_by(parts));
     cases
 }
 
@@ -226,6 +227,18 @@ fn source_pairs(draft: &Draft, depth: Depth, edits: &mut Vec<Vec<Edit>>) {
             edits.extend(flags.map(|flag| vec![constant.clone(), flag]));
         }
         if lane == McLane::Bytes {
+            // With `op_sel`, a 16-bit source reads the high half of a literal.
+            let (source, op_sel) = (draft.form.operands[second].role, Modifier::OpSel);
+            if let Some(index) = source.source_index()
+                && draft.form.modifier(op_sel).is_some()
+            {
+                let literal = Edit::Selector(second, selector::LITERAL, false);
+                edits.push(vec![
+                    Edit::Immediate(op_sel.into(), 1 << index),
+                    literal,
+                    Edit::Literal(0x1234_5678),
+                ]);
+            }
             let with_literal = |edit| vec![Edit::Selector(second, selector::LITERAL, false), edit];
             edits
                 .extend(literal_edits(depth).chain([Edit::Cut(4), Edit::Cut(1)]).map(with_literal));
@@ -262,6 +275,22 @@ fn opcode_numbers(catalog: &'static Catalog) -> Vec<Case> {
         }
     }
     cases
+}
+
+/// The plainest instruction under each other name of an opcode.
+fn aliases(catalog: &'static Catalog) -> Vec<Case> {
+    let isa = catalog.isa;
+    let renamed = |(alias, opcode): (&str, _)| {
+        let (form, edits) = (isa.forms_of(opcode).first()?, vec![Edit::Mnemonic(alias.into())]);
+        Some(Draft { catalog, form, lane: McLane::Asm, edits }.case())
+    };
+    isa.aliases().into_iter().filter_map(renamed).collect()
+}
+
+/// Any operand reads an expression the same way, so one will do.
+fn expressions() -> Vec<Case> {
+    let moved = |expression| Case::Text(format!("s_mov_b32 s0, {expression}"));
+    edge_expressions().into_iter().map(moved).collect()
 }
 
 /// The opcodes of other chips that this one lacks, one of each name pattern.

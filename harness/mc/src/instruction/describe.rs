@@ -180,6 +180,12 @@ fn their_side(disagreement: &Disagreement) -> String {
         Disagreement::Undecoded { source } => {
             format!("cannot decode it, though it makes it from `{source}`")
         }
+        Disagreement::UnusedOperand { ours } => {
+            format!(
+                "cannot decode it, though it decodes [{}]",
+                hex::to_string(&ours.canonical().bytes())
+            )
+        }
         Disagreement::WrongText { theirs, reassembled, .. } => {
             printed(theirs, &Reassembly::Stable(reassembled.clone()))
         }

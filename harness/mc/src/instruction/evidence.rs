@@ -106,11 +106,14 @@ pub fn attributions<'a>(
     };
     let mut attributions: Vec<Option<Attribution>> =
         suspects.iter().zip(trips.as_chunks().0).map(decide).collect();
-    for witness in if attributions.iter().any(Option::is_none) { later() } else { &[] } {
-        let open: Vec<usize> =
-            (0..suspects.len()).filter(|&index| attributions[index].is_none()).collect();
+    // Rules are inferred with LLVM in view, so a release that agrees with one is no witness.
+    let mut open: Vec<usize> = (0..suspects.len())
+        .filter(|&index| attributions[index].is_none() && !is_inferred(suspects[index]))
+        .collect();
+    for witness in if open.is_empty() { &[] } else { later() } {
+        open.retain(|&index| attributions[index].is_none());
         let cases: Vec<_> = open.iter().map(|&index| suspects[index].fault.case.clone()).collect();
-        for (index, outcome) in open.into_iter().zip(judge(witness, &cases, usize::MAX)?) {
+        for (&index, outcome) in open.iter().zip(judge(witness, &cases, usize::MAX)?) {
             // A fault in a later step means that the later release got past this one.
             let is_past =
                 outcome.fault().is_some_and(|fault| fault.case != suspects[index].fault.case);
@@ -127,6 +130,14 @@ pub fn attributions<'a>(
         silently_became: None,
     };
     Ok(attributions.into_iter().map(|attribution| attribution.unwrap_or_else(unknown)).collect())
+}
+
+fn is_inferred(suspect: &Suspect) -> bool {
+    match &suspect.fault.disagreement {
+        Disagreement::AcceptsInvalid { ours, .. }
+        | Disagreement::DecodesInvalid { ours: Illegal::Breaks(ours), .. } => ours.is_inferred(),
+        _ => false,
+    }
 }
 
 /// Whether breaking the rule asks for something that the bytes ought to show.
@@ -166,6 +177,9 @@ fn by_law(oracle: &Oracle, suspect: &Suspect, round_trip: &RoundTrip) -> Option<
         Disagreement::Undecoded { .. } => {
             law("The disassembler must read what the assembler writes.")
         }
+        Disagreement::UnusedOperand { .. } => law(
+            "Bytes that the hardware runs must decode, and the field of a missing operand need not be 0 (RDNA3 ISA, chapter 4).",
+        ),
         Disagreement::Roundtrip { reassembly, .. }
         | Disagreement::DecodesInvalid { reassembly, .. } => match reassembly {
             Reassembly::Refused(_) => {
@@ -299,6 +313,7 @@ fn permission(draft: &Draft, edit: &Edit) -> Option<&'static str> {
         Edit::Modifier(name, _) | Edit::Immediate(name, _) => {
             documented(form.immediate(*name)?.support)
         }
+        Edit::Literal(_) => Some("RDNA3 ISA 7.1 and 7.5 say which bits of a literal are read"),
         Edit::Token(..) | Edit::Selector(..) => {
             let feature = draft.with_edits(vec![edit.clone()]).features()[0];
             let is_ordinary =
