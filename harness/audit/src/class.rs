@@ -43,6 +43,7 @@ flags! {
         MOVES_RESULT
         /// A buffer access with an offset in a scalar register.
         SGPR_OFFSET
+        /// Its result overlaps a source other than SRC2.
         OVERWRITES_SOURCE
         /// A scalar load that is not aligned to its size, and so may lie in two pages.
         UNALIGNED
@@ -75,7 +76,9 @@ flags! {
         WIDE
         /// The registers of a callee, or at a return those of the caller, which may read any.
         UNKNOWN
-        /// The very registers of the step before, in an instruction with as many passes.
+        /// The very registers of the step before.
+        SAME_REGISTERS
+        /// The same, in an instruction with as many passes.
         EXACT
         /// In an instruction with the opcode of the step before.
         SAME_OPCODE

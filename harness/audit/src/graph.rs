@@ -246,10 +246,8 @@ impl Decoder<'_> {
         // The compiler's own tables, which it finds from the PC, are not in the source program.
         let is_table =
             || self.graph.recent().any(|op| op.instruction.form.mnemonic == "s_getpc_b64");
-        if let Some(alignment) = self.function.assumptions.max_alignment
-            && alignment < bytes
-        {
-            return !is_table();
+        if let Some(alignment) = self.function.assumptions.max_alignment {
+            return alignment < bytes && !is_table();
         }
         let instruction = &load.instruction;
         let offset = instruction.immediate(Role::Offset).or(instruction.immediate(Role::Soffset));

@@ -234,8 +234,10 @@ impl Hazards<'_> {
         }
         let Progress { registers, other, .. } = open.progress;
         let ends = |step: &Step| {
-            let is_linked = |span: Span| {
-                step.link != Link::Same || span.overlaps(registers) || span.overlaps(other)
+            let is_linked = |span: Span| match step.link {
+                Link::Same => span.overlaps(registers) || span.overlaps(other),
+                Link::Covers => span.covers(registers),
+                _ => true,
             };
             step.class.admits(op.class)
                 && registers_of(step, self.graph.operands(op)).any(is_linked)
@@ -251,6 +253,7 @@ impl Hazards<'_> {
         let Some(filter) = &step.operand else { return self.reach(next, open.origin, id) };
         let admits = |operand: &Operand| {
             let mut usage = operand.usage;
+            usage.set(Usage::SAME_REGISTERS, operand.span == before.registers);
             usage.set(Usage::EXACT, operand.span == before.registers && op.length == before.passes);
             let opcode = |op: &Op| op.instruction.form.opcode.name;
             let is_same = |producer| std::ptr::eq(opcode(&graph[producer]), opcode(op));
@@ -263,11 +266,11 @@ impl Hazards<'_> {
             if overlaps == (step.link == Link::Other) || !admits(operand) {
                 continue;
             }
+            let is_other =
+                |o: &Operand| o.span != operand.span && o.span.overlaps(next.other) && admits(o);
             let next = match step.link {
                 Link::Other => Progress { other: operand.span, ..next },
-                Link::Both if operands.iter().any(|o| o.span.overlaps(next.other) && admits(o)) => {
-                    next
-                }
+                Link::Both if operands.iter().any(is_other) => next,
                 Link::Both => continue,
                 _ if before.registers.is_empty() => Progress { registers: operand.span, ..next },
                 _ => Progress { registers: operand.span.intersection(before.registers), ..next },

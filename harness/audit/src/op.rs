@@ -376,7 +376,7 @@ impl Op {
 }
 
 fn overwrites_source(operands: &[Operand]) -> bool {
-    let is_source = |operand: &&Operand| !operand.usage.contains(Usage::WRITE);
+    let is_source = |operand: &&Operand| !operand.usage.intersects(Usage::WRITE | Usage::SRC2);
     operands.iter().filter(|operand| operand.usage.contains(Usage::WRITE)).any(|result| {
         operands.iter().filter(is_source).any(|source| source.span.overlaps(result.span))
     })

@@ -63,6 +63,8 @@ pub enum Link {
     Both,
     /// In a gap, where an operand is otherwise free: it overlaps any of them.
     Same,
+    /// In a gap: it covers them.
+    Covers,
 }
 
 /// What keeps two steps apart. Any one part is enough.
@@ -208,6 +210,7 @@ impl Table {
             Some((rest, "other")) => (rest, Link::Other),
             Some((rest, "both")) => (rest, Link::Both),
             Some((rest, "same")) => (rest, Link::Same),
+            Some((rest, "covers")) => (rest, Link::Covers),
             _ => (operand, Link::Overlap),
         };
         let usage = |name| named(name).unwrap_or_else(|| panic!("no usage is named '{name}'"));

@@ -137,7 +137,7 @@ impl Model {
             Queue::Gds
         } else if op.is(Class::LDS_DIRECT) {
             Queue::LdsDirect
-        } else if op.is(Class::MESSAGE) {
+        } else if op.is(Class::MESSAGE) && !op.is(Class::BARRIER) {
             Queue::Message
         } else if op.is(Class::EXPORT) {
             // The targets of Vega ISA 11.1 and RDNA3 ISA 14.
@@ -175,9 +175,11 @@ impl Model {
     /// The counters that an instruction raises.
     pub fn counters(&self, op: &Op) -> impl Iterator<Item = Counter> {
         let skips_lds = op.is(Class::FLAT) && !self.flat_reaches_lds;
-        let raised =
-            op.counters.iter().filter(move |&counter| counter != Counter::Ds || !skips_lds);
-        raised.chain(op.is(Class::BARRIER_IS_FIRST).then_some(Counter::Km))
+        // A signal is a message, but no manual has it count unless it has an answer.
+        let is_uncounted = op.is(Class::BARRIER) && !op.is(Class::BARRIER_IS_FIRST);
+        let counts =
+            move |&counter: &Counter| !(is_uncounted || (skips_lds && counter == Counter::Ds));
+        op.counters.iter().filter(counts)
     }
 
     pub fn issue(&self, graph: &Graph, facts: &mut Vec<InFlight>, id: OpId, is_atomic: bool) {

@@ -228,7 +228,7 @@ impl Waits<'_> {
 
     fn conflict(&self, fact: &InFlight, op: &Op) -> Option<Conflict> {
         if op.is(Class::RETURN) && self.graph.is_callable {
-            return left_in_flight(fact);
+            return left_in_flight(self.graph, fact);
         }
         if fact.key.registers.is_empty() {
             return self.memory_conflict(fact, op);
@@ -260,11 +260,14 @@ fn is_merged(op: &Op, usage: Usage) -> bool {
 }
 
 /// Stores that have a counter of their own may outlast a function.
-fn left_in_flight(fact: &InFlight) -> Option<Conflict> {
+fn left_in_flight(graph: &Graph, fact: &InFlight) -> Option<Conflict> {
     if fact.key.counter == Counter::Store || fact.key.event == Event::LdsIsEmpty {
         return None;
     }
     let (rule, message) = match fact.origin.producer {
+        Some(id) if graph[id].is(Class::WRITE_BACK) => {
+            (rules::WRITE_BACK, "returns before the write-back is complete")
+        }
         Some(_) => (rules::RETURN, "returns while an access is in flight"),
         None => (rules::ENTRY, "returns without having waited for the caller's accesses"),
     };
@@ -288,7 +291,7 @@ impl Analysis for Waits<'_> {
         }
         if op.is(Class::CALL) {
             *facts = self.model.stores_of_unknown_code(Origin::of(id));
-        } else if !op.counters.is_empty() || op.is(Class::BARRIER_IS_FIRST) {
+        } else if !op.counters.is_empty() {
             self.model.issue(self.graph, facts, id, atomic.is_some());
         }
     }
