@@ -1,6 +1,6 @@
 //! A broken rule, with its evidence.
 
-use wavediff_isa::Instruction;
+use wavediff_isa::{Instruction, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -48,6 +48,20 @@ pub struct Rule {
     pub evidence: Evidence,
     /// The document and section, and what it says.
     pub source: &'static str,
+}
+
+impl Rule {
+    pub(crate) const UNDECODABLE: Rule = Rule {
+        name: "undecodable",
+        kind: Kind::InvalidCode,
+        evidence: Evidence::Table,
+        source: "the encodings and opcodes of AMD's data for this chip",
+    };
+
+    pub fn of_refusal(refusal: &Refusal) -> Rule {
+        let rule = Rule { name: refusal.rule.name(), ..Rule::UNDECODABLE };
+        refusal.source().map_or(rule, |source| Rule { evidence: Evidence::Manual, source, ..rule })
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -8,7 +8,7 @@ use arrayvec::ArrayVec;
 use wavediff_isa::{Flow, Isa, Modifier, Role};
 
 use crate::class::{Class, Usage};
-use crate::diagnostic::{Diagnostic, Evidence, Kind, Place, Rule};
+use crate::diagnostic::{Diagnostic, Place, Rule};
 use crate::op::{Op, Operand};
 use crate::{Entry, Function};
 
@@ -55,13 +55,6 @@ impl Block {
         self.ops.clone().map(OpId)
     }
 }
-
-const UNDECODABLE: Rule = Rule {
-    name: "undecodable",
-    kind: Kind::InvalidCode,
-    evidence: Evidence::Table,
-    source: "the encodings and opcodes of AMD's data for this chip",
-};
 
 struct Decoder<'a> {
     function: &'a Function<'a>,
@@ -130,6 +123,28 @@ impl Graph {
         lanes
     }
 
+    /// The first computed jump, if the function has instructions that nothing else leads to.
+    pub fn unfollowed(&self, function: &Function) -> Option<Place> {
+        let is_computed = |op: &&Op| {
+            matches!(op.flow, Flow::IndirectJump | Flow::IndirectBranch) && !op.is(Class::RETURN)
+        };
+        let jump = self.ops.iter().find(is_computed)?;
+        let mut reached: Vec<_> =
+            self.ops.iter().map(|op| (op.offset as usize, op.instruction.size())).collect();
+        reached.sort_unstable();
+        // What follows a label's code is checked from the next label.
+        reached.extend((function.entry != Entry::Label).then_some((function.code.len(), 0)));
+        let is_padding = |word: &[u8]| {
+            let name = self.isa.decode(word).map(|instruction| instruction.form.opcode.name);
+            word == [0; 4] || matches!(name, Ok("s_nop" | "s_code_end" | "s_endpgm"))
+        };
+        let has_code = |pair: &[(usize, usize)]| {
+            let between = function.code.get(pair[0].0 + pair[0].1..pair[1].0).unwrap_or_default();
+            !between.chunks(4).all(is_padding)
+        };
+        reached.windows(2).any(has_code).then(|| jump.place())
+    }
+
     pub fn start_of(&self, block: BlockId) -> u32 {
         self[OpId(self.blocks[block.0].ops.start)].offset
     }
@@ -177,16 +192,14 @@ impl Decoder<'_> {
                 self.visits[word] = Visit::Undecodable;
                 self.graph.end = self.graph.end.max(offset + 4);
                 let place = Place { offset, instruction: None };
-                self.diagnostics.push(Diagnostic::at(place, UNDECODABLE, error.to_string()));
+                self.diagnostics.push(Diagnostic::at(place, Rule::UNDECODABLE, error.to_string()));
                 return None;
             }
         };
         let id = OpId(self.graph.ops.len() as u32);
         let op = Op::new(instruction, offset, &mut self.graph.operands);
         if let Err(refusal) = instruction.check() {
-            let rule = Rule { name: refusal.rule.name(), ..UNDECODABLE };
-            let cited = |source| Rule { evidence: Evidence::Manual, source, ..rule };
-            let rule = refusal.source().map_or(rule, cited);
+            let rule = Rule::of_refusal(&refusal);
             self.diagnostics.push(Diagnostic::at(op.place(), rule, refusal.to_string()));
         }
         self.visits[word] = Visit::Op(id);

@@ -96,6 +96,8 @@ pub struct Report {
     pub end: u32,
     /// Whether the atomic access of the assumptions was found, and so checked.
     pub found_atomic: bool,
+    /// A computed jump that may lead to instructions which were not checked.
+    pub unfollowed: Option<Place>,
 }
 
 impl<'a> Function<'a> {
@@ -136,5 +138,6 @@ fn check(function: &Function, (graph, mut diagnostics): (Graph, Vec<Diagnostic>)
     diagnostics.extend(atomic.into_iter().flat_map(|atomic| atomic.diagnostics));
     diagnostics.extend(hazards::check(function, &graph));
     diagnostics.sort_by_key(|diagnostic| diagnostic.consumer.offset);
-    Report { diagnostics, instructions: graph.ops.len(), end: graph.end, found_atomic }
+    let (instructions, unfollowed) = (graph.ops.len(), graph.unfollowed(function));
+    Report { diagnostics, instructions, end: graph.end, found_atomic, unfollowed }
 }

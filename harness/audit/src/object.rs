@@ -27,6 +27,8 @@ pub fn functions_of<'a>(
     mut subtarget: Subtarget,
     knows_wave_size: bool,
 ) -> Vec<Symbol<'a>> {
+    // Whether halves are written as `v1.l` is a matter of syntax, and the hardware has them anyway.
+    subtarget.target.true16 = subtarget.target.chip.has(Features::TRUE16);
     if let Some(is_on) = object.target_id.xnack
         && subtarget.target.chip.has(Features::XNACK)
     {
@@ -112,11 +114,18 @@ impl Symbol<'_> {
 impl Function<'_> {
     fn set_descriptor(&mut self, descriptor: &KernelDescriptor) {
         const TG_SPLIT: u32 = 1 << 16;
+        self.set_kernel(Some(descriptor.is_wave32()), descriptor.rsrc3 & TG_SPLIT != 0);
+    }
+
+    /// Takes what a kernel's descriptor says.
+    pub fn set_kernel(&mut self, is_wave32: Option<bool>, splits_workgroups: bool) {
         let chip = self.subtarget.target.chip;
         self.entry = Entry::Kernel;
-        self.subtarget.target.wave64 = !chip.has(Features::WAVE32) || !descriptor.is_wave32();
-        self.knows_wave_size = true;
-        if chip.has(Features::TGSPLIT) && descriptor.rsrc3 & TG_SPLIT != 0 {
+        if let Some(is_wave32) = is_wave32 {
+            self.subtarget.target.wave64 = !chip.has(Features::WAVE32) || !is_wave32;
+            self.knows_wave_size = true;
+        }
+        if chip.has(Features::TGSPLIT) && splits_workgroups {
             self.subtarget.tgsplit = FeatureSetting::On;
         }
     }

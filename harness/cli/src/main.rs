@@ -3,6 +3,7 @@
 #[macro_use]
 mod output;
 
+mod audit;
 mod bisect;
 mod check;
 mod conformance;
@@ -44,6 +45,8 @@ enum Command {
     Run(run::Run),
     /// Compare us with LLVM on given assembly, bytes or files
     Check(check::Check),
+    /// Find missing waits and hazards in assembly, code objects and HIP programs
+    Audit(audit::Audit),
     /// List the stored findings, the worst first
     List(list::List),
     /// Explain one finding
@@ -129,6 +132,7 @@ fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Run(command) => command.run(&mut out),
         Command::Check(command) => command.run(&mut out),
+        Command::Audit(command) => command.run(&mut out),
         Command::List(command) => command.run(&mut out),
         Command::Show(command) => command.run(&mut out),
         Command::Triage(command) => command.run(&mut out),

@@ -115,7 +115,7 @@ const DATA: [(&[&str], u32); 4] = [
 
 /// Reads assembly line by line, in memory that grows only with the number of symbols.
 pub struct Assembler {
-    isa: &'static Isa,
+    pub isa: &'static Isa,
     symbols: Symbols,
     pub comments: Comments,
 }

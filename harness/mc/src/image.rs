@@ -26,7 +26,8 @@ pub struct Image {
 impl Image {
     /// Reads assembly.
     pub fn read(isa: &'static Isa, name: &str, contents: &[u8]) -> Result<Image> {
-        let AssemblyFile { items, functions, constants } = AssemblyFile::read(isa, name, contents)?;
+        let AssemblyFile { items, functions, constants, .. } =
+            AssemblyFile::read(isa, name, contents)?;
         let layout = Layout::of(items.iter().map(|(_, item)| item), &constants)
             .map_err(|(index, why)| Error::Input(format!("{name}:{}", items[index].0), why))?;
         let mut image = Image { code: layout.code, ..Image::default() };

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavediff_isa::program::{Assembler, Comments, SourceError, Statement, evaluate};
-use wavediff_isa::{Immediate, Instruction, Isa};
+use wavediff_isa::{Immediate, Instruction, Isa, Refusal, Rule, Target};
 
 use wavediff_core::files::for_each_line;
 use wavediff_core::{Error, Result};
@@ -18,12 +18,15 @@ const NOP: u32 = 0xbf80_0000;
 
 /// Directives that say nothing about the code. Those that end in `_` are prefixes.
 const HARMLESS: &str = ".globl .global .local .weak .hidden .protected .internal .size .ident \
-    .file .loc .comm .lcomm .addrsig .addrsig_sym .end .cfi_ .amdgcn_ .amdhsa_ .amdgpu_ .amd_ \
+    .file .loc .comm .lcomm .addrsig .addrsig_sym .no_dead_strip .end .cfi_ .amdgcn_ .amdhsa_ .amdgpu_ .amd_ \
     .hsa_";
 
 /// Each runs up to the same word with `.end_` before it.
 const BLOCKS: &str = "amdgpu_metadata amdgpu_pal_metadata amdhsa_kernel amd_kernel_code_t \
     amd_amdgpu_hsa_metadata";
+
+/// How mnemonics begin.
+const UNITS: &str = "s_ v_ ds_ lds_ buffer_ tbuffer_ flat_ global_ scratch_ image_";
 
 #[derive(Clone, Debug)]
 pub enum Item {
@@ -47,19 +50,44 @@ pub struct AssemblyFile {
     /// The names that are declared as functions.
     pub functions: FxHashSet<String>,
     pub constants: FxHashMap<String, i64>,
+    /// What the descriptors of the kernels say, by name.
+    pub kernels: FxHashMap<String, Kernel>,
+    /// By line, the instructions that [`AssemblyFile::read_leniently`] found illegal.
+    pub illegal: FxHashMap<usize, (String, Refusal)>,
 }
+
+#[derive(Clone, Copy, Default)]
+pub struct Kernel {
+    pub is_wave32: Option<bool>,
+    pub splits_workgroups: bool,
+}
+
+type SourceResult = std::result::Result<(), SourceError>;
 
 struct Reader {
     assembler: Assembler,
     source: AssemblyFile,
     is_in_code: bool,
     block: Option<&'static str>,
+    /// The kernel that a descriptor here would describe.
+    kernel: String,
+    is_lenient: bool,
 }
 
 impl AssemblyFile {
     pub fn read(isa: &'static Isa, name: &str, contents: &[u8]) -> Result<AssemblyFile> {
-        let (assembler, source) = (Assembler::new(isa), AssemblyFile::default());
-        let mut reader = Reader { assembler, source, is_in_code: true, block: None };
+        Self::read_with(isa, name, contents, false)
+    }
+
+    /// Takes instructions for either wave size, and puts undecodable bytes for illegal ones.
+    pub fn read_leniently(isa: &'static Isa, name: &str, contents: &[u8]) -> Result<AssemblyFile> {
+        Self::read_with(isa, name, contents, true)
+    }
+
+    fn read_with(isa: &'static Isa, name: &str, contents: &[u8], is_lenient: bool) -> Result<Self> {
+        let (assembler, source, kernel) = (Assembler::new(isa), Self::default(), String::new());
+        let mut reader =
+            Reader { assembler, source, is_in_code: true, block: None, kernel, is_lenient };
         let mut comments = Comments::default();
         for_each_line(name, contents, |number, line| {
             reader
@@ -83,10 +111,12 @@ impl Reader {
             |known: &str| word == known || known.ends_with('_') && word.starts_with(known);
         if let Some(block) = self.block {
             self.block = Some(block).filter(|&block| word.strip_prefix(".end_") != Some(block));
+            self.describe_kernel(word, rest);
         } else if let Some(block) = block_opened_by(word) {
             self.block = Some(block);
+            self.describe_kernel(word, rest);
         } else if matches!(word, ".text" | ".data" | ".bss" | ".rodata" | ".section") {
-            self.is_in_code = word == ".text" || first.starts_with(".text");
+            self.is_in_code = word == ".text" || first.starts_with(".text") || is_executable(rest);
         } else if word == ".type" {
             self.source.functions.extend(rest.contains("function").then(|| first.into()));
         } else if !HARMLESS.split(' ').any(is_listed) {
@@ -101,13 +131,64 @@ impl Reader {
                     let item = self.padding(word, rest).ok_or_else(|| error.to_string())?;
                     self.source.items.push((number, item));
                 }
+                Err(SourceError::Refused(refusal)) if self.is_lenient => {
+                    self.rescue(number, line, refusal).map_err(|error| error.to_string())?;
+                }
                 result => result.map_err(|error| error.to_string())?,
             }
         }
         Ok(())
     }
 
-    fn statements(&mut self, number: usize, line: &str) -> std::result::Result<(), SourceError> {
+    fn describe_kernel(&mut self, word: &str, rest: &str) {
+        let rest = rest.trim_matches([' ', '\t', '=', '"']);
+        let is_set = || evaluate(rest, &|name| self.source.constants.get(name).copied()) != Some(0);
+        let known = self.source.kernels.get(&self.kernel).copied().unwrap_or_default();
+        let kernel = match word {
+            ".amdhsa_kernel" => {
+                self.kernel = rest.into();
+                Kernel::default()
+            }
+            // This older descriptor stands between a kernel's label and its code.
+            ".amd_kernel_code_t" => {
+                let Some((_, Item::Label(name))) = self.source.items.last() else { return };
+                self.kernel = name.clone();
+                Kernel::default()
+            }
+            ".amdhsa_wavefront_size32" | "enable_wavefront_size32" => {
+                Kernel { is_wave32: Some(is_set()), ..known }
+            }
+            ".amdhsa_tg_split" => Kernel { splits_workgroups: is_set(), ..known },
+            _ => return,
+        };
+        self.source.kernels.insert(self.kernel.clone(), kernel);
+    }
+
+    /// Tries a refused instruction for the other wave size, which then holds until the next refusal.
+    fn rescue(&mut self, number: usize, line: &str, refusal: Refusal) -> SourceResult {
+        let isa = self.assembler.isa;
+        let instruction = without_labels(line);
+        if isa.has(wavediff_isa::Features::WAVE32) {
+            self.assembler.isa = Isa::of(Target { wave64: !isa.target.wave64, ..isa.target });
+            if self.statements(number, instruction).is_ok() {
+                return Ok(());
+            }
+            self.assembler.isa = isa;
+        }
+        let is_malformed = match refusal.rule {
+            Rule::Syntax | Rule::Nesting | Rule::UndefinedSymbol | Rule::MissingOperand => true,
+            Rule::UnknownOpcode => !UNITS.split(' ').any(|unit| instruction.starts_with(unit)),
+            _ => false,
+        };
+        if is_malformed {
+            return Err(refusal.into());
+        }
+        self.source.illegal.insert(number, (instruction.into(), refusal));
+        self.source.items.push((number, Item::Fill { count: 4, size: 1, value: HOLE.into() }));
+        Ok(())
+    }
+
+    fn statements(&mut self, number: usize, line: &str) -> SourceResult {
         let Reader { assembler, source, is_in_code, .. } = self;
         assembler.line(line, |statement| {
             let item = match statement {
@@ -149,6 +230,22 @@ impl Reader {
             _ => None,
         }
     }
+}
+
+/// Whether the arguments of `.section` have the flag for code.
+fn is_executable(arguments: &str) -> bool {
+    let flags = arguments.split(',').skip(1).map(str::trim);
+    flags
+        .take(2)
+        .any(|flags| flags == "#execinstr" || flags.starts_with('"') && flags.contains('x'))
+}
+
+pub(crate) fn without_labels(mut line: &str) -> &str {
+    while let Some((_, rest)) = line.split_once(':').filter(|(word, _)| !word.contains([' ', '\t']))
+    {
+        line = rest.trim_start();
+    }
+    line
 }
 
 /// The block of metadata that a directive opens.

@@ -1,5 +1,6 @@
 //! The `wavediff` command as users call it, against real LLVM 19 and 22.
 
+mod audit;
 mod bad_input;
 mod campaign;
 mod check;

@@ -131,6 +131,23 @@ impl Section<'_> {
 }
 
 impl<'a> CodeObject<'a> {
+    /// An unlinked object whose only section is this code.
+    pub fn of_code(target_id: TargetId, code: &'a [u8], symbols: Vec<Symbol<'a>>) -> Self {
+        let text = Section {
+            name: ".text",
+            address: 0,
+            data: code,
+            size: code.len() as u64,
+            alignment: 4,
+            is_code: true,
+            is_writable: false,
+            relocations: Vec::new(),
+        };
+        let (os, sections, metadata_notes) = (Os::Unknown, vec![text], Vec::new());
+        let (version, is_linked) = (None, false);
+        CodeObject { target_id, os, version, is_linked, sections, symbols, metadata_notes }
+    }
+
     pub fn section(&self, id: SectionId) -> &Section<'a> {
         &self.sections[id.0]
     }

@@ -25,7 +25,9 @@ pub fn code_object<'a>(name: &str, file: &'a [u8]) -> Result<CodeObject<'a>> {
 pub fn declared_target(name: &str, contents: &[u8]) -> Result<Option<TargetId>> {
     let declared = match contents.starts_with(ELF_MAGIC) {
         true => Some(code_object(name, contents)?.target_id),
-        false => String::from_utf8_lossy(contents).lines().find_map(target_of_directive),
+        false => {
+            String::from_utf8_lossy(contents).split(['\n', '\r']).find_map(target_of_directive)
+        }
     };
     Ok(declared.filter(|id| !id.processor.is_empty()))
 }
@@ -44,9 +46,11 @@ pub fn agrees_with_declared(name: &str, chip: &str, declared: &TargetId) -> Resu
     }
 }
 
-/// Reads `.amdgcn_target "amdgcn-amd-amdhsa--gfx90a:xnack+"`.
+/// Reads `.amdgcn_target "amdgcn-amd-amdhsa--gfx90a:xnack+"`, or `.amd_amdgpu_isa`, which
+/// compilers write for other runtimes.
 pub fn target_of_directive(line: &str) -> Option<TargetId> {
-    let quoted = line.trim_start().strip_prefix(".amdgcn_target")?;
+    let line = line.trim_start_matches(['\u{feff}', ' ', '\t']);
+    let quoted = line.strip_prefix(".amdgcn_target").or(line.strip_prefix(".amd_amdgpu_isa"))?;
     quoted.split('"').nth(1).map(TargetId::parse)
 }
 

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavediff_isa::Isa;
 use wavediff_isa::program::{Comments, evaluate};
 
-use crate::source::block_opened_by;
+use crate::source::{block_opened_by, without_labels};
 
 /// What a line holds.
 pub enum Statement {
@@ -40,12 +40,7 @@ impl Statements {
 
     pub fn read(&mut self, line: &str) -> Statement {
         let code = self.comments.strip(line);
-        let mut statement = code.trim();
-        while let Some((_, rest)) =
-            statement.split_once(':').filter(|(label, _)| !label.contains([' ', '\t']))
-        {
-            statement = rest.trim_start();
-        }
+        let statement = without_labels(code.trim());
         let (word, rest) =
             statement.split_at(statement.find(|c| !is_in_word(c)).unwrap_or(statement.len()));
         let (rest, directive) = (rest.trim_start(), word.to_ascii_lowercase());
