@@ -53,10 +53,10 @@ impl Function {
     /// Removes blocks that cannot be reached, needless jumps and phis, and unused results.
     pub fn tidy(&mut self) {
         self.remove_unreachable_blocks();
-        while self.join_blocks() {}
+        self.join_blocks();
         let first = self.parameters.len();
         let mut is_live: Vec<_> = (0..self.value_count()).map(|value| value < first).collect();
-        let effects = self.body.iter().enumerate().filter(|(_, each)| each.op.has_effect());
+        let effects = self.body.iter().enumerate().filter(|(_, each)| each.has_effect());
         let mut pending: Vec<_> = effects.map(|(index, _)| first + index).collect();
         while let Some(value) = pending.pop() {
             if !std::mem::replace(&mut is_live[value], true) {
@@ -67,7 +67,7 @@ impl Function {
     }
 
     /// A use of a value that is not kept becomes one that does not verify.
-    fn retain_values(&mut self, is_kept: &[bool]) {
+    pub(crate) fn retain_values(&mut self, is_kept: &[bool]) {
         let numbers = new_numbers(is_kept);
         self.renumber(|value| numbers[value]);
         let mut is_kept = is_kept.iter();
@@ -77,13 +77,13 @@ impl Function {
 
     fn remove_unreachable_blocks(&mut self) {
         let flow = Flow::of(self);
-        let is_reached = flow.reachable(None);
+        let (is_reached, predecessors) = (flow.reached(), flow.predecessors());
         let (numbers, first) = (new_numbers(&is_reached), self.parameters.len());
         for (index, &block) in flow.block_of.iter().enumerate().filter(|(_, b)| is_reached[**b]) {
             let instruction = &mut self.body[index];
             if instruction.op == Op::Phi {
                 let old = instruction.clone();
-                let edges = flow.predecessors(block).into_iter().filter(|&from| is_reached[from]);
+                let edges = predecessors[block].iter().copied().filter(|&from| is_reached[from]);
                 let edges = edges.filter_map(|from| old.blocks.iter().position(|&b| b == from));
                 (instruction.blocks, instruction.operands) =
                     edges.map(|edge| (old.blocks[edge], old.operands[edge].clone())).unzip();
@@ -101,19 +101,19 @@ impl Function {
         self.retain_values(&std::iter::repeat_n(true, first).chain(is_kept).collect::<Vec<_>>());
     }
 
-    /// Joins one block to the next, if that is all it leads to and the only way there.
-    fn join_blocks(&mut self) -> bool {
+    /// Joins each block to the next, if that is all it leads to and the only way there.
+    fn join_blocks(&mut self) {
         let flow = Flow::of(self);
-        let Some(second) = (1..flow.starts.len()).find(|&block| {
-            flow.successors[block - 1] == [block] && flow.predecessors(block) == [block - 1]
-        }) else {
-            return false;
-        };
-        for block in self.body.iter_mut().flat_map(|instruction| &mut instruction.blocks) {
-            *block -= usize::from(*block >= second);
+        let (mut numbers, mut is_kept) = (vec![0], vec![true; self.value_count()]);
+        for (block, predecessors) in flow.predecessors().iter().enumerate().skip(1) {
+            let is_joined = flow.successors[block - 1] == [block] && *predecessors == [block - 1];
+            is_kept[self.parameters.len() + flow.starts[block] - 1] = !is_joined;
+            numbers.push(numbers[block - 1] + usize::from(!is_joined));
         }
-        self.remove(flow.starts[second] - 1);
-        true
+        for block in self.body.iter_mut().flat_map(|instruction| &mut instruction.blocks) {
+            *block = numbers[*block];
+        }
+        self.retain_values(&is_kept);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The operations that work on each element alone: their names, types and flags.
 
-use crate::{Scalar, Type};
+use crate::{Flags, Scalar, Type};
 
 /// The types that an operation takes and gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,7 +160,12 @@ impl Math {
             Self::Or => Flags::DISJOINT,
             Self::ZExt | Self::UiToFp => Flags::NNEG,
             Self::Abs | Self::Ctlz | Self::Cttz => Flags::EDGE_IS_POISON,
-            _ => Flags::NONE,
+            _ => match self.shape() {
+                Shape::Float(_) | Shape::Scale | Shape::NarrowFloat | Shape::WidenFloat => {
+                    Flags::FAST
+                }
+                _ => Flags::NONE,
+            },
         }
     }
 
@@ -169,7 +174,7 @@ impl Math {
         let (shape, Some(&first)) = (self.shape(), operands.first()) else { return false };
         let (Some(from), Some(result)) = (first.element(), to.element()) else { return false };
         let others_fit = operands[1..].iter().all(|&other| match (shape, other.element()) {
-            (Shape::Scale, Some(int @ Scalar::Int(_))) => *other == first.with_element(int),
+            (Shape::Scale, Some(int)) if int.is_int() => *other == first.with_element(int),
             (Shape::Scale, _) => false,
             _ => other == first,
         });
@@ -178,51 +183,6 @@ impl Math {
             && shape.fits(from, result)
             && first.with_element(result) == *to
             && (self != Self::BSwap || from.bits().is_multiple_of(16))
-    }
-}
-
-/// Promises whose breach gives poison.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Flags(u8);
-
-impl Flags {
-    pub const NONE: Self = Self(0);
-    pub const NUW: Self = Self(1);
-    pub const NSW: Self = Self(2);
-    pub const EXACT: Self = Self(4);
-    pub const DISJOINT: Self = Self(8);
-    pub const NNEG: Self = Self(16);
-    pub const SAME_SIGN: Self = Self(32);
-    pub const INBOUNDS: Self = Self(64);
-    /// The `i1` argument of `llvm.abs`, `llvm.ctlz` and `llvm.cttz`.
-    pub const EDGE_IS_POISON: Self = Self(128);
-
-    pub const KEYWORDS: [(Self, &str); 7] = [
-        (Self::INBOUNDS, "inbounds"),
-        (Self::NUW, "nuw"),
-        (Self::NSW, "nsw"),
-        (Self::EXACT, "exact"),
-        (Self::DISJOINT, "disjoint"),
-        (Self::NNEG, "nneg"),
-        (Self::SAME_SIGN, "samesign"),
-    ];
-
-    pub fn has(self, flags: Self) -> bool {
-        self.0 & flags.0 == flags.0
-    }
-}
-
-impl std::ops::BitOr for Flags {
-    type Output = Self;
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-impl std::ops::BitAnd for Flags {
-    type Output = Self;
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
     }
 }
 
@@ -263,5 +223,55 @@ impl FloatPredicate {
 
     pub fn name(self) -> &'static str {
         Self::NAMES[usize::from(self.0 & 15)]
+    }
+}
+
+/// What an atomic read-modify-write does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Update {
+    Exchange,
+    Math(Math),
+    Nand,
+    IncrementWrap,
+    DecrementWrap,
+    SubtractIfPossible,
+}
+
+impl Update {
+    /// With the keyword of `atomicrmw`.
+    pub const ALL: [(Self, &str); 21] = [
+        (Self::Exchange, "xchg"),
+        (Self::Math(Math::Add), "add"),
+        (Self::Math(Math::Sub), "sub"),
+        (Self::Math(Math::And), "and"),
+        (Self::Nand, "nand"),
+        (Self::Math(Math::Or), "or"),
+        (Self::Math(Math::Xor), "xor"),
+        (Self::Math(Math::SMax), "max"),
+        (Self::Math(Math::SMin), "min"),
+        (Self::Math(Math::UMax), "umax"),
+        (Self::Math(Math::UMin), "umin"),
+        (Self::Math(Math::FAdd), "fadd"),
+        (Self::Math(Math::FSub), "fsub"),
+        (Self::Math(Math::MaxNum), "fmax"),
+        (Self::Math(Math::MinNum), "fmin"),
+        (Self::Math(Math::Maximum), "fmaximum"),
+        (Self::Math(Math::Minimum), "fminimum"),
+        (Self::IncrementWrap, "uinc_wrap"),
+        (Self::DecrementWrap, "udec_wrap"),
+        (Self::SubtractIfPossible, "usub_cond"),
+        (Self::Math(Math::USubSat), "usub_sat"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL.iter().find(|row| row.0 == self).map_or("", |row| row.1)
+    }
+
+    pub fn takes(self, scalar: Scalar) -> bool {
+        match self {
+            Self::Exchange => true,
+            Self::Math(math) => math.shape().fits(scalar, scalar),
+            _ => scalar.is_int(),
+        }
     }
 }

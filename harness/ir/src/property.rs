@@ -1,25 +1,28 @@
 //! What must hold for any text, for cargo-fuzz and the tests.
 
-use crate::{Cell, Evaluator, Memory, Sampler, parse};
+use crate::{Evaluator, Launch, Target, Trials, parse};
 
-/// Panics unless what is accepted can be run, and prints as text that is read back the same.
-pub fn parses_and_runs(text: &str) {
-    let Ok(parsed) = parse(text) else { return };
-    let module = &parsed.module;
-    let (evaluator, mut sampler) = (Evaluator::new(module), Sampler::new(module, 0));
+/// Panics unless what is accepted can be run, and prints as text that is read back the
+/// same. Gives the number of functions that ran.
+pub fn parses_and_runs(text: &str) -> usize {
+    let Ok(parsed) = parse(text, Target::Amdgpu) else { return 0 };
+    let (module, mut run_count) = (&parsed.module, 0);
+    let (evaluator, launch) = (Evaluator::new(module), Launch::wave(0b1011, 32));
     for (at, function) in module.functions.iter().enumerate() {
-        let mut memory = Memory::default();
-        let leaves = function.parameters.iter().flat_map(|parameter| parameter.ty.leaves());
-        let arguments = leaves.map(|leaf| match leaf.scalar.is_pointer() {
-            true => Cell::exact(memory.allocate(&[1; 64], 16)),
-            false => Cell::exact(sampler.draw(leaf.scalar)),
-        });
-        if let Ok(result) = evaluator.run(at, &arguments.collect::<Vec<_>>(), &mut memory) {
-            assert_eq!(result.len(), function.result.leaf_count());
+        if let Ok(trial) = Trials::new(&evaluator, at, 0).next(&launch) {
+            assert!(trial.results.iter().all(|own| own.len() == function.result.leaf_count()));
+            run_count += 1;
         }
     }
-    if !module.functions.is_empty() {
+    // Verbatim text may be anything, which only llc can tell.
+    let functions = module.functions.iter().chain(&module.declarations);
+    let mut texts = functions
+        .map(|each| &each.verbatim)
+        .chain(module.globals.iter().map(|each| &each.verbatim));
+    if !module.functions.is_empty() && texts.all(Option::is_none) {
         let printed = module.to_string();
-        assert_eq!(parse(&printed).map(|again| again.module).as_ref(), Ok(module), "{printed}");
+        let again = parse(&printed, Target::Amdgpu).map(|again| again.module.to_string());
+        assert_eq!(again, Ok(printed));
     }
+    run_count
 }

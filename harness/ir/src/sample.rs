@@ -3,47 +3,69 @@
 
 use fastrand::Rng;
 
-use crate::{Module, Scalar};
+use crate::{Function, Module, Scalar};
 
 /// The same seed gives the same values.
 pub struct Sampler {
-    rng: Rng,
-    /// The program's constants.
-    constants: Vec<(Scalar, u64)>,
-    suggested: Vec<u64>,
-    previous: (Scalar, u64),
+    palette: Palette,
+    stream: Stream,
 }
 
 impl Sampler {
     pub fn new(module: &Module, seed: u64) -> Self {
-        let operands = module.functions.iter().flat_map(|function| function.operands());
-        let constants =
-            operands.filter_map(|operand| Some((operand.ty.element()?, operand.cells()?)));
-        let constants = constants.flat_map(|(ty, cells)| cells.iter().map(move |c| (ty, c.bits)));
-        let previous = (Scalar::Int(64), 0);
-        Self {
-            rng: Rng::with_seed(seed),
-            constants: constants.collect(),
-            suggested: Vec::new(),
-            previous,
-        }
+        Self { palette: Palette::of(&module.functions), stream: Stream::new(seed) }
     }
 
     /// Bit patterns to draw often, in any type.
     pub fn suggest(&mut self, values: &[u64]) {
-        self.suggested.extend(values);
+        self.palette.suggested.extend(values);
     }
 
+    /// `scalar` is that of a leaf.
     pub fn draw(&mut self, scalar: Scalar) -> u64 {
+        self.stream.draw(&self.palette, scalar)
+    }
+}
+
+/// The values that are worth trying for one program.
+#[derive(Default)]
+pub(crate) struct Palette {
+    constants: Vec<(Scalar, u64)>,
+    pub suggested: Vec<u64>,
+}
+
+impl Palette {
+    pub fn of<'a>(functions: impl IntoIterator<Item = &'a Function>) -> Self {
+        let mut palette = Self::default();
+        for operand in functions.into_iter().flat_map(Function::operands) {
+            let (Some(element), Some(cells)) = (operand.ty.element(), operand.cells()) else {
+                continue;
+            };
+            let leaves = (0..operand.ty.length()).flat_map(|_| element.leaves());
+            palette.constants.extend(leaves.zip(cells.iter().map(|cell| cell.bits)));
+        }
+        palette
+    }
+}
+
+pub(crate) struct Stream {
+    pub rng: Rng,
+    previous: (Scalar, u64),
+}
+
+impl Stream {
+    pub fn new(seed: u64) -> Self {
+        Self { rng: Rng::with_seed(seed), previous: (Scalar::Int(64), 0) }
+    }
+
+    pub fn draw(&mut self, Palette { constants, suggested }: &Palette, scalar: Scalar) -> u64 {
         let rng = &mut self.rng;
         let bits = match rng.u8(..16) {
-            0 | 1 if !self.constants.is_empty() => {
-                near(self.constants[rng.usize(..self.constants.len())], scalar, rng)
+            0 | 1 if !constants.is_empty() => {
+                near(constants[rng.usize(..constants.len())], scalar, rng)
             }
             2 => near(self.previous, scalar, rng),
-            6..10 if !self.suggested.is_empty() => {
-                self.suggested[rng.usize(..self.suggested.len())]
-            }
+            6..10 if !suggested.is_empty() => suggested[rng.usize(..suggested.len())],
             3..6 => rng.u64(..),
             _ if scalar.is_float() => float(scalar, rng),
             _ => integer(scalar, rng),

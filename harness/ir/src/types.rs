@@ -1,107 +1,14 @@
-//! Types and their place in memory. AMDGPU, NVPTX and x86-64 agree on the layout of all of them,
-//! except that pointers count as 64 bits wide in every address space.
+//! Types and their place in memory.
 
 use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Scalar {
-    /// From 1 to 64 bits.
-    Int(u32),
-    Half,
-    Float,
-    Double,
-    /// Holds the address space.
-    Pointer(u32),
-}
-
-impl Scalar {
-    pub fn bits(self) -> u32 {
-        match self {
-            Self::Int(bits) => bits,
-            Self::Half => 16,
-            Self::Float => 32,
-            Self::Double | Self::Pointer(_) => 64,
-        }
-    }
-
-    pub fn mask(self) -> u64 {
-        u64::MAX >> (64 - self.bits())
-    }
-
-    pub fn sign_bit(self) -> u64 {
-        1 << (self.bits() - 1)
-    }
-
-    pub fn is_int(self) -> bool {
-        matches!(self, Self::Int(_))
-    }
-
-    pub fn is_float(self) -> bool {
-        matches!(self, Self::Half | Self::Float | Self::Double)
-    }
-
-    pub fn is_pointer(self) -> bool {
-        matches!(self, Self::Pointer(_))
-    }
-
-    pub fn signed(self, bits: u64) -> i64 {
-        let unused = 64 - self.bits();
-        (bits << unused) as i64 >> unused
-    }
-
-    /// The number that a float's bits stand for.
-    pub fn to_f64(self, bits: u64) -> f64 {
-        match self {
-            Self::Half => half::f16::from_bits(bits as u16).to_f64(),
-            Self::Float => f32::from_bits(bits as u32).into(),
-            _ => f64::from_bits(bits),
-        }
-    }
-
-    /// The bits of the float nearest to `value`, with ties to even.
-    pub fn round(self, value: f64) -> u64 {
-        match self {
-            Self::Half => half::f16::from_f32(round_to_odd(value)).to_bits().into(),
-            Self::Float => (value as f32).to_bits().into(),
-            _ => value.to_bits(),
-        }
-    }
-
-    pub fn is_nan(self, bits: u64) -> bool {
-        self.is_float() && bits & !self.sign_bit() > self.infinity()
-    }
-
-    pub fn is_signalling(self, bits: u64) -> bool {
-        self.is_nan(bits) && bits & self.quiet_bit() == 0
-    }
-
-    pub fn infinity(self) -> u64 {
-        (self.mask() >> 1) & !(2 * self.quiet_bit() - 1)
-    }
-
-    /// The highest bit of a float's fraction.
-    pub fn quiet_bit(self) -> u64 {
-        match self {
-            Self::Half => 1 << 9,
-            Self::Float => 1 << 22,
-            _ => 1 << 51,
-        }
-    }
-}
-
-/// Keeps inexactness in the last bit, so that rounding further is as good as rounding once.
-fn round_to_odd(value: f64) -> f32 {
-    let nearest = value as f32;
-    if f64::from(nearest) == value || !nearest.is_finite() {
-        return nearest;
-    }
-    let is_too_large = f64::from(nearest).abs() > value.abs();
-    f32::from_bits((nearest.to_bits() - u32::from(is_too_large)) | 1)
-}
+use crate::Scalar;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Type {
     Void,
+    /// Of the arguments of some intrinsics. It has no leaves.
+    Metadata,
     Scalar(Scalar),
     Vector(u32, Scalar),
     Array(u32, Arc<Type>),
@@ -116,7 +23,7 @@ pub struct Struct {
     pub is_named: bool,
 }
 
-/// One scalar inside a type. A value is one `Cell` for each leaf, in order.
+/// One scalar inside a type, or up to 64 bits of a wider one. A value is one `Cell` for each leaf, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Leaf {
     pub scalar: Scalar,
@@ -132,7 +39,7 @@ impl From<Scalar> for Type {
 
 impl Type {
     pub const BOOL: Self = Self::int(1);
-    pub const POINTER: Self = Self::Scalar(Scalar::Pointer(0));
+    pub const POINTER: Self = Self::Scalar(Scalar::Pointer { space: 0, bits: 64 });
 
     pub const fn int(bits: u32) -> Self {
         Self::Scalar(Scalar::Int(bits))
@@ -172,14 +79,22 @@ impl Type {
 
     /// The width of a scalar or vector, and 0 for other types.
     pub fn bits(&self) -> u32 {
-        self.element().map_or(0, |element| element.bits() * self.leaf_count() as u32)
+        self.element().map_or(0, |element| element.bits() * self.length() as u32)
+    }
+
+    /// The number of a vector's elements, and 1 for other types.
+    pub fn length(&self) -> usize {
+        match self {
+            Self::Vector(length, _) => *length as usize,
+            _ => 1,
+        }
     }
 
     pub fn leaf_count(&self) -> usize {
         match self {
-            Self::Void => 0,
-            Self::Scalar(_) => 1,
-            Self::Vector(length, _) => *length as usize,
+            Self::Void | Self::Metadata => 0,
+            Self::Scalar(scalar) => scalar.leaf_count(),
+            Self::Vector(length, element) => *length as usize * element.leaf_count(),
             Self::Array(length, element) => *length as usize * element.leaf_count(),
             Self::Struct(structure) => structure.fields.iter().map(Self::leaf_count).sum(),
         }
@@ -189,8 +104,11 @@ impl Type {
         let mut leaves = Vec::new();
         self.for_each_part(0, &mut |part, offset| {
             let Some(scalar) = part.element() else { return };
-            let offsets = (0..part.leaf_count() as u64).map(|at| at * u64::from(scalar.bits()));
-            leaves.extend(offsets.map(|bit| Leaf { scalar, bit_offset: 8 * offset + bit }));
+            let mut bit_offset = 8 * offset;
+            for scalar in (0..part.length()).flat_map(|_| scalar.leaves()) {
+                leaves.push(Leaf { scalar, bit_offset });
+                bit_offset += u64::from(scalar.bits());
+            }
         });
         leaves
     }
@@ -199,6 +117,9 @@ impl Type {
     pub fn for_each_part(&self, base: u64, visit: &mut impl FnMut(&Self, u64)) {
         if self.element().is_some() {
             visit(self, base);
+        }
+        if self.leaf_count() == 0 {
+            return;
         }
         for (member, offset) in self.members() {
             member.for_each_part(base + offset, visit);
@@ -223,8 +144,16 @@ impl Type {
     /// The member that the indices of `extractvalue` name, and the number of its first leaf.
     pub fn member(&self, path: &[u32]) -> Option<(&Self, usize)> {
         let Some((&index, rest)) = path.split_first() else { return Some((self, 0)) };
-        let (member, _) = self.members().nth(index as usize)?;
-        let before: usize = self.members().take(index as usize).map(|m| m.0.leaf_count()).sum();
+        let (member, before) = match self {
+            Self::Array(length, element) if index < *length => {
+                (&**element, index as usize * element.leaf_count())
+            }
+            Self::Struct(structure) => {
+                let (before, from) = structure.fields.split_at_checked(index as usize)?;
+                (from.first()?, before.iter().map(Self::leaf_count).sum())
+            }
+            _ => return None,
+        };
         member.member(rest).map(|(inner, first)| (inner, before + first))
     }
 
@@ -269,7 +198,10 @@ impl Type {
 
     fn layout(&self) -> (u64, u64) {
         match self {
-            Self::Void => (0, 1),
+            Self::Void | Self::Metadata => (0, 1),
+            Self::Scalar(Scalar::Wide { align, .. }) => {
+                (self.store_size().next_multiple_of((*align).into()), (*align).into())
+            }
             Self::Scalar(_) | Self::Vector(..) => {
                 let size = self.store_size().next_power_of_two();
                 (size, size)

@@ -1,7 +1,7 @@
 //! Checks that a function is valid LLVM IR, so that llc is never blamed for refusing it and the
 //! evaluator can rely on its types.
 
-use crate::flow::Flow;
+use crate::flow::{Dominators, Flow};
 use crate::{Attributes, Flags, Function, Instruction, Math, Module, Op, Scalar, Source, Type};
 
 /// The index of the instruction at fault, and the reason.
@@ -10,6 +10,22 @@ type Fault = (usize, &'static str);
 impl Function {
     /// `module` holds the functions that this one calls.
     pub fn verify(&self, module: &Module) -> Result<(), Fault> {
+        for (index, call) in self.body.iter().enumerate() {
+            let Op::Call(name) = &call.op else { continue };
+            let mut known = module.functions.iter().chain(&module.declarations);
+            let callee = known.find(|function| function.name == *name);
+            if !callee.is_some_and(|callee| callee.accepts(&call.operands, &call.ty)) {
+                return Err((index, "the call does not fit its callee"));
+            }
+        }
+        self.verify_body()
+    }
+
+    /// All but that calls fit their callees.
+    pub(crate) fn verify_body(&self) -> Result<(), Fault> {
+        if self.verbatim.is_some() {
+            return Ok(());
+        }
         let last = self.body.len().saturating_sub(1);
         if !self.body.last().is_some_and(|instruction| instruction.op.is_terminator()) {
             return Err((last, "the block has no terminator"));
@@ -18,6 +34,9 @@ impl Function {
             self.parameters.iter().all(|p| p.ty != Type::Void && p.attributes.fit(&p.ty));
         if !parameters_fit || !self.result_attributes.fit(&self.result) {
             return Err((0, "an attribute in the function's header does not fit its type"));
+        }
+        if self.is_kernel() && self.result != Type::Void {
+            return Err((0, "a kernel cannot return a value"));
         }
         let flow = Flow::of(self);
         for (index, instruction) in self.body.iter().enumerate() {
@@ -31,12 +50,13 @@ impl Function {
                 _ if operand.ty == Type::Void => false,
                 Source::Value(at) => *at < self.value_count() && *self.type_of(*at) == operand.ty,
                 Source::Constant(cells) => cells.len() == operand.ty.leaf_count(),
-                Source::Undef => true,
+                Source::Filled(_) => false,
+                _ => true,
             });
             if !operands_fit {
                 return Err((index, "an operand is used with another type than it has"));
             }
-            if !self.types_fit(instruction, module) {
+            if !instruction.types_fit(&self.result) {
                 return Err((index, "the types do not fit the operation"));
             }
             if !instruction.op.allowed_flags().has(instruction.flags) {
@@ -47,7 +67,8 @@ impl Function {
     }
 
     fn verify_flow(&self, flow: &Flow) -> Result<(), Fault> {
-        let mut reachable_without = vec![None; flow.starts.len()];
+        let (dominators, predecessors) = (Dominators::of(flow), flow.predecessors());
+        let is_reached = flow.reached();
         for (index, instruction) in self.body.iter().enumerate() {
             let (block, is_phi) = (flow.block_of[index], instruction.op == Op::Phi);
             if is_phi {
@@ -58,7 +79,7 @@ impl Function {
                     instruction.blocks.iter().copied().zip(&instruction.operands).collect();
                 edges.sort_by_key(|edge| edge.0);
                 if edges.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1)
-                    || !edges.iter().map(|edge| edge.0).eq(flow.predecessors(block))
+                    || !edges.iter().map(|edge| edge.0).eq(predecessors[block].iter().copied())
                 {
                     return Err((index, "a phi needs one value for each edge into its block"));
                 }
@@ -68,29 +89,32 @@ impl Function {
                 let Some(definition) = definition else { continue };
                 let home = flow.block_of[definition];
                 let place = if is_phi { instruction.blocks[position] } else { block };
-                let is_dominated = if home == place {
-                    is_phi || definition < index
-                } else {
-                    !reachable_without[home].get_or_insert_with(|| flow.reachable(Some(home)))
-                        [place]
+                let is_dominated = match home == place {
+                    true => is_phi || definition < index || !is_reached[place],
+                    false => dominators.dominates(home, place),
                 };
-                if !is_dominated {
+                let attributes = instruction.call_site().and_then(|s| s.arguments.get(position));
+                if !is_dominated && !attributes.is_some_and(|own| own.is_metadata) {
                     return Err((index, "a value is used where it may not be defined"));
                 }
             }
         }
         Ok(())
     }
+}
 
-    fn types_fit(&self, instruction: &Instruction, module: &Module) -> bool {
-        let Instruction { op, ty, operands, blocks, .. } = instruction;
+impl Instruction {
+    /// `returned` is the result type of its function. llc checks the types of intrinsics.
+    pub(crate) fn types_fit(&self, returned: &Type) -> bool {
+        let Self { op, ty, operands, blocks, .. } = self;
         let types: Vec<&Type> = operands.iter().map(|operand| &operand.ty).collect();
         let holds = |ty: &Type, test: fn(Scalar) -> bool| ty.element().is_some_and(test);
-        let is_index = |ty: &Type| matches!(ty, Type::Scalar(Scalar::Int(_)));
+        let is_index = |ty: &Type| matches!(ty, Type::Scalar(scalar) if scalar.is_int());
+        let (ints, pointers) = (|ty| holds(ty, Scalar::is_int), |ty| holds(ty, Scalar::is_pointer));
         let truth = |of: &Type| of.with_element(Scalar::Int(1));
         match (op, &types[..]) {
             (Op::Math(math), _) => math.fits(&types, ty),
-            (Op::ICmp(_), [a, b]) => a == b && holds(a, Scalar::is_int) && *ty == truth(a),
+            (Op::ICmp(_), [a, b]) => a == b && (ints(a) || pointers(a)) && *ty == truth(a),
             (Op::FCmp(_), [a, b]) => a == b && holds(a, Scalar::is_float) && *ty == truth(a),
             (Op::IsClass(mask), [a]) => {
                 *mask < 1024 && holds(a, Scalar::is_float) && *ty == truth(a)
@@ -99,15 +123,22 @@ impl Function {
                 Math::Add.fits(&types, a)
                     && *ty == Type::structure(vec![(*a).clone(), truth(a)], false)
             }
-            (Op::Reduce(_), [Type::Vector(_, int @ Scalar::Int(_))]) => *ty == (*int).into(),
+            (Op::Reduce(_), [Type::Vector(_, int)]) => int.is_int() && *ty == (*int).into(),
             (Op::Select, [condition, a, b]) => {
                 a == b && *a == ty && (**condition == Type::BOOL || **condition == truth(ty))
             }
-            (Op::WorkItem, []) => *ty == Type::int(32),
+            (Op::Intrinsic(_) | Op::Asm(_) | Op::Call(_), _) => true,
+            (Op::CallIndirect, [.., callee]) => is_pointer(callee),
             (Op::Freeze, [a]) => *a == ty,
-            (Op::Bitcast, [a]) if is_pointer(a) || is_pointer(ty) => *a == ty,
+            (Op::Bitcast, [a]) if pointers(a) || pointers(ty) => {
+                a.element() == ty.element() && a.length() == ty.length()
+            }
             (Op::Bitcast, [a]) => a.bits() == ty.bits() && ty.bits() > 0,
-            (Op::AddrSpaceCast, [a]) => is_pointer(a) && is_pointer(ty) && *a != ty,
+            (Op::AddrSpaceCast, [a]) => {
+                pointers(a) && pointers(ty) && *a != ty && truth(a) == truth(ty)
+            }
+            (Op::PtrToInt, [a]) => pointers(a) && ints(ty) && truth(a) == truth(ty),
+            (Op::IntToPtr, [a]) => ints(a) && pointers(ty) && truth(a) == truth(ty),
             (Op::ExtractElement, [Type::Vector(_, element), index]) => {
                 *ty == (*element).into() && is_index(index)
             }
@@ -120,8 +151,7 @@ impl Function {
                 a == b
                     && matches!(mask, Type::Vector(_, Scalar::Int(32)))
                     && *ty == mask.with_element(*element)
-                    && operands[2].value().is_none()
-                    && operands[2].cells().is_none_or(is_in_range)
+                    && operands[2].cells().is_some_and(is_in_range)
             }
             (Op::ExtractValue(path), [a]) => {
                 !path.is_empty() && a.member(path).is_some_and(|(member, _)| member == ty)
@@ -129,29 +159,38 @@ impl Function {
             (Op::InsertValue(path), [a, new]) => {
                 !path.is_empty() && *a == ty && a.member(path).is_some_and(|m| m.0 == *new)
             }
-            (Op::Alloca { ty: held, .. }, []) => is_pointer(ty) && *held != Type::Void,
+            (Op::Alloca { ty: held, .. }, [] | [_]) => {
+                is_pointer(ty) && *held != Type::Void && types.iter().all(|count| is_index(count))
+            }
+            (Op::AtomicRmw { update, .. }, [address, value]) => {
+                is_pointer(address) && *value == ty && ty.element().is_some_and(|e| update.takes(e))
+            }
+            (Op::CmpXchg { .. }, [address, old, new]) => {
+                is_pointer(address)
+                    && old == new
+                    && (is_index(old) || is_pointer(old))
+                    && *ty == Type::structure(vec![(*old).clone(), Type::BOOL], false)
+            }
+            (Op::Fence, []) => true,
             (Op::Load { .. }, [address]) => is_pointer(address) && *ty != Type::Void,
             (Op::Store { .. }, [_, address]) => is_pointer(address),
             (Op::GetElementPtr(base), [address, indices @ ..]) => {
                 let step = |within: Type, index: &crate::Operand| match within {
                     Type::Array(_, element) => Some((*element).clone()),
                     Type::Vector(_, element) => Some(element.into()),
-                    Type::Struct(structure) if index.ty == Type::int(32) => {
-                        structure.fields.get(index.known()? as usize).cloned()
+                    Type::Struct(structure) if index.ty.element() == Some(Scalar::Int(32)) => {
+                        structure.fields.get(index.cells()?.first()?.known()? as usize).cloned()
                     }
                     _ => None,
                 };
-                is_pointer(address)
-                    && *address == ty
+                pointers(address)
+                    && address.element() == ty.element()
+                    && types.iter().all(|each| !each.is_vector() || truth(each) == truth(ty))
                     && *base != Type::Void
-                    && indices.iter().all(|index| is_index(index))
+                    && indices.iter().all(|index| ints(index))
                     && operands.iter().skip(2).try_fold(base.clone(), step).is_some()
             }
-            (Op::Call(name), _) => module.position(name).is_some_and(|callee| {
-                let callee = &module.functions[callee];
-                callee.result == *ty && callee.parameters.iter().map(|p| &p.ty).eq(types)
-            }),
-            (Op::Phi, [_, ..]) => types.iter().all(|&a| a == ty) && blocks.len() == types.len(),
+            (Op::Phi, _) => types.iter().all(|&a| a == ty) && blocks.len() == types.len(),
             (Op::Branch, []) => blocks.len() == 1,
             (Op::Branch, [condition]) => blocks.len() == 2 && **condition == Type::BOOL,
             (Op::Switch, [value, cases @ ..]) => {
@@ -159,10 +198,10 @@ impl Function {
                 is_index(value)
                     && blocks.len() == types.len()
                     && cases.iter().all(|case| case == value)
-                    && operands[1..].iter().all(|c| c.known().is_some_and(|c| seen.insert(c)))
+                    && operands[1..].iter().all(|c| c.cells().is_some_and(|c| seen.insert(c)))
             }
-            (Op::Return, []) => self.result == Type::Void,
-            (Op::Return, [value]) => self.result == **value,
+            (Op::Return, []) => *returned == Type::Void,
+            (Op::Return, [value]) => returned == *value,
             (Op::Unreachable, []) => true,
             _ => false,
         }
@@ -170,14 +209,15 @@ impl Function {
 }
 
 fn is_pointer(ty: &Type) -> bool {
-    matches!(ty, Type::Scalar(Scalar::Pointer(_)))
+    matches!(ty, Type::Scalar(Scalar::Pointer { .. }))
 }
 
 impl Attributes {
     fn fit(&self, ty: &Type) -> bool {
         let extensions = u8::from(self.is_zeroext) + u8::from(self.is_signext);
-        extensions <= u8::from(matches!(ty, Type::Scalar(Scalar::Int(_))))
-            && (is_pointer(ty) || self.byval.is_none() && self.align.is_none())
+        extensions <= u8::from(ty.element().is_some_and(Scalar::is_int))
+            && (is_pointer(ty) || self.pointee().is_none())
+            && (ty.element().is_some_and(Scalar::is_pointer) || self.align.is_none())
             && self.byval.as_ref().is_none_or(|held| *held != Type::Void && !self.is_inreg)
     }
 }
@@ -187,7 +227,11 @@ impl Op {
         match self {
             Self::Math(math) => math.allowed_flags(),
             Self::ICmp(_) => Flags::SAME_SIGN,
-            Self::GetElementPtr(_) => Flags::INBOUNDS | Flags::NUW,
+            Self::GetElementPtr(_) => Flags::INBOUNDS | Flags::NUW | Flags::NUSW,
+            Self::FCmp(_) | Self::Select | Self::Phi => Flags::FAST,
+            Self::Load { .. } | Self::Store { .. } | Self::AtomicRmw { .. } => Flags::VOLATILE,
+            Self::CmpXchg { .. } => Flags::VOLATILE | Flags::WEAK,
+            _ if self.is_call() => Flags::FAST,
             _ => Flags::NONE,
         }
     }

@@ -18,7 +18,7 @@ pub(super) fn apply(
             return Err(Undefined::Division);
         }
     }
-    if cells.iter().any(|cell| cell.is_poison()) {
+    if cells.iter().any(|cell| cell.known().is_none()) {
         return Ok(Cell::POISON);
     }
     let result = compute(math, flags, from, to, cells.map(|cell| cell.bits));
@@ -81,16 +81,18 @@ fn compute(math: Math, flags: Flags, ty: Scalar, to: Scalar, [a, b, c]: [u64; 3]
         }
         Math::ZExt => unless(Flags::NNEG, signed_a < 0, a)?,
         Math::SExt => signed_a as u64,
-        // Going through a double would round twice.
-        Math::SiToFp if to == Scalar::Float => (signed_a as f32).to_bits().into(),
-        Math::SiToFp => to.round(signed_a as f64),
-        Math::UiToFp => {
-            let is_float = to == Scalar::Float;
-            let bits = if is_float { (a as f32).to_bits().into() } else { to.round(a as f64) };
-            unless(Flags::NNEG, signed_a < 0, bits)?
+        Math::SiToFp => {
+            to_float(signed_a.unsigned_abs(), to) | if signed_a < 0 { to.sign_bit() } else { 0 }
         }
+        Math::UiToFp => unless(Flags::NNEG, signed_a < 0, to_float(a, to))?,
         _ => unreachable!("{math:?} takes floats"),
     })
+}
+
+fn to_float(value: u64, to: Scalar) -> u64 {
+    // The bits that a double has no room for go into its last one, so that nothing rounds twice.
+    let is_cut = to != Scalar::Double && value >> 53 != 0 && value & 0x7ff != 0;
+    to.round(if is_cut { value & !0x7ff | 0x800 } else { value } as f64)
 }
 
 /// The wrapped result of `Add`, `Sub`, `Mul` or `Shl`, and whether it is not the exact one.

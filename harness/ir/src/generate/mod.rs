@@ -170,7 +170,7 @@ impl Builder<'_, '_> {
     }
 
     fn push(&mut self, op: Op, ty: &Type, operands: Vec<Operand>) -> Result<Operand> {
-        let mut flags = op.allowed_flags() & self.vocabulary.flags;
+        let mut flags = op.allowed_flags() & self.vocabulary.flags & Flags::PROMISES;
         // `nsw` on a truncation came with `nneg`, much later than on arithmetic.
         if op == Op::Math(crate::Math::Trunc) && !self.vocabulary.flags.has(Flags::NNEG) {
             flags = Flags::NONE;

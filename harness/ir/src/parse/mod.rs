@@ -1,29 +1,44 @@
-//! Reads `.ll` files. Only function definitions and the types and attributes that they name are
-//! looked at. Metadata, and attributes that only promise something, are dropped.
+//! Reads `.ll` files, with typed or opaque pointers. One function's fault does not stop the others.
 
 mod body;
+mod call;
+mod constant;
 mod cursor;
+mod header;
+mod instruction;
+mod text;
 mod token;
+mod types;
 
-use rustc_hash::FxHashMap;
+use std::ops::Range;
 
-use crate::{Attributes, Function, Module, Parameter};
-use body::Body;
-use cursor::{Cursor, Result};
-use token::Kind;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Past these, a file or function is refused.
+use crate::references::Reference;
+use crate::{
+    CallSite, Function, Global, Module, NamedMetadata, NodeId, Op, Operand, Source, Target, Type,
+    Verbatim,
+};
+use body::{Body, invalid};
+use cursor::{Cursor, Problem, Result};
+use token::{Kind, Token};
+
+/// Past the first, a file is refused. Past any other, a function is kept as text.
 pub mod limits {
-    pub const FILE_BYTES: usize = 16 << 20;
-    pub const FUNCTIONS: usize = 10_000;
+    pub const FILE_BYTES: usize = 64 << 20;
     /// In one function.
-    pub const INSTRUCTIONS: usize = 4096;
-    /// Scalars and aggregates in one type, and parameters of one function.
-    pub const TYPE_SIZE: usize = 1024;
+    pub const INSTRUCTIONS: usize = 1 << 16;
+    /// Scalars in one value.
+    pub const VALUE_LEAVES: usize = 4096;
+    pub const INTEGER_BITS: u32 = 8192;
+    /// Scalars, vectors, arrays and structs that it takes to write one type.
+    pub const TYPE_PARTS: usize = 2048;
+    /// Of one array.
+    pub const TYPE_BYTES: u64 = 1 << 40;
     /// Scalars in all constants of a file.
     pub const CONSTANT_CELLS: usize = 4 << 20;
-    /// Of types.
-    pub const NESTING: usize = 16;
+    /// Of types and constants.
+    pub const NESTING: usize = 32;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,7 +48,7 @@ pub struct Error {
     pub reason: String,
 }
 
-/// A function that is invalid or outside the subset.
+/// A function that is invalid, or not safe to give to llc.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: @{function}: {reason}")]
 pub struct Refusal {
@@ -44,230 +59,269 @@ pub struct Refusal {
 
 #[derive(Clone, Debug, Default)]
 pub struct Parsed {
-    /// The functions that can be used. All are verified, and call only each other.
+    /// Its functions are verified or verbatim. A refused one is left as a declaration.
     pub module: Module,
-    /// The line of each one's `define`.
+    /// The line of each function's `define`.
     pub lines: Vec<usize>,
     pub refusals: Vec<Refusal>,
 }
 
-/// Fails only for a file that is too large or defines no function.
-pub fn parse(text: &str) -> std::result::Result<Parsed, Error> {
+/// Fails for a file that is too large or defines no function, and for a fault in a global,
+/// a declaration, an attribute group or metadata.
+pub fn parse(text: &str, target: Target) -> std::result::Result<Parsed, Error> {
     let refuse = |reason| Err(Error { line: 1, reason });
     if text.len() > limits::FILE_BYTES {
         return refuse(format!("the file is larger than {} MiB", limits::FILE_BYTES >> 20));
     }
     let tokens = token::tokenize(text);
-    let mut reader = Reader { cursor: Cursor::new(&tokens), groups: Default::default(), cells: 0 };
-    let definitions = reader.survey();
-    if definitions.is_empty() {
+    let entities = entities(&tokens);
+    if !entities.iter().any(|range| tokens[range.start].is("define")) {
         return refuse("the file defines no function".into());
     }
-    if definitions.len() > limits::FUNCTIONS {
-        return refuse(format!("the file has more than {} functions", limits::FUNCTIONS));
-    }
-    let (mut parsed, mut instruction_lines) = (Parsed::default(), Vec::new());
-    for start in definitions {
-        let name = tokens[start..].iter().take(256).find(|token| token.kind == Kind::Global);
-        let name = token::unescape(name.map_or("", |token| token.text));
-        reader.cursor.at = start + 1;
-        let function = match parsed.module.position(&name) {
-            Some(_) => reader.cursor.fail("the function is defined twice".into()),
-            None => reader.function(&name),
-        };
-        match function {
-            Ok((function, lines)) => {
-                parsed.module.functions.push(function);
-                parsed.lines.push(tokens[start].line);
-                instruction_lines.push(lines);
-            }
-            Err(Error { line, reason }) => {
-                parsed.refusals.push(Refusal { function: name, line, reason })
-            }
+    let mut reader = Reader { cursor: Cursor::new(&tokens, target), parsed: Parsed::default() };
+    reader.parsed.module.target = target;
+    match reader.read(&entities) {
+        Ok(()) => Ok(reader.parsed),
+        Err(Problem { line, reason, is_beyond_model: false }) => Err(Error { line, reason }),
+        Err(Problem { line, reason, .. }) => {
+            Err(Error { line, reason: format!("{reason} is not supported here") })
         }
     }
-    parsed.drop_invalid(instruction_lines);
-    Ok(parsed)
 }
 
-impl Parsed {
-    fn drop_invalid(&mut self, mut instruction_lines: Vec<Vec<usize>>) {
-        let mut at = 0;
-        while let Some(function) = self.module.functions.get(at) {
-            let Err((index, reason)) = function.verify(&self.module) else {
-                at += 1;
-                continue;
-            };
-            let reason = match function.body.get(index).map(|instruction| &instruction.op) {
-                Some(crate::Op::Call(callee)) if self.module.position(callee).is_none() => {
-                    format!("the call of @{callee:.60} is outside the supported subset")
-                }
-                _ => reason.into(),
-            };
-            let header = self.lines.remove(at);
-            let line = instruction_lines.remove(at).get(index).copied().unwrap_or(header);
-            let name = self.module.functions.remove(at).name;
-            // Its callers have lost their callee.
-            let mut earlier = self.module.functions[..at].iter();
-            at = earlier.position(|caller| caller.callees().any(|c| c == name)).unwrap_or(at);
-            self.refusals.push(Refusal { function: name, line, reason });
+/// The tokens of each thing at the top level. No first word of one occurs inside another, so a
+/// missing brace harms only its own function.
+fn entities(tokens: &[Token]) -> Vec<Range<usize>> {
+    let starts_entity = |&at: &usize| {
+        let is = |ahead: usize, text| tokens.get(at + ahead).is_some_and(|token| token.is(text));
+        match tokens[at] {
+            Token { kind: Kind::Global | Kind::Metadata, .. } => is(1, "="),
+            Token { kind: Kind::Local, .. } => is(1, "=") && is(2, "type"),
+            Token { kind: Kind::Word, text, .. } => match text {
+                "define" | "declare" | "attributes" | "source_filename" | "module" => true,
+                "target" => is(1, "triple") || is(1, "datalayout"),
+                _ => text.starts_with('$') && (is(1, "=") || is(2, "=") && is(3, "comdat")),
+            },
+            token => token.is("^") && is(2, "="),
         }
-        self.refusals.sort_by_key(|refusal| refusal.line);
-    }
+    };
+    let starts: Vec<_> = (0..tokens.len()).filter(starts_entity).chain([tokens.len()]).collect();
+    starts.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }
 
 struct Reader<'a> {
     cursor: Cursor<'a>,
-    /// Where each `attributes #N` has its opening brace.
-    groups: FxHashMap<&'a str, usize>,
-    /// Counts towards `limits::CONSTANT_CELLS`.
-    cells: usize,
+    parsed: Parsed,
 }
 
 impl Reader<'_> {
-    /// Notes named types and attribute groups, and gives the place of each `define`.
-    fn survey(&mut self) -> Vec<usize> {
-        let mut definitions = Vec::new();
-        for (at, window) in self.cursor.tokens.windows(3).enumerate() {
-            let starts_line = at == 0 || self.cursor.tokens[at - 1].line < window[0].line;
-            if window[0].is("define") && (starts_line || self.cursor.tokens[at - 1].is("}")) {
-                definitions.push(at);
-            } else if window[0].kind == Kind::Local && window[1].is("=") && window[2].is("type") {
-                self.cursor.type_bodies.insert(window[0].text, at + 3);
-            } else if window[0].is("attributes") && window[1].kind == Kind::Hash {
-                self.groups.insert(window[1].text, at + 3);
+    fn read(&mut self, entities: &[Range<usize>]) -> Result<()> {
+        let tokens = self.cursor.tokens;
+        for range in entities {
+            if tokens[range.start].kind == Kind::Local {
+                let body = range.start + 3..range.end;
+                self.cursor.type_bodies.insert(tokens[range.start].text, body);
+            } else if tokens[range.start].is("attributes") {
+                self.cursor.within(range.clone(), attribute_group)?;
             }
         }
-        definitions
-    }
-
-    /// The function, and the line of each instruction.
-    fn function(&mut self, name: &str) -> Result<(Function, Vec<usize>)> {
-        let cursor = &mut self.cursor;
-        let (convention, result_attributes) = prefix(cursor)?;
-        let result = cursor.ty()?;
-        cursor.expect_kind(Kind::Global, "the function's name")?;
-        if name.is_empty() || name.starts_with("llvm.") || name.contains(char::is_control) {
-            return cursor.outside("this name");
+        let mut names = FxHashSet::default();
+        for range in entities {
+            (self.cursor.at, self.cursor.end) = (range.start, range.end);
+            let first = tokens[range.start];
+            if first.kind == Kind::Metadata {
+                self.metadata()?;
+            } else if first.is("define") || first.is("declare") || first.kind == Kind::Global {
+                let name = tokens[range.clone()].iter().find(|token| token.kind == Kind::Global);
+                let name = token::unescape(name.map_or("", |token| token.text));
+                self.symbol(name.clone(), names.insert(name))?;
+            }
         }
-        cursor.expect("(")?;
-        let mut names = Vec::new();
-        let parameters = cursor.list(")", |cursor| {
-            if cursor.peek().is("...") {
-                return cursor.outside("a variable number of arguments");
-            }
-            let parameter = Parameter { ty: cursor.ty()?, attributes: attributes(cursor)? };
-            names.push((cursor.peek().kind == Kind::Local).then(|| cursor.take().text));
-            Ok(parameter)
-        })?;
-        let mut function = Function::new(name, parameters, result);
-        (function.convention, function.result_attributes) = (convention, result_attributes);
-        self.function_attributes(&mut function, "{")?;
-        let lines = Body::read(&mut self.cursor, &mut function, &names, &mut self.cells)?;
-        Ok((function, lines))
+        self.parsed.link();
+        Ok(())
     }
 
-    fn function_attributes(&mut self, function: &mut Function, close: &str) -> Result<()> {
-        while !self.cursor.accept(close) {
-            let (token, value) = (self.cursor.peek(), self.cursor.ahead(2));
-            let changes_results = match token.text {
-                "strictfp" | "denormal_fpenv" => true,
-                key if token.kind != Kind::Text || !self.cursor.ahead(1).is("=") => key == "naked",
-                key if key.starts_with("denormal-fp-math") => {
-                    value.text.split(',').any(|mode| mode != "ieee")
-                }
-                key => key.ends_with("-fp-math") && value.text == "true",
-            };
-            if changes_results {
-                return self.cursor.outside(format!("the attribute {:.40}", token.text));
-            }
-            if token.kind == Kind::End || token.is("define") {
-                return self.cursor.expect(close);
-            }
-            self.cursor.take();
-            function.is_noinline |= token.is("noinline");
-            if let (Kind::Hash, "{", Some(&group)) =
-                (token.kind, close, self.groups.get(token.text))
-            {
-                let after = std::mem::replace(&mut self.cursor.at, group);
-                self.function_attributes(function, "}")?;
-                self.cursor.at = after;
-            }
+    fn metadata(&mut self) -> Result<()> {
+        let (cursor, module) = (&mut self.cursor, &mut self.parsed.module);
+        let name = cursor.take();
+        cursor.expect("=")?;
+        if let Some(node) = name.node() {
+            module.nodes.insert(NodeId(node), cursor.text_until(cursor.end, true)?);
+        } else if name.written[1..].starts_with(char::is_alphabetic) {
+            let text = cursor.metadata()?;
+            let nodes = text.0.iter().filter_map(|fragment| match fragment {
+                crate::text::Fragment::Node(node) => Some(*node),
+                _ => None,
+            });
+            let named = NamedMetadata { name: name.text.into(), nodes: nodes.collect() };
+            module.named_metadata.push(named);
         }
         Ok(())
     }
+
+    /// The whole entity that starts at `start` as text, if the model is all that `problem` is about.
+    fn verbatim(&mut self, start: usize, problem: Problem) -> Result<Option<Box<Verbatim>>> {
+        if !problem.is_beyond_model {
+            return Err(problem);
+        }
+        self.cursor.at = start;
+        let text = self.cursor.text_until(self.cursor.end, false)?;
+        Ok(Some(Box::new(Verbatim { text, reason: problem.reason })))
+    }
+
+    fn symbol(&mut self, name: String, is_new: bool) -> Result<()> {
+        let (first, start) = (self.cursor.peek(), self.cursor.at);
+        if first.is("define") {
+            let definition = match is_new {
+                true => self.definition(&name),
+                false => invalid(first.line, "the name is defined twice".into()),
+            };
+            match definition {
+                Ok(function) => {
+                    self.parsed.module.functions.push(function);
+                    self.parsed.lines.push(first.line);
+                }
+                Err(Problem { line, reason, .. }) => {
+                    self.cursor.at = start;
+                    if let (Ok((header, _)), true) = (self.cursor.header(), is_new) {
+                        self.parsed.module.declarations.push(declaration_of(header));
+                    }
+                    self.parsed.refusals.push(Refusal { function: name, line, reason });
+                }
+            }
+        } else if !is_new {
+            return invalid(first.line, format!("@{name:.40} is declared twice"));
+        } else if first.is("declare") {
+            let function = match self.cursor.header() {
+                Ok((function, _)) => function,
+                Err(problem) => Function {
+                    verbatim: self.verbatim(start, problem)?,
+                    ..Function::new(name, Vec::new(), Type::Void)
+                },
+            };
+            self.parsed.module.declarations.push(function);
+        } else {
+            let global = match self.cursor.global() {
+                Ok(global) => global,
+                Err(problem) => Global {
+                    verbatim: self.verbatim(start, problem)?,
+                    ..Global::new(name, 0, Type::int(8))
+                },
+            };
+            self.parsed.module.globals.push(global);
+        }
+        Ok(())
+    }
+
+    fn definition(&mut self, name: &str) -> Result<Function> {
+        let start = self.cursor.at;
+        if name.starts_with("llvm.") {
+            return self.cursor.invalid("an intrinsic cannot be defined".into());
+        }
+        let mut function = Function::new(name, Vec::new(), Type::Void);
+        let lines = self.cursor.header().and_then(|(header, names)| {
+            function = header;
+            Body::read(&mut self.cursor, &mut function, names)
+        });
+        match lines {
+            Ok(lines) => {
+                if let Err((index, reason)) = function.verify_body() {
+                    let header = self.cursor.tokens[start].line;
+                    return invalid(lines.get(index).copied().unwrap_or(header), reason.into());
+                }
+            }
+            Err(problem) => {
+                function.body.clear();
+                function.verbatim = self.verbatim(start, problem)?;
+            }
+        }
+        Ok(function)
+    }
 }
 
-const CONVENTIONS: [&str; 15] = [
-    "fastcc",
-    "coldcc",
-    "amdgpu_cs",
-    "amdgpu_ps",
-    "amdgpu_vs",
-    "amdgpu_gs",
-    "amdgpu_hs",
-    "amdgpu_es",
-    "amdgpu_ls",
-    "amdgpu_gfx",
-    "amdgpu_kernel",
-    "spir_kernel",
-    "spir_func",
-    "ptx_kernel",
-    "ptx_device",
-];
-
-const FAST_MATH: [&str; 8] = ["fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"];
-
-/// The calling convention and the result's attributes, which precede the result's type.
-fn prefix(cursor: &mut Cursor) -> Result<(String, Attributes)> {
-    let (mut convention, mut attributes) = (String::new(), Attributes::default());
-    while !cursor.is_at_type() && cursor.peek().kind == Kind::Word {
-        let word = cursor.peek().text;
-        if CONVENTIONS.contains(&word) {
-            convention = word.into();
-        } else if FAST_MATH.contains(&word) {
-            return cursor.outside(format!("the fast-math flag `{word}`"));
-        } else if word.starts_with("amdgpu_") || word.ends_with("cc") && word != "ccc" {
-            return cursor.outside(format!("the calling convention {word:.40}"));
+fn attribute_group(cursor: &mut Cursor) -> Result<()> {
+    cursor.take();
+    let name = cursor.expect_kind(Kind::Hash, "the number of a group")?;
+    cursor.expect("=")?;
+    cursor.expect("{")?;
+    let mut attributes = cursor.attribute_groups.remove(name).unwrap_or_default();
+    while !cursor.accept("}") {
+        if cursor.peek().kind == Kind::Hash {
+            return cursor.expected("an attribute");
         }
-        attribute(cursor, &mut attributes)?;
+        cursor.function_attribute(&mut attributes)?;
     }
-    Ok((convention, attributes))
-}
-
-/// Those between a parameter's type and its name or value.
-fn attributes(cursor: &mut Cursor) -> Result<Attributes> {
-    const VALUES: [&str; 8] =
-        ["true", "false", "null", "undef", "poison", "zeroinitializer", "splat", "getelementptr"];
-    let mut attributes = Attributes::default();
-    loop {
-        let token = cursor.peek();
-        let is_keyword = token.kind == Kind::Word
-            && token.text.starts_with(char::is_alphabetic)
-            && !token.text.starts_with("u0x");
-        if !is_keyword || VALUES.contains(&token.text) {
-            return Ok(attributes);
-        }
-        attribute(cursor, &mut attributes)?;
-    }
-}
-
-fn attribute(cursor: &mut Cursor, attributes: &mut Attributes) -> Result<()> {
-    match cursor.take().text {
-        "inreg" => attributes.is_inreg = true,
-        "zeroext" => attributes.is_zeroext = true,
-        "signext" => attributes.is_signext = true,
-        "align" => attributes.align = Some(cursor.alignment()?),
-        "byval" => {
-            cursor.expect("(")?;
-            attributes.byval = Some(cursor.ty()?);
-            cursor.expect(")")?;
-        }
-        word @ ("byref" | "inalloca" | "preallocated") => {
-            return cursor.outside(format!("the attribute {word}"));
-        }
-        _ if cursor.peek().is("(") => cursor.skip_group(),
-        _ => {}
-    }
+    cursor.attribute_groups.insert(name, attributes);
     Ok(())
+}
+
+fn declaration_of(function: Function) -> Function {
+    Function {
+        linkage: String::new(),
+        metadata: Vec::new(),
+        body: Vec::new(),
+        verbatim: None,
+        ..function
+    }
+}
+
+impl Parsed {
+    /// Settles what could not be known before all names were.
+    fn link(&mut self) {
+        let module = &mut self.module;
+        let defined: FxHashSet<String> = module.symbols().map(String::from).collect();
+        let mut named_intrinsics = FxHashSet::default();
+        let lines = std::mem::take(&mut self.lines);
+        for (mut function, line) in std::mem::take(&mut module.functions).into_iter().zip(lines) {
+            let mut missing = None;
+            function.visit(&mut |reference| match reference {
+                Reference::Symbol(name) if name.starts_with("llvm.") => {
+                    named_intrinsics.insert(name.clone());
+                }
+                Reference::Symbol(name) if !defined.contains(name) => missing = Some(name.clone()),
+                _ => {}
+            });
+            if let Some(name) = missing {
+                let reason = format!("@{name:.60} is not defined");
+                self.refusals.push(Refusal { function: function.name.clone(), line, reason });
+                module.declarations.push(declaration_of(function));
+            } else {
+                module.functions.push(function);
+                self.lines.push(line);
+            }
+        }
+        let is_kept = |name: &String| !name.starts_with("llvm.") || named_intrinsics.contains(name);
+        module.declarations.retain(|declaration| is_kept(&declaration.name));
+        self.refusals.sort_by_key(|refusal| refusal.line);
+        settle_calls(module);
+    }
+}
+
+/// A call that does not fit its callee, which LLVM allows, becomes a call through a pointer.
+fn settle_calls(module: &mut Module) {
+    let header = |function: &Function| Function {
+        convention: function.convention.clone(),
+        result_attributes: function.result_attributes.clone(),
+        is_variadic: function.is_variadic,
+        ..Function::new("", function.parameters.clone(), function.result.clone())
+    };
+    let functions = module.functions.iter().chain(&module.declarations);
+    let headers: FxHashMap<_, _> =
+        functions.map(|each| (each.name.clone(), header(each))).collect();
+    for call in module.functions.iter_mut().flat_map(|function| &mut function.body) {
+        let Op::Call(name) = &call.op else { continue };
+        let mut implied = CallSite::default();
+        match headers.get(name).filter(|callee| callee.accepts(&call.operands, &call.ty)) {
+            Some(callee) => implied = CallSite::of(callee),
+            None => {
+                implied.arguments.resize(call.operands.len(), Default::default());
+                call.operands
+                    .push(Operand { ty: Type::POINTER, source: Source::Symbol(name.clone()) });
+                call.op = Op::CallIndirect;
+            }
+        }
+        if call.call_site() == Some(&implied) {
+            call.edit_details(|details| details.call = None);
+        }
+    }
 }

@@ -1,0 +1,115 @@
+//! Changes that take away much at once: all metadata, whole bodies, then ever shorter runs of
+//! instructions. The results may be invalid.
+
+use std::ops::Range;
+
+use super::{edited, fine};
+use crate::{Function, Instruction, Module, Op, Operand, Type};
+
+/// Shorter runs are left to the changes of single instructions.
+const LEAST_RUN: usize = 4;
+
+/// The module without its metadata, or without its attributes.
+pub(super) fn undecorated(module: &Module) -> impl Iterator<Item = Module> {
+    let edits: [fn(&mut Module); 3] = [
+        |module| {
+            module.named_metadata.clear();
+            module.functions.iter_mut().for_each(drop_metadata);
+        },
+        |module| module.named_metadata.clear(),
+        |module| module.functions.iter_mut().for_each(|function| function.attributes.clear()),
+    ];
+    let is_decorated =
+        !module.nodes.is_empty() || module.functions.iter().any(|f| !f.attributes.is_empty());
+    edits.into_iter().take(if is_decorated { 3 } else { 0 }).map(|edit| edited(module, edit))
+}
+
+fn drop_metadata(function: &mut Function) {
+    function.metadata.clear();
+    let is_kept = |each: &Instruction| !matches!(&each.op, Op::Intrinsic(name) if name.starts_with("llvm.dbg."));
+    let parameters = std::iter::repeat_n(true, function.parameters.len());
+    function
+        .retain_values(&parameters.chain(function.body.iter().map(is_kept)).collect::<Vec<_>>());
+    for instruction in function.body.iter_mut().filter(|each| !each.metadata().is_empty()) {
+        instruction.edit_details(|details| details.metadata.clear());
+    }
+}
+
+/// Each with the number of the function that it stands for.
+pub(super) fn variants(
+    module: &Module,
+    is_entry_free: bool,
+) -> impl Iterator<Item = (usize, Function)> {
+    let emptied =
+        module.functions.iter().enumerate().skip(1).map(|(at, function)| (at, emptied(function)));
+    let longest = module.functions.iter().map(|function| function.body.len()).max().unwrap_or(0);
+    let lengths =
+        std::iter::successors(Some(longest.div_ceil(2)), |length| Some(length.div_ceil(2)));
+    let runs = lengths.take_while(|&length| length >= LEAST_RUN).flat_map(move |length| {
+        module.functions.iter().enumerate().flat_map(move |(at, function)| {
+            let starts = (0..function.body.len()).step_by(length);
+            starts.map(move |start| (at, start..function.body.len().min(start + length)))
+        })
+    });
+    let shortened = runs.flat_map(move |(at, run)| {
+        let function = &module.functions[at];
+        let mut variants = vec![edited(function, |f| skip(f, run.clone()))];
+        let gives_data = |&index: &usize| fine::is_plain_data(&function.body[index].ty);
+        if let (Some(last), true) = (run.clone().rfind(gives_data), at == 0 && is_entry_free) {
+            variants.push(edited(function, |f| fine::return_early(f, last)));
+        }
+        if function.body[run.clone()].iter().any(is_fork) {
+            variants.extend([0, 1].map(|way| edited(function, |f| decide(f, run.clone(), way))));
+        }
+        variants.into_iter().map(move |variant| (at, variant))
+    });
+    emptied.chain(shortened)
+}
+
+fn emptied(function: &Function) -> Function {
+    let result =
+        (function.result != Type::Void).then(|| Operand::splat(function.result.clone(), 0));
+    let body = vec![Instruction::new(Op::Return, Type::Void, result.into_iter().collect())];
+    Function { body, ..function.clone() }
+}
+
+fn is_fork(instruction: &Instruction) -> bool {
+    instruction.op.is_terminator() && instruction.blocks.len() > 1
+}
+
+/// Every branch of the run goes one way.
+fn decide(function: &mut Function, run: Range<usize>, way: usize) {
+    for fork in function.body[run].iter_mut().filter(|each| is_fork(each)) {
+        let jump = Instruction::new(Op::Branch, Type::Void, Vec::new());
+        *fork = Instruction { blocks: vec![fork.blocks[way]], ..jump };
+    }
+}
+
+/// Takes out the run but for its control flow. An operand of the same type stands in for each
+/// result, or a parameter, or a constant, so that data still flows through. A pointer that has no
+/// such stand-in stays.
+fn skip(function: &mut Function, run: Range<usize>) {
+    let first = function.parameters.len();
+    let mut stand_ins: Vec<Option<Operand>> = vec![None; function.value_count()];
+    let mut is_kept = vec![true; function.value_count()];
+    for index in run {
+        let Instruction { op, ty, operands, .. } = &function.body[index];
+        if op.is_terminator() || *op == Op::Phi {
+            continue;
+        }
+        let parameters = (0..first).map(|at| function.value(at));
+        let values = operands.iter().filter(|each| each.value().is_some()).cloned();
+        let same = values.chain(parameters).find(|each| each.ty == *ty);
+        let has_pointer = ty.leaves().iter().any(|leaf| leaf.scalar.is_pointer());
+        let stand_in = same.or_else(|| (!has_pointer).then(|| Operand::splat(ty.clone(), 1)));
+        is_kept[first + index] = stand_in.is_none();
+        stand_ins[first + index] = stand_in
+            .map(|own| own.value().and_then(|value| stand_ins[value].clone()).unwrap_or(own));
+    }
+    for operand in function.body.iter_mut().flat_map(|instruction| &mut instruction.operands) {
+        if let Some(stand_in) = operand.value().and_then(|value| stand_ins[value].as_ref()) {
+            *operand = stand_in.clone();
+        }
+    }
+    function.retain_values(&is_kept);
+}
