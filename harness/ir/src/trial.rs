@@ -14,6 +14,9 @@ pub struct Trial {
     pub buffers: Vec<Buffer>,
     /// In the order of execution.
     pub asm: Vec<AsmEvent>,
+    /// The instructions that were run, each counted once for all work-items that ran it together,
+    /// and a step for every byte that was copied or set.
+    pub steps: usize,
 }
 
 impl Trial {

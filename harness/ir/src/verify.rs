@@ -35,7 +35,7 @@ impl Function {
         if !parameters_fit || !self.result_attributes.fit(&self.result) {
             return Err((0, "an attribute in the function's header does not fit its type"));
         }
-        if self.is_kernel() && self.result != Type::Void {
+        if self.is_kernel() && self.convention != "ptx_kernel" && self.result != Type::Void {
             return Err((0, "a kernel cannot return a value"));
         }
         let flow = Flow::of(self);

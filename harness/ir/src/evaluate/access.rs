@@ -173,6 +173,7 @@ fn destination(machine: &mut Machine, call: &Call) -> Result<Option<Location>> {
         Some(0) => Ok(None),
         Some(size @ ..=MAX_COPY) => {
             machine.spend(0, size as usize / 4)?;
+            machine.longest_copy = machine.longest_copy.max(size as usize);
             machine.locate_store(call, 0, size, call.claimed_alignment(0)).map(Some)
         }
         _ => Err(Undefined::BadAccess),

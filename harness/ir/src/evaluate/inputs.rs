@@ -246,7 +246,11 @@ impl<'a> Inputs<'a> {
             self.launch.items.len() as u64
         };
         let stride = self.stride(&window, lanes, align);
-        let mut pointer = self.position(&window, (stride * lanes).max(self.usage.size), align);
+        let mut pointer = self.position(
+            &window,
+            stride * lanes.saturating_sub(1) + self.usage.size.min(1 << 20),
+            align,
+        );
         if let Some((_, skew)) = self.recipe.skew.filter(|skew| skew.0 == memory.next_id()) {
             pointer += (align - skew % align) % align;
         }
@@ -295,6 +299,10 @@ impl<'a> Inputs<'a> {
         let position = match rng.u8(..4) {
             // An address that is computed without its carry goes wrong across such a line.
             0 | 1 if size >= 1 << 34 => (middle >> 32 << 32) - rng.u64(..=extent.min(1 << 30)),
+            // The last access ends a page, so that one that is too wide faults.
+            2 if size >= 1 << 34 => {
+                (middle + rng.u64(..1 << 28)) / 4096 * 4096 - extent.min(1 << 30)
+            }
             _ if size >= 1 << 30 => middle + rng.u64(..1 << 28),
             0 | 1 => window.start,
             2 => window.start + rng.u64(..=(size / 8).min(256)),

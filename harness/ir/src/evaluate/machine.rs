@@ -64,6 +64,10 @@ pub(super) struct Machine<'a> {
     pub asm: Vec<AsmEvent>,
     /// What assembly gives, by function, instruction and work-item.
     pub asm_outputs: FxHashMap<(usize, usize, usize), Vec<u64>>,
+    /// The sum over the copies that were run of the most bytes that one work-item moved.
+    longest_copies: usize,
+    /// Those of the instruction that is being run.
+    pub longest_copy: usize,
     addresses: FxHashMap<Symbol, Cell>,
     steps: usize,
     work: usize,
@@ -87,6 +91,8 @@ impl<'a> Machine<'a> {
             asm_outputs: FxHashMap::default(),
             addresses: FxHashMap::default(),
             steps: 0,
+            longest_copies: 0,
+            longest_copy: 0,
             work: 0,
             result: Vec::new(),
         }
@@ -110,6 +116,7 @@ impl<'a> Machine<'a> {
             pointees: Vec::new(),
             buffers: self.memory.buffers(),
             asm: self.asm,
+            steps: self.steps + self.longest_copies,
         }
     }
 
@@ -177,6 +184,7 @@ impl<'a> Machine<'a> {
             }
         }
         self.result = result;
+        self.longest_copies += std::mem::take(&mut self.longest_copy);
         Ok(())
     }
 

@@ -193,6 +193,8 @@ impl<'a> Trials<'a> {
         let count = machine.launch.items.len();
         let length = plan.parameters.last().map_or(0, |last| last.place.range().end);
         let (mut arguments, mut pointees) = (vec![Cell::POISON; count * length], Vec::new());
+        // LLVM takes the flat pointers of kernels and of graphics conventions to be global.
+        let may_be_local = !function.is_kernel() && !function.convention.starts_with("amdgpu_");
         let each_item: Vec<_> = (0..count).map(Some).collect();
         for (at, (parameter, planned)) in
             function.parameters.iter().zip(&plan.parameters).enumerate()
@@ -219,8 +221,7 @@ impl<'a> Trials<'a> {
                 }
                 None => {
                     let (name, promises) = (&format!("%a{at}"), planned.promises.as_deref());
-                    let request =
-                        Request { name, promises, is_uniform, may_be_local: !function.is_kernel() };
+                    let request = Request { name, promises, is_uniform, may_be_local };
                     let items = if is_uniform { &[None] } else { &each_item[..] };
                     let drawn = machine.inputs.values(
                         &mut machine.memory,

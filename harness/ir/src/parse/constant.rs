@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use num_bigint::BigInt;
+use num_bigint::{BigInt, BigUint};
 
 use super::cursor::{Cursor, Result};
 use super::limits;
@@ -141,6 +141,10 @@ impl Cursor<'_> {
     }
 
     fn expression(&mut self, ty: &Type) -> Result<Source> {
+        let has_operands = (1..4).any(|ahead| self.ahead(ahead).is("("));
+        if !has_operands && !["dso_local_equivalent", "no_cfi"].contains(&self.peek().text) {
+            return self.expected(&format!("a value of type {ty}"));
+        }
         let keyword = self.take().text;
         let flags = self.flags();
         let binary =
@@ -202,9 +206,14 @@ fn literal(text: &str, scalar: Scalar) -> Option<Vec<Cell>> {
         _ if scalar.is_float() => Some(vec![Cell::exact(float_literal(text, scalar)?)]),
         _ if text.len() > limits::INTEGER_BITS as usize => None,
         _ => {
-            let value = match text.strip_prefix("u0x") {
-                Some(digits) => BigInt::parse_bytes(digits.as_bytes(), 16)?,
-                None => text.parse().ok()?,
+            let hex = |digits: &str| BigUint::parse_bytes(digits.as_bytes(), 16);
+            let value = match text.split_once("0x") {
+                Some(("u", digits)) => hex(digits)?.into(),
+                // The highest bit that is set is the sign.
+                Some(("s", digits)) => {
+                    hex(digits).map(|bits| wide::signed(&bits, bits.bits().max(1) as u32))?
+                }
+                _ => text.parse::<BigInt>().ok()?,
             };
             Some(wide::split(&value, scalar.bits()))
         }
