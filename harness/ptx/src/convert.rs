@@ -11,12 +11,12 @@ pub fn convert(opcode: &Opcode, raw: u64) -> u64 {
     if !from.is_float() {
         let number = from.number(raw);
         return match to.is_float() {
-            true => float::finish(opcode, float::from_integer(number, to.bits, opcode.round)),
+            true => float::finish(opcode, float::from_integer(number, to, opcode.round)),
             false if opcode.has(flag::SAT) => to.clamp(number) as u64,
             false => to.number(number as u64) as u64,
         };
     }
-    let mut value = float::value(float::flushed(opcode, raw, from.bits), from.bits);
+    let mut value = float::value(float::flushed(opcode, raw, from), from);
     if opcode.has(flag::INTEGRAL) {
         value = match opcode.round {
             Round::TowardZero => value.trunc(),
@@ -26,7 +26,7 @@ pub fn convert(opcode: &Opcode, raw: u64) -> u64 {
         };
     }
     if to.is_float() {
-        float::finish(opcode, float::rounded(value, to.bits, opcode.round))
+        float::finish(opcode, float::rounded(value, to, opcode.round))
     } else if value.is_nan() && (from.bits == 64 || to.bits == 64) {
         // PTX ISA 9.0 says so. Earlier editions give zero for every type.
         to.number(1 << (to.bits - 1)) as u64

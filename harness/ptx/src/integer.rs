@@ -3,6 +3,7 @@
 use crate::opcode::{Class, Name, Opcode, flag, mask};
 
 /// What an instruction reads and writes besides its operands.
+#[derive(Default)]
 pub struct Context {
     pub carry: bool,
     /// Stands for a result that the manual leaves unspecified.

@@ -20,6 +20,7 @@
 //! assert_eq!(result, Ok(vec![Some(42), None, None, None]));
 //! ```
 
+mod atomic;
 mod convert;
 mod float;
 mod fusion;
@@ -31,8 +32,8 @@ mod opcode;
 mod parse;
 mod stop;
 
-pub use machine::Machine;
-pub use memory::{Bytes, Space};
+pub use machine::{Machine, Thread};
+pub use memory::{Bytes, FREE_GLOBAL, FREE_NEAR, LOCAL_WINDOW, SHARED_WINDOW, Space};
 pub use module::Module;
 pub use stop::{Access, Stop};
 
@@ -43,7 +44,8 @@ pub fn parses_and_runs(text: &str) {
     for name in module.names() {
         let run = || {
             let mut machine = Machine::new(&module, 1).with_steps(1000);
-            let address = machine.buffer(&[Some(1); 64], 16)?;
+            let address = FREE_GLOBAL.start;
+            machine.map("a buffer", Space::Global, address, address, &[1; 64])?;
             machine.call(name, &vec![address.to_le_bytes().map(Some).to_vec(); module.arity(name)?])
         };
         assert_eq!(run(), run());

@@ -11,14 +11,45 @@ use crate::memory::{Bytes, Memory, Request, Space, Variable};
 use crate::module::{Action, Function, Label, Module, Operand, Statement};
 use crate::opcode::{Name, Opcode, flag, mask, outcome};
 use crate::stop::{Stop, quote};
-use crate::{convert, float, integer};
+use crate::{atomic, convert, float, integer};
 
 const STEPS: usize = 1_000_000;
 const MAX_CALL_DEPTH: usize = 64;
 /// An address and the elements of `st.v8`.
 const MAX_OPERANDS: usize = 10;
 
+/// Which thread of which grid is run.
+#[derive(Clone, Copy, Debug)]
+pub struct Thread {
+    pub id: [u32; 3],
+    pub block_size: [u32; 3],
+    pub block_id: [u32; 3],
+    pub block_count: [u32; 3],
+    pub lane: u32,
+}
+
+#[rustfmt::skip]
+pub(crate) const SPECIAL_REGISTERS: [&str; 14] = [
+    "%tid.x", "%tid.y", "%tid.z", "%ntid.x", "%ntid.y", "%ntid.z",
+    "%ctaid.x", "%ctaid.y", "%ctaid.z", "%nctaid.x", "%nctaid.y", "%nctaid.z",
+    "%laneid", "WARP_SZ",
+];
+
+/// Of a variable of the module that a run touches.
+const MAX_GLOBAL_BYTES: usize = 1 << 17;
+
+impl Thread {
+    const ONLY: Self =
+        Self { id: [0; 3], block_size: [1; 3], block_id: [0; 3], block_count: [1; 3], lane: 0 };
+
+    fn special(&self, number: usize) -> u32 {
+        let rows = [self.id, self.block_size, self.block_id, self.block_count, [self.lane, 32, 0]];
+        rows[number / 3][number % 3]
+    }
+}
+
 pub struct Machine<'a> {
+    thread: Thread,
     module: &'a Module<'a>,
     memory: Memory<'a>,
     context: Context,
@@ -30,6 +61,7 @@ pub struct Machine<'a> {
 struct Frame<'a> {
     function: &'a Function<'a>,
     registers: Vec<u64>,
+    thread: Thread,
     /// The position in memory of the function's first variable.
     base: usize,
 }
@@ -41,6 +73,7 @@ impl Frame<'_> {
             Operand::Negated(index) => self.registers[index] ^ 1,
             Operand::Constant(value) => value,
             Operand::Variable(index) => Memory::address(self.base + index),
+            Operand::Special(number) => self.thread.special(number).into(),
             Operand::Sink => 0,
         }
     }
@@ -77,7 +110,15 @@ impl<'a> Machine<'a> {
     /// `seed` picks the garbage that is read from unwritten registers and bytes.
     pub fn new(module: &'a Module<'a>, seed: u64) -> Self {
         let context = Context { carry: false, garbage: FxBuildHasher.hash_one((seed, "garbage")) };
-        Self { module, memory: Memory::default(), context, steps: STEPS, depth: 0, fuses: false }
+        Self {
+            thread: Thread::ONLY,
+            module,
+            memory: Memory::default(),
+            context,
+            steps: STEPS,
+            depth: 0,
+            fuses: false,
+        }
     }
 
     pub fn with_steps(self, steps: usize) -> Self {
@@ -89,17 +130,64 @@ impl<'a> Machine<'a> {
         Self { fuses: true, ..self }
     }
 
-    /// Puts bytes in global memory and gives their address, which is also their generic one.
-    /// The first buffer is at `1 << 32`, the second at `2 << 32`, and so on.
-    pub fn buffer(&mut self, bytes: &[Option<u8>], align: usize) -> Result<u64, Stop> {
-        let (position, align, length) = (self.memory.depth(), align.max(1), bytes.len());
-        self.memory.push(Variable { name: "a buffer", space: Space::Global, align, length })?;
-        self.fill(position, bytes);
-        Ok(Memory::address(position))
+    /// Without this, it is the only thread of its grid.
+    pub fn on_thread(self, thread: Thread) -> Self {
+        Self { thread, ..self }
     }
 
-    /// What the buffer at this address holds now.
-    pub fn contents(&self, address: u64) -> &[Option<u8>] {
+    /// Puts bytes into a variable of the module or, at a free address, into new memory. Messages
+    /// count their offsets from `origin`, which they call `name`.
+    pub fn map(
+        &mut self,
+        name: &str,
+        space: Space,
+        origin: u64,
+        address: u64,
+        bytes: &[u8],
+    ) -> Result<(), Stop> {
+        self.load_global(space, address)?;
+        let bytes = bytes.iter().copied().map(Some);
+        match self.memory.mapped(space, address) {
+            Some(old) => old.iter_mut().zip(bytes).for_each(|(old, new)| *old = new),
+            None => self.memory.map(name, space, origin, address, bytes.collect()),
+        }
+        Ok(())
+    }
+
+    /// What memory holds now. It is shorter if not all of that is mapped.
+    pub fn read(&mut self, space: Space, address: u64, length: usize) -> Result<Bytes, Stop> {
+        self.load_global(space, address)?;
+        Ok(self
+            .memory
+            .mapped(space, address)
+            .unwrap_or_default()
+            .iter()
+            .take(length)
+            .copied()
+            .collect())
+    }
+
+    /// A variable of the module gets its memory when it is first needed.
+    fn load_global(&mut self, space: Space, address: u64) -> Result<(), Stop> {
+        let Some((global, start)) = self.module.global_at(space, address) else { return Ok(()) };
+        if self.memory.mapped(space, start).is_some() {
+            return Ok(());
+        }
+        let Variable { name, align, length, .. } = global.variable;
+        let (Some(first_bytes), ..=MAX_GLOBAL_BYTES) = (&global.first_bytes, length) else {
+            return Err(Stop::Unsupported(
+                "a variable is too large, or is initialized with an address".into(),
+            ));
+        };
+        let mut bytes: Bytes = first_bytes.iter().copied().map(Some).collect();
+        bytes.resize(length, (space == Space::Global).then_some(0));
+        // Code may load the padding that the alignment implies, and atomics work on whole words.
+        bytes.resize(length.next_multiple_of(align.max(4)), None);
+        self.memory.map(name, space, start, start, bytes);
+        Ok(())
+    }
+
+    fn contents(&self, address: u64) -> &[Option<u8>] {
         self.memory.position(address).map_or(&[], |at| &self.memory.bytes[self.memory.range(at)])
     }
 
@@ -136,7 +224,7 @@ impl<'a> Machine<'a> {
         }
         let registers = function.registers.iter().enumerate();
         let registers = registers.map(|(index, bits)| self.garbage(index) & bits).collect();
-        self.run(&mut Frame { function, registers, base })?;
+        self.run(&mut Frame { function, registers, thread: self.thread, base })?;
         let returns = function.parameters.start > 0;
         Ok(if returns { self.contents(Memory::address(base)).to_vec() } else { Vec::new() })
     }
@@ -213,6 +301,7 @@ impl<'a> Machine<'a> {
                     self.spend(function.variables[index].length / 64)?;
                     self.fill(frame.base + index, &[]);
                 }
+                Action::Nothing => {}
                 Action::Return => break,
                 Action::Trap => return Err(Stop::Trapped(quote(statement.text))),
                 Action::Unsupported => return Err(unsupported(statement)),
@@ -231,7 +320,9 @@ impl<'a> Machine<'a> {
     ) -> Result<(), Stop> {
         let width = opcode.result.width();
         match opcode.name {
-            Name::Ld | Name::St => self.transfer(statement, opcode, inputs, results)?,
+            Name::Ld | Name::St | Name::Atom => {
+                self.transfer(statement, opcode, inputs, results)?
+            }
             Name::Mov => {
                 let whole = pack(inputs.iter().copied(), width / inputs.len() as u32);
                 let part = width / results.len() as u32;
@@ -274,24 +365,37 @@ impl<'a> Machine<'a> {
         results: &mut [u64],
     ) -> Result<(), Stop> {
         let size = opcode.result.width().div_ceil(8) as usize;
-        let range = self.memory.locate(Request {
-            address: inputs[0].wrapping_add(inputs[1]),
+        let (address, garbage) = (inputs[0].wrapping_add(inputs[1]), self.context.garbage);
+        let (space, resolved) = Memory::resolve(address, opcode.space);
+        self.load_global(space, resolved)?;
+        let bytes = self.memory.locate(Request {
+            address,
             space: opcode.space,
             size: size * opcode.elements,
-            stores: opcode.name == Name::St,
+            stores: opcode.name != Name::Ld,
             statement: statement.text,
         })?;
-        let stored = self.memory.bytes[range.clone()].chunks_mut(size);
-        for (element, value) in stored.zip(&inputs[2..]) {
-            element.copy_from_slice(&value.to_le_bytes().map(Some)[..size]);
-        }
-        for (start, result) in (range.start..).step_by(size).zip(results) {
+        let mut old = 0;
+        for (start, result) in (0..).step_by(size).zip(results) {
+            let unwritten =
+                |at| FxBuildHasher.hash_one((garbage, resolved.wrapping_add(at as u64))) >> 24;
             let byte = |at: usize| {
-                let written = self.memory.bytes[..range.end].get(at).copied().flatten();
-                written.map_or_else(|| self.garbage(at) >> 24, u64::from)
+                bytes.get(at).copied().flatten().map_or_else(|| unwritten(at), u64::from)
             };
-            let raw = pack((start..start + size).map(byte), 8);
-            *result = if opcode.result.lanes == 1 { opcode.result.number(raw) as u64 } else { raw };
+            old = pack((start..start + size).map(byte), 8);
+            *result = if opcode.result.lanes == 1 { opcode.result.number(old) as u64 } else { old };
+        }
+        let updated;
+        let stored = match opcode.name {
+            Name::Atom => {
+                let new = atomic::updated(opcode, old, [inputs[2], inputs[inputs.len() - 1]]);
+                updated = [new.ok_or_else(|| unsupported(statement))?];
+                &updated
+            }
+            _ => &inputs[2..],
+        };
+        for (element, value) in bytes.chunks_mut(size).zip(stored) {
+            element.copy_from_slice(&value.to_le_bytes().map(Some)[..size]);
         }
         Ok(())
     }
@@ -307,7 +411,7 @@ fn compare(opcode: &Opcode, inputs: &[u64], results: &mut [u64]) {
     let kind = opcode.source;
     for (index, result) in (0..).zip(results) {
         let [a, b] = [0, 1].map(|input| inputs[input] >> (index % kind.lanes * kind.bits));
-        let value = |raw| float::value(float::flushed(opcode, raw, kind.bits), kind.bits);
+        let value = |raw| float::value(float::flushed(opcode, raw, kind), kind);
         let order = match kind.is_float() {
             true => value(a).partial_cmp(&value(b)),
             false => Some(kind.number(a).cmp(&kind.number(b))),

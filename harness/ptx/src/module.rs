@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::memory::Variable;
+use crate::memory::{FREE_NEAR, Space, Variable};
 use crate::opcode::Opcode;
 use crate::stop::Stop;
 
@@ -12,6 +12,32 @@ use crate::stop::Stop;
 pub struct Module<'a> {
     /// A function that did not parse holds the reason.
     pub(crate) functions: FxHashMap<&'a str, Result<Function<'a>, String>>,
+    pub(crate) globals: Vec<Global<'a>>,
+    pub(crate) global_numbers: FxHashMap<&'a str, usize>,
+}
+
+/// Each has an address range of its own, and those of shared memory fit in 32 bits.
+pub(crate) const MAX_GLOBALS: usize = 1 << 13;
+const GLOBAL_BASE: u64 = 1 << 50;
+
+/// A variable in global, constant or shared memory.
+pub(crate) struct Global<'a> {
+    pub variable: Variable<'a>,
+    /// Global memory holds zeros after them. `None` if the initializer could not be read.
+    pub first_bytes: Option<Vec<u8>>,
+}
+
+/// The address of the first variable of a state space, and the distance to the next.
+fn placement(space: Space) -> (u64, u64) {
+    if space == Space::Shared { (FREE_NEAR.end, 1 << 18) } else { (GLOBAL_BASE, 1 << 32) }
+}
+
+impl Global<'_> {
+    /// It is aligned no better than it is declared.
+    pub fn address(&self, number: usize) -> u64 {
+        let (base, stride) = placement(self.variable.space);
+        base + number as u64 * stride + self.variable.align as u64
+    }
 }
 
 #[derive(Default)]
@@ -52,6 +78,8 @@ pub(crate) enum Action<'a> {
     Call(&'a str),
     /// Entering the scope of a variable, which forgets what it held.
     Declare(usize),
+    /// A fence or barrier, which one thread cannot notice.
+    Nothing,
     Return,
     Trap,
     Unsupported,
@@ -64,6 +92,8 @@ pub(crate) enum Operand {
     Constant(u64),
     /// Its address.
     Variable(usize),
+    /// The number of a special register among those of `Thread`.
+    Special(usize),
     Sink,
 }
 
@@ -85,6 +115,20 @@ impl<'a> Module<'a> {
 
     pub fn arity(&self, name: &str) -> Result<usize, Stop> {
         Ok(self.function(name)?.parameters.len())
+    }
+
+    /// Where a variable of the module is, in its own state space.
+    pub fn address(&self, name: &str) -> Option<u64> {
+        let number = *self.global_numbers.get(name)?;
+        Some(self.globals[number].address(number))
+    }
+
+    /// The variable that an address is near, and where it starts.
+    pub(crate) fn global_at(&self, space: Space, address: u64) -> Option<(&Global<'a>, u64)> {
+        let (base, stride) = placement(space);
+        let number = usize::try_from(address.checked_sub(base)? / stride).ok()?;
+        let global = self.globals.get(number).filter(|global| global.variable.space == space)?;
+        Some((global, global.address(number)))
     }
 
     pub(crate) fn function(&self, name: &str) -> Result<&Function<'a>, Stop> {

@@ -10,6 +10,7 @@ pub enum Class {
     Unsigned,
     Signed,
     Float,
+    BFloat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,9 @@ impl Type {
             return Some(Self { class: Class::Bits, bits: 1, lanes: 1 });
         }
         let (word, lanes) = word.strip_suffix("x2").map_or((word, 1), |element| (element, 2));
+        if word == "bf16" {
+            return Some(Self { class: Class::BFloat, bits: 16, lanes });
+        }
         let (letter, bits) = word.split_at_checked(1)?;
         let class = match letter {
             "b" => Class::Bits,
@@ -49,7 +53,7 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        self.class == Class::Float
+        matches!(self.class, Class::Float | Class::BFloat)
     }
 
     /// The number that the low bits of a register stand for.
@@ -72,7 +76,17 @@ impl Type {
 pub enum Name {
     Add, Addc, Sub, Subc, Mul, Mad, Fma, Div, Rem, Rcp, Sqrt, Abs, Neg, Min, Max, Copysign, Testp,
     And, Or, Xor, Not, Shl, Shr, Shf, Popc, Clz, Brev, Bfe, Bfi, Szext, Bmsk, Prmt,
-    Setp, Selp, Mov, Cvt, Cvta, Ld, St,
+    Setp, Selp, Mov, Cvt, Cvta, Ld, St, Atom,
+}
+
+/// What `atom` does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    Exchange,
+    CompareExchange,
+    Increment,
+    Decrement,
+    Apply(Name),
 }
 
 /// The modifiers that are only present or absent, as bits.
@@ -123,6 +137,7 @@ pub struct Opcode {
     pub accepted: u8,
     /// How `setp` joins its answer with a further predicate.
     pub join: Option<Name>,
+    pub update: Option<Update>,
     /// `None` is the generic space.
     pub space: Option<Space>,
     pub elements: usize,
@@ -143,6 +158,7 @@ impl Opcode {
             flags: 0,
             accepted: 0,
             join: None,
+            update: None,
             space: None,
             elements: 1,
         };
@@ -169,6 +185,10 @@ impl Opcode {
         let arity = match self.name {
             Ld => return (outputs, inputs) == (self.elements, 2),
             St => return (outputs, inputs) == (0, 2 + self.elements),
+            Atom => {
+                let values = 1 + usize::from(self.update == Some(Update::CompareExchange));
+                return self.update.is_some() && (outputs, inputs) == (1, 2 + values);
+            }
             Mov => return matches!((outputs, inputs), (1, 1 | 2 | 4) | (2 | 4, 1)),
             Setp => {
                 let answers = outputs == 2 || outputs == self.source.lanes as usize;
@@ -190,6 +210,7 @@ impl Opcode {
         match self.name {
             Name::Setp => self.accepted |= comparison(modifier),
             Name::Testp => self.accepted |= categories(modifier),
+            Name::Atom => self.update = self.update.or(update(modifier)),
             _ => {}
         }
         match modifier {
@@ -204,7 +225,8 @@ impl Opcode {
             "v8" => self.elements = 8,
             "param" | "param::func" | "param::entry" => self.space = Some(Space::Param),
             "local" => self.space = Some(Space::Local),
-            "global" => self.space = Some(Space::Global),
+            "global" | "const" => self.space = Some(Space::Global),
+            "shared" => self.space = Some(Space::Shared),
             _ => {}
         }
         self.flags |= match modifier {
@@ -223,6 +245,16 @@ impl Opcode {
             "rn" | "rz" | "rm" | "rp" => flag::ROUNDED,
             _ => 0,
         };
+    }
+}
+
+fn update(modifier: &str) -> Option<Update> {
+    match modifier {
+        "exch" => Some(Update::Exchange),
+        "cas" => Some(Update::CompareExchange),
+        "inc" => Some(Update::Increment),
+        "dec" => Some(Update::Decrement),
+        operation => rule(operation).map(|(name, _)| Update::Apply(name)),
     }
 }
 
@@ -264,7 +296,10 @@ fn rule(name: &str) -> Option<(Name, Rule)> {
     use Name::*;
     const ARITHMETIC: &str = "rn rz rm rp ftz sat";
     const CONVERSION: &str = "rn rz rm rp rni rzi rmi rpi ftz sat relu";
-    const ACCESS: &str = "param param::func param::entry local global v2 v4 v8 volatile nc";
+    const ACCESS: &str = "param param::func param::entry local global const shared v2 v4 v8 \
+                          volatile nc mmio relaxed acquire release cta cluster gpu sys";
+    const ATOMIC: &str = "global shared relaxed acquire release acq_rel cta cluster gpu sys \
+                          exch cas inc dec add and or xor min max noftz";
     const INTEGER_TESTS: &str = "eq ne lt le gt ge lo ls hi hs and or xor";
     const FLOAT_TESTS: &str = "eq ne lt le gt ge equ neu ltu leu gtu geu num nan and or xor ftz";
     let both = |integer, float| Rule { integer: Some(integer), float: Some(float) };
@@ -307,8 +342,9 @@ fn rule(name: &str) -> Option<(Name, Rule)> {
         "selp" => (Selp, both("", "")),
         "mov" => (Mov, both("", "")),
         "cvt" => (Cvt, both("rni rzi rmi rpi ftz sat", CONVERSION)),
-        "cvta" => (Cvta, integer("to param local global")),
-        "ld" => (Ld, both(ACCESS, ACCESS)),
+        "cvta" => (Cvta, integer("to param local global const shared")),
+        "ld" | "ldu" => (Ld, both(ACCESS, ACCESS)),
+        "atom" => (Atom, both(ATOMIC, ATOMIC)),
         "st" => (St, both(ACCESS, ACCESS)),
         _ => return None,
     })

@@ -296,7 +296,8 @@ impl<'a> Inputs<'a> {
     fn position(&mut self, window: &Range<u64>, extent: u64, align: u64) -> u64 {
         let (rng, size) = (&mut self.common.rng, window.end - window.start);
         let middle = window.start + size / 2;
-        let position = match rng.u8(..4) {
+        let choice = rng.u8(..4);
+        let position = match choice {
             // An address that is computed without its carry goes wrong across such a line.
             0 | 1 if size >= 1 << 34 => (middle >> 32 << 32) - rng.u64(..=extent.min(1 << 30)),
             // The last access ends a page, so that one that is too wide faults.
@@ -308,7 +309,9 @@ impl<'a> Inputs<'a> {
             2 => window.start + rng.u64(..=(size / 8).min(256)),
             _ => window.start + size / 4,
         };
-        position / align * align
+        // An access that needs more alignment than the IR claims must show.
+        let is_free = size >= 1 << 30 && choice != 2;
+        position / align * align | if is_free { align } else { 0 }
     }
 }
 

@@ -4,6 +4,12 @@ use super::Parser;
 use crate::module::{Action, Operand, Statement};
 use crate::opcode::{Name, Opcode, Type};
 
+fn is_synchronization(word: &str) -> bool {
+    word.starts_with("fence.")
+        || word.starts_with("membar.")
+        || matches!(word, "bar.sync" | "barrier.sync")
+}
+
 impl<'a> Parser<'a> {
     pub(super) fn instruction(&mut self) -> Option<()> {
         let guard = if self.tokens.eat("@") { Some(self.operand(None)?) } else { None };
@@ -18,6 +24,12 @@ impl<'a> Parser<'a> {
                 (self.branch()?, 0)
             }
             "call" | "call.uni" => self.call()?,
+            word if is_synchronization(word) => {
+                while self.tokens.current != ";" {
+                    self.word()?;
+                }
+                (Action::Nothing, 0)
+            }
             word => self.computation(word)?,
         };
         self.tokens.expect(";")?;

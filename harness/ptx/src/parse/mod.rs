@@ -1,12 +1,14 @@
-//! Reads functions and their declarations. What stands between functions is skipped.
+//! Reads functions and variables. Whatever else stands between them is skipped.
 
+mod global;
 mod instruction;
 mod tokens;
 
 use rustc_hash::FxHashMap;
 
+use crate::machine::SPECIAL_REGISTERS;
 use crate::memory::{Space, Variable};
-use crate::module::{Action, Function, Label, Module, Operand, Statement};
+use crate::module::{Action, Function, Global, Label, Module, Operand, Statement};
 use crate::opcode::{Opcode, Type, mask};
 use crate::stop::quote;
 use tokens::Tokens;
@@ -30,6 +32,8 @@ struct Parser<'a> {
     names: Vec<(&'a str, Meaning)>,
     labels: FxHashMap<&'a str, usize>,
     statement_start: usize,
+    globals: Vec<Global<'a>>,
+    global_numbers: FxHashMap<&'a str, usize>,
 }
 
 pub fn module(text: &str) -> Module<'_> {
@@ -41,15 +45,19 @@ pub fn module(text: &str) -> Module<'_> {
         names: Vec::new(),
         labels: FxHashMap::default(),
         statement_start: 0,
+        globals: Vec::new(),
+        global_numbers: FxHashMap::default(),
     };
     while !parser.tokens.current.is_empty() {
-        if !parser.tokens.at_boundary() {
+        if matches!(parser.tokens.current, ".global" | ".const" | ".shared") {
+            parser.global();
+        } else if !parser.tokens.at_boundary() {
             parser.tokens.take();
         } else if let Some((name, function)) = parser.function() {
             module.functions.insert(name, function);
         }
     }
-    module
+    Module { globals: parser.globals, global_numbers: parser.global_numbers, ..module }
 }
 
 impl<'a> Parser<'a> {
@@ -111,6 +119,14 @@ impl<'a> Parser<'a> {
     }
 
     fn variable(&mut self, space: Space) -> Option<usize> {
+        let ((variable, _), index) = (self.declarator(space)?, self.function.variables.len());
+        self.function.variables.push(variable);
+        self.name(variable.name, Meaning::One(Operand::Variable(index)))?;
+        Some(index)
+    }
+
+    /// What follows the name of a state space, and the size of an element.
+    fn declarator(&mut self, space: Space) -> Option<(Variable<'a>, usize)> {
         let declared = if self.tokens.eat(".align") { Some(self.count()?) } else { None };
         let size = self.element()?.width().div_ceil(8) as usize;
         // `.ptr .global .align 4` describes what a kernel's pointer points to.
@@ -127,10 +143,7 @@ impl<'a> Parser<'a> {
         }
         let align = Some(declared.unwrap_or(size));
         let align = align.filter(|&align| align.is_power_of_two() && align <= MAX_ALIGN)?;
-        let index = self.function.variables.len();
-        self.function.variables.push(Variable { name, space, align, length });
-        self.name(name, Meaning::One(Operand::Variable(index)))?;
-        Some(index)
+        Some((Variable { name, space, align, length }, size))
     }
 
     fn registers(&mut self) -> Option<()> {
@@ -155,13 +168,19 @@ impl<'a> Parser<'a> {
 
     fn lookup(&self, word: &str) -> Option<Operand> {
         let stem = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
-        self.names.iter().rev().find_map(|(name, meaning)| match *meaning {
+        let own = self.names.iter().rev().find_map(|(name, meaning)| match *meaning {
             Meaning::One(operand) if *name == word => Some(operand),
             Meaning::Numbered(first, count) if *name == stem => {
                 let number = word[stem.len()..].parse().ok().filter(|number| *number < count);
                 number.map(|number: usize| Operand::Register(first + number))
             }
             _ => None,
+        });
+        own.or_else(|| {
+            SPECIAL_REGISTERS.iter().position(|name| *name == word).map(Operand::Special)
+        })
+        .or_else(|| {
+            self.global_numbers.get(word).map(|&at| Operand::Constant(self.globals[at].address(at)))
         })
     }
 
@@ -189,6 +208,11 @@ impl<'a> Parser<'a> {
                 ".reg" => self.registers()?,
                 ".param" => self.declaration(Space::Param)?,
                 ".local" => self.declaration(Space::Local)?,
+                // llc moves a variable into the only kernel that uses it.
+                ".shared" => {
+                    self.tokens = before;
+                    self.global()?;
+                }
                 ".loc" | ".pragma" => {
                     self.tokens = before;
                     self.tokens.skip_line();

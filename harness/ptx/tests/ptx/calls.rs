@@ -1,13 +1,14 @@
-use wavediff_ptx::{Bytes, Machine, Module, Space, Stop};
+use wavediff_ptx::{Bytes, FREE_GLOBAL, Machine, Module, Space, Stop};
 
 pub const CALLS: &str = include_str!("calls.ptx");
 
 fn swapped(text: &str, seed: u64) -> Result<Bytes, Stop> {
     let module = Module::parse(text);
     let mut machine = Machine::new(&module, seed);
-    let address = machine.buffer(&[1, 2, 3, 4, 5, 6, 7, 8].map(Some), 8)?;
+    let address = FREE_GLOBAL.start;
+    machine.map("the pair", Space::Global, address, address, &[1, 2, 3, 4, 5, 6, 7, 8])?;
     machine.call("caller", &[address.to_le_bytes().map(Some).to_vec()])?;
-    Ok(machine.contents(address).to_vec())
+    machine.read(Space::Global, address, 8)
 }
 
 #[test]
@@ -73,4 +74,19 @@ fn a_broken_function_leaves_the_others_alone() {
     assert!(swapped(&text, 0).is_ok());
     let result = Machine::new(&Module::parse(&text), 0).call("broken", &[]);
     assert_eq!(result, Err(Stop::Unsupported("in broken: cannot read `.reg .b128`".into())));
+}
+
+#[test]
+fn a_variable_of_the_module_has_its_initializer_its_alignment_and_its_space() {
+    let load = |instruction: &str| {
+        let text = format!(
+            ".visible .global .align 2 .b8 table[8] = {{1, 2, 3}};
+             .func (.param .b32 out) f() {{ .reg .b32 %r; {instruction} st.param.b32 [out], %r; }}"
+        );
+        Machine::new(&Module::parse(&text), 0).call("f", &[])
+    };
+    assert_eq!(load("ld.global.u16 %r, [table+2];"), Ok([3, 0, 0, 0].map(Some).to_vec()));
+    assert!(matches!(load("ld.global.u32 %r, [table];"), Err(Stop::Misaligned(_))));
+    assert!(matches!(load("ld.global.u16 %r, [table+8];"), Err(Stop::OutOfBounds(_))));
+    assert!(matches!(load("ld.shared.u16 %r, [table];"), Err(Stop::BadAddress(_))));
 }

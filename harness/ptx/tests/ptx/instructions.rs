@@ -17,11 +17,9 @@ fn unknown_and_approximate_instructions_are_unsupported() {
         "frobnicate.b32 %r, %s;",
         "div.approx.f32 %r, %r, %s;",
         "div.full.f32 %r, %r, %s;",
-        "add.rn.bf16 %h, %h, %g;",
         "add.s32 %r, %s;",
         "add.f32 %r, %s, 1;",
-        "mov.u32 %r, %tid.x;",
-        "ld.shared.b32 %r, [%d];",
+        "mov.u32 %r, %clock;",
         "bra nowhere;",
     ] {
         assert_eq!(run(code, "%r"), Err(Stop::Unsupported(format!("`{code}` is not supported"))));
