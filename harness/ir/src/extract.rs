@@ -8,6 +8,11 @@ use crate::{Module, NamedMetadata, NodeId, Source};
 /// Named metadata that lists facts about single functions, and does not set anything for all.
 const PER_PROGRAM: [&str; 2] = ["nvvm.annotations", "llvm.dbg.cu"];
 
+/// What the callees of a small function may have in all.
+const CALLEE_INSTRUCTIONS: usize = 400;
+/// What it costs llc to compile any function, in instructions.
+const FUNCTION_COST: usize = 50;
+
 /// Where a module holds a symbol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Symbol {
@@ -58,6 +63,21 @@ impl<'a> Extractor<'a> {
 
     /// A module that starts with these functions, and has all that they refer to.
     pub fn extract(&self, functions: &[usize]) -> Module {
+        self.extract_within(functions, usize::MAX)
+    }
+
+    /// One function as a program that can be run. Its callees are kept as far as they are near it and
+    /// small, and all others get the body of `Module::define_declarations`. So the programs of all
+    /// functions of a module are together not much larger than the module.
+    pub fn program(&self, function: usize) -> Module {
+        let own = self.module.functions[function].body.len();
+        let mut program = self.extract_within(&[function], CALLEE_INSTRUCTIONS + 2 * own);
+        program.define_declarations();
+        program
+    }
+
+    /// Callees are only declared once they would exceed `budget`.
+    fn extract_within(&self, functions: &[usize], mut budget: usize) -> Module {
         let mut new = Module { target: self.module.target, ..Module::default() };
         let mut lists = vec![Vec::new(); self.module.named_metadata.len()];
         let mut list_entries = |subject, parts: &mut Vec<Part>| {
@@ -74,6 +94,14 @@ impl<'a> Extractor<'a> {
             next += 1;
             if !seen.insert(part) {
                 continue;
+            }
+            if let (Part::Symbol(Symbol::Function(at)), true) = (part, next > functions.len()) {
+                let callee = &self.module.functions[at];
+                let Some(rest) = budget.checked_sub(FUNCTION_COST + callee.body.len()) else {
+                    new.declarations.push(callee.declaration());
+                    continue;
+                };
+                budget = rest;
             }
             if let Part::Symbol(symbol) = part {
                 list_entries(Some(symbol), &mut parts);
@@ -142,12 +170,12 @@ impl Module {
         Extractor::new(&all).extract(&[]).to_string()
     }
 
-    /// One module that holds all `programs`, which must have the same `batch_key`.
-    pub fn join(programs: &[&Self]) -> Self {
+    /// One module that holds all `programs`, each given with its number. They must have the same `batch_key`.
+    pub fn join<'a>(programs: impl IntoIterator<Item = (usize, &'a Self)>) -> Self {
         let mut joined = Self::default();
         let mut own_symbols = FxHashSet::default();
         let mut node_count = 0;
-        for (program, &original) in programs.iter().enumerate() {
+        for (place, (program, original)) in programs.into_iter().enumerate() {
             let numbers: FxHashMap<&str, usize> = original.symbols().zip(0..).collect();
             let (mut copy, mut new_nodes) = (original.clone(), FxHashMap::default());
             copy.visit(&mut |reference| match reference {
@@ -172,7 +200,7 @@ impl Module {
             joined.nodes.extend(copy.nodes);
             for named in copy.named_metadata {
                 // LLVM appends a list to an earlier one of the same name.
-                if program == 0 || PER_PROGRAM.contains(&named.name.as_str()) {
+                if place == 0 || PER_PROGRAM.contains(&named.name.as_str()) {
                     joined.named_metadata.push(named);
                 }
             }

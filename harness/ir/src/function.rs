@@ -105,6 +105,17 @@ impl Function {
         }
     }
 
+    /// Its header, without what only a definition can have.
+    pub(crate) fn declaration(&self) -> Self {
+        Self {
+            convention: self.convention.clone(),
+            is_variadic: self.is_variadic,
+            result_attributes: self.result_attributes.clone(),
+            attributes: self.attributes.clone(),
+            ..Self::new(&self.name, self.parameters.clone(), self.result.clone())
+        }
+    }
+
     pub fn value_count(&self) -> usize {
         self.parameters.len() + self.body.len()
     }

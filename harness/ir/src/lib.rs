@@ -32,6 +32,7 @@ mod references;
 mod sample;
 mod scalar;
 mod shrink;
+mod stub;
 mod text;
 mod trial;
 mod types;

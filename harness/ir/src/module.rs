@@ -34,8 +34,10 @@ pub struct Global {
     pub ty: Type,
     pub initializer: Option<Operand>,
     pub align: Option<u64>,
-    /// The rest of its line, such as a section or metadata.
-    pub trailer: Text,
+    /// As written: `section "name"`.
+    pub options: Vec<String>,
+    pub metadata: Vec<Attachment>,
+    pub attributes: Vec<String>,
     /// What is printed in place of all the above, as for an alias.
     pub verbatim: Option<Box<Verbatim>>,
 }
@@ -52,7 +54,9 @@ impl Global {
             ty,
             initializer: None,
             align: None,
-            trailer: Text::default(),
+            options: Vec::new(),
+            metadata: Vec::new(),
+            attributes: Vec::new(),
             verbatim: None,
         }
     }

@@ -60,7 +60,7 @@ impl Function {
 impl Global {
     pub(crate) fn visit(&mut self, visitor: &mut Visitor) {
         self.initializer.iter_mut().for_each(|initializer| initializer.visit(visitor));
-        self.trailer.visit(visitor);
+        self.metadata.iter_mut().for_each(|attachment| attachment.node.visit(visitor));
         self.verbatim.iter_mut().for_each(|verbatim| verbatim.text.visit(visitor));
     }
 }

@@ -1,5 +1,7 @@
 //! Many programs as one module for llc, and what its failures mean.
 
+use std::collections::BTreeMap;
+
 use wavediff_core::{Kind, Result, Symptom, TargetBuild, Trigger, gist};
 use wavediff_ir::{Module, Pointers};
 use wavediff_llvm::{Failure, Llc, Output, Piece, Pipeline, Step};
@@ -11,11 +13,6 @@ pub struct Compiler {
     pub pointers: Pointers,
 }
 
-/// The name in a batch of a program's function, by their numbers. The entry is function 0.
-pub fn symbol(program: usize, function: usize) -> String {
-    format!("f{function}_{program}")
-}
-
 impl Compiler {
     pub fn new(target: &TargetBuild, triple: &str) -> Result<Compiler> {
         let llc = Llc::new(&target.build, triple, &target.chip, &target.features)?;
@@ -23,22 +20,26 @@ impl Compiler {
         Ok(Compiler { llc, pointers: if is_opaque { Pointers::Opaque } else { Pointers::Typed } })
     }
 
-    /// Functions are renamed by [`symbol`].
+    /// Symbols are renamed by [`Module::symbol`].
     pub fn batch(
         &self,
         arguments: &[impl AsRef<str>],
         programs: &[&Module],
         max_deaths: usize,
     ) -> Result<Vec<Piece<Output, Failure>>> {
-        let renamed = |number: usize| {
-            let (original, mut copy) = (programs[number], programs[number].clone());
-            copy.rename(|name| symbol(number, original.position(name).unwrap_or(usize::MAX)));
-            copy.functions
-        };
-        Ok(self.llc.batch(arguments, programs.len(), max_deaths, |numbers| {
-            let functions = numbers.iter().flat_map(|&number| renamed(number)).collect();
-            Module { functions }.print(self.pointers)
-        })?)
+        // Module flags and PAL's metadata hold for a whole module, so they decide who shares one.
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (number, program) in programs.iter().enumerate() {
+            groups.entry(program.batch_key()).or_default().push(number);
+        }
+        let mut pieces = Vec::new();
+        for numbers in groups.into_values() {
+            pieces.extend(self.llc.batch_of(arguments, &numbers, max_deaths, |numbers| {
+                let chosen = numbers.iter().map(|&number| (number, programs[number]));
+                Module::join(chosen).print(self.pointers)
+            })?);
+        }
+        Ok(pieces)
     }
 
     /// The tool and all its arguments.

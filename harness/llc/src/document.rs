@@ -1,7 +1,7 @@
 //! The programs of a user's `.ll` file, and the comments that steer `check`.
 
 use wavediff_core::{Document, Error, Located, Result};
-use wavediff_ir::Module;
+use wavediff_ir::{Extractor, Module, Target};
 
 /// The numbers in a comment that starts so are tried as the first input.
 pub const IR_HINT: &str = "; try:";
@@ -19,18 +19,18 @@ impl Program {
     }
 }
 
-pub fn programs(document: Document) -> Result<Vec<Program>> {
+pub fn programs(document: Document, target: Target) -> Result<Vec<Program>> {
     let name = document.name;
-    let parsed = wavediff_ir::parse(&document.text()?)
+    let parsed = wavediff_ir::parse(&document.text()?, target)
         .map_err(|error| Error::Input(format!("{name}:{}", error.line), error.reason))?;
     let program = |line: usize, function: &str, module| Program {
         place: format!("{name}:{line}: @{:.80}", function.escape_debug()),
         name: function.into(),
         module,
     };
-    let mut programs = Vec::new();
+    let (extractor, mut programs) = (Extractor::new(&parsed.module), Vec::new());
     for (at, (function, &line)) in parsed.module.functions.iter().zip(&parsed.lines).enumerate() {
-        programs.push(program(line, &function.name, Ok(parsed.module.extract(at))));
+        programs.push(program(line, &function.name, Ok(extractor.program(at))));
     }
     for refusal in &parsed.refusals {
         programs.push(program(refusal.line, &refusal.function, Err(refusal.reason.clone())));

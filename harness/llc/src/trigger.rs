@@ -12,9 +12,8 @@ use wavediff_ir::{
 pub fn used(function: &Function) -> impl Iterator<Item = (usize, &Instruction)> {
     let read: FxHashSet<usize> = function.operands().filter_map(Operand::value).collect();
     let first = function.parameters.len();
-    let is_used = move |(at, each): &(usize, &Instruction)| {
-        each.op.has_effect() || read.contains(&(first + at))
-    };
+    let is_used =
+        move |(at, each): &(usize, &Instruction)| each.has_effect() || read.contains(&(first + at));
     function.body.iter().enumerate().filter(is_used)
 }
 
@@ -129,7 +128,9 @@ fn odd_types(instruction: &Instruction) -> impl Iterator<Item = &Type> {
 fn rank(op: &Op) -> u8 {
     let Op::Math(math) = op else {
         return match op {
-            Op::Call(_) => 14,
+            Op::Call(_) | Op::CallIndirect => 14,
+            Op::Intrinsic(_) | Op::AtomicRmw { .. } | Op::CmpXchg { .. } => 12,
+            Op::Alloca { .. } | Op::AddrSpaceCast => 4,
             Op::Phi | Op::Switch => 13,
             Op::Load { .. } | Op::Store { .. } => 3,
             Op::Overflow { .. } | Op::Reduce(_) | Op::IsClass(_) => 10,

@@ -126,7 +126,20 @@ impl Llc {
         max_failures: usize,
         module: impl Fn(&[usize]) -> String,
     ) -> Result<Vec<Piece<Output, Failure>>> {
-        isolate(count, max_failures, |programs, _| {
+        self.batch_of(arguments, &(0..count).collect::<Vec<_>>(), max_failures, module)
+    }
+
+    /// As `batch`, for the programs with these numbers.
+    pub fn batch_of(
+        &self,
+        arguments: &[impl AsRef<str>],
+        numbers: &[usize],
+        max_failures: usize,
+        module: impl Fn(&[usize]) -> String,
+    ) -> Result<Vec<Piece<Output, Failure>>> {
+        let at = |places: &[usize]| places.iter().map(|&place| numbers[place]).collect::<Vec<_>>();
+        let pieces = isolate(numbers.len(), max_failures, |places, _| {
+            let programs = &at(places);
             let failure = match self.run(arguments, &module(programs))? {
                 Ok(output) => return Ok(Call::Passed(output)),
                 Err(failure) => failure,
@@ -142,6 +155,11 @@ impl Llc {
             }
             let named = failure.culprit().and_then(|n| programs.iter().position(|&p| p == n));
             Ok(Call::Failed { failure, suspects: named.map(|at| at..at + 1) })
-        })
+        })?;
+        let renumbered = pieces.into_iter().map(|piece| match piece {
+            Piece::Passed(places, output) => Piece::Passed(at(&places), output),
+            Piece::Failed(place, failure) => Piece::Failed(numbers[place], failure),
+        });
+        Ok(renumbered.collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Result};
 use super::token::Kind;
-use crate::{Function, Global, Parameter, Text};
+use crate::{Function, Global, Parameter};
 
 const LINKAGE: [&str; 18] = [
     "private",
@@ -106,21 +106,23 @@ impl<'a> Cursor<'a> {
             initializer,
             ..Global::new(name, space, ty)
         };
-        // LLVM takes the options in any order, and the printer puts the alignment first.
-        let is_align = |&at: &usize| self.tokens[at].is(",") && self.tokens[at + 1].is("align");
-        if let Some(at) = (self.at..self.end - 1).find(is_align) {
-            global.trailer = self.text_until(at, false)?;
-            self.accept_option("align");
-            global.align = Some(self.alignment()?);
-        }
-        if self.peek().kind != Kind::End && !self.peek().is(",") {
-            global.trailer.push_words(" ");
-        }
-        let Text(rest) = self.text_until(self.end, false)?;
-        for fragment in rest {
-            match fragment {
-                crate::text::Fragment::Words(words) => global.trailer.push_words(&words),
-                other => global.trailer.0.push(other),
+        while self.peek().kind != Kind::End {
+            if self.accept_option("align") {
+                global.align = Some(self.alignment()?);
+            } else if self.ahead(1).kind == Kind::Metadata && self.accept(",") {
+                global.metadata.push(self.attachment()?);
+            } else if self.accept_option("comdat") {
+                self.at = if self.peek().is("(") { self.group_end(self.at) } else { self.at };
+            } else if self.accept(",") {
+                let mut option = self.word_and_group()?;
+                if self.peek().kind == Kind::Text && !self.ahead(1).is("=") {
+                    option += &format!(" {}", self.take().written);
+                }
+                global.options.push(option);
+            } else if matches!(self.peek().kind, Kind::Hash | Kind::Text) {
+                self.function_attribute(&mut global.attributes)?;
+            } else {
+                return self.expected("`,`");
             }
         }
         Ok(global)

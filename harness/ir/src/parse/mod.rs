@@ -184,7 +184,7 @@ impl Reader<'_> {
                 Err(Problem { line, reason, .. }) => {
                     self.cursor.at = start;
                     if let (Ok((header, _)), true) = (self.cursor.header(), is_new) {
-                        self.parsed.module.declarations.push(declaration_of(header));
+                        self.parsed.module.declarations.push(header.declaration());
                     }
                     self.parsed.refusals.push(Refusal { function: name, line, reason });
                 }
@@ -255,16 +255,6 @@ fn attribute_group(cursor: &mut Cursor) -> Result<()> {
     Ok(())
 }
 
-fn declaration_of(function: Function) -> Function {
-    Function {
-        linkage: String::new(),
-        metadata: Vec::new(),
-        body: Vec::new(),
-        verbatim: None,
-        ..function
-    }
-}
-
 impl Parsed {
     /// Settles what could not be known before all names were.
     fn link(&mut self) {
@@ -284,7 +274,7 @@ impl Parsed {
             if let Some(name) = missing {
                 let reason = format!("@{name:.60} is not defined");
                 self.refusals.push(Refusal { function: function.name.clone(), line, reason });
-                module.declarations.push(declaration_of(function));
+                module.declarations.push(function.declaration());
             } else {
                 module.functions.push(function);
                 self.lines.push(line);
@@ -299,15 +289,9 @@ impl Parsed {
 
 /// A call that does not fit its callee, which LLVM allows, becomes a call through a pointer.
 fn settle_calls(module: &mut Module) {
-    let header = |function: &Function| Function {
-        convention: function.convention.clone(),
-        result_attributes: function.result_attributes.clone(),
-        is_variadic: function.is_variadic,
-        ..Function::new("", function.parameters.clone(), function.result.clone())
-    };
     let functions = module.functions.iter().chain(&module.declarations);
     let headers: FxHashMap<_, _> =
-        functions.map(|each| (each.name.clone(), header(each))).collect();
+        functions.map(|each| (each.name.clone(), each.declaration())).collect();
     for call in module.functions.iter_mut().flat_map(|function| &mut function.body) {
         let Op::Call(name) = &call.op else { continue };
         let mut implied = CallSite::default();

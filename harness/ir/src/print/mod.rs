@@ -281,7 +281,9 @@ impl<'a> Printer<'a> {
             None => self.ty(&global.ty),
         };
         text.extend(global.align.map(|align| format!(", align {align}")));
-        text += &self.text(&global.trailer);
+        text.extend(global.options.iter().flat_map(|option| [", ", option]));
+        text += &self.attachments(&global.metadata, ", ");
+        text += &trailing(&global.attributes);
         self.line(format_args!("{text}"));
     }
 

@@ -53,12 +53,18 @@ pub(super) fn variants(
     });
     let shortened = runs.flat_map(move |(at, run)| {
         let function = &module.functions[at];
-        let mut variants = vec![edited(function, |f| skip(f, run.clone()))];
+        let (mut variants, has_fork) = (Vec::new(), function.body[run.clone()].iter().any(is_fork));
+        for way in if has_fork { &[Some(0), Some(1), None][..] } else { &[None] } {
+            variants.push(edited(function, |f| {
+                way.iter().for_each(|&way| decide(f, run.clone(), way));
+                skip(f, run.clone());
+            }));
+        }
         let gives_data = |&index: &usize| fine::is_plain_data(&function.body[index].ty);
         if let (Some(last), true) = (run.clone().rfind(gives_data), at == 0 && is_entry_free) {
             variants.push(edited(function, |f| fine::return_early(f, last)));
         }
-        if function.body[run.clone()].iter().any(is_fork) {
+        if has_fork {
             variants.extend([0, 1].map(|way| edited(function, |f| decide(f, run.clone(), way))));
         }
         variants.into_iter().map(move |variant| (at, variant))

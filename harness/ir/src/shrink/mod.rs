@@ -12,7 +12,9 @@ use crate::references::Reference;
 use crate::{Extractor, Function, Module};
 
 /// Up to this many instructions, all neighbours are made at once, and sorted.
-const SMALL: usize = 64;
+const SMALL: usize = 32;
+/// Up to this many, changes of single instructions are enough.
+const TINY: usize = 12;
 
 fn edited<T: Clone>(original: &T, edit: impl FnOnce(&mut T)) -> T {
     let mut copy = original.clone();
@@ -39,7 +41,8 @@ impl Module {
         let is_free = move |at: usize| at == 0 && mentions == 1;
         let functions =
             move || self.functions.iter().enumerate().filter(|(_, f)| f.verbatim.is_none());
-        let coarse = (!is_small).then(|| coarse::variants(self, is_free(0))).into_iter().flatten();
+        let coarse =
+            (cost.0 > TINY).then(|| coarse::variants(self, is_free(0))).into_iter().flatten();
         let fine = functions().flat_map(move |(at, function)| {
             fine::variants(function, is_free(at)).map(move |variant| (at, variant))
         });

@@ -1,12 +1,30 @@
-use wavediff_ir::{Cell, Evaluator, Memory, Scalar, Type, Undefined, parse};
+use wavediff_ir::{Cell, Evaluator, Scalar, Type, Undefined};
+
+use crate::module;
 
 /// `body` leaves `%r` of the type `ty`.
+fn evaluate_with(attributes: &str, ty: &str, body: &str) -> Result<String, Undefined> {
+    let module = module(&format!("define {ty} @f() {attributes} {{\n{body}\nret {ty} %r\n}}"));
+    let cells = Evaluator::new(&module).run(0, &[])?;
+    let leaves = module.functions[0].result.leaves().into_iter().zip(cells);
+    Ok(leaves.map(|(leaf, cell)| cell.describe(leaf.scalar)).collect::<Vec<_>>().join(", "))
+}
+
 fn evaluate(ty: &str, body: &str) -> Result<String, Undefined> {
-    let parsed = parse(&format!("define {ty} @f() {{\n{body}\nret {ty} %r\n}}")).unwrap();
-    assert_eq!(parsed.refusals, []);
-    let cells = Evaluator::new(&parsed.module).run(0, &[], &mut Memory::default())?;
-    let element = parsed.module.functions[0].result.element().unwrap();
-    Ok(cells.iter().map(|cell| cell.describe(element)).collect::<Vec<_>>().join(", "))
+    evaluate_with("", ty, body)
+}
+
+#[test]
+fn instructions_and_intrinsics_give_what_their_sources_say() {
+    for row in include_str!("meaning.txt").lines().filter(|row| !row.starts_with('#')) {
+        let [ty, body, expected] = row.split(" | ").collect::<Vec<_>>()[..] else {
+            panic!("{row}")
+        };
+        let (attributes, body) = body.split_once(": ").unwrap_or(("", body));
+        let body = body.replace("@.", "@llvm.amdgcn.");
+        let result = evaluate_with(attributes, ty, &body).unwrap_or_else(|why| format!("{why:?}"));
+        assert_eq!(result, expected, "{row}");
+    }
 }
 
 #[test]
@@ -22,13 +40,13 @@ fn what_the_language_leaves_open_is_not_asked_for() {
         ("i8", "", "fptoui float -0.5 to i8", "0"),
         ("i8", "", "select i1 true, i8 1, i8 poison", "1"),
         ("i8", "", "freeze i8 undef", "poison"),
-        ("i32", nan, "bitcast float %n to i32", "poison"),
+        ("i32", nan, "bitcast float %n to i32", "a quiet NaN"),
         ("float", nan, "call float @llvm.copysign.f32(float 1.0, float %n)", "poison"),
         ("float", nan, "call float @llvm.minnum.f32(float 1.0, float %n)", "0x3f800000 (1.0)"),
         ("half", "", "call half @llvm.minnum.f16(half 1.0, half 0xH7C01)", "poison"),
         ("float", zero, "fneg float %z", "either zero"),
         ("float", zero, "fadd float %z, 1.0", "0x3f800000 (1.0)"),
-        ("float", zero, "fdiv float 1.0, %z", "poison"),
+        ("float", zero, "fdiv float 1.0, %z", "0xff800000 (-inf) to 0x7f800000 (inf)"),
     ] {
         assert_eq!(evaluate(ty, &format!("{before}\n%r = {last}")).unwrap(), expected, "{last}");
     }
@@ -41,7 +59,10 @@ fn undefined_behaviour_gives_no_result() {
         ("%r = srem i8 -128, -1", Undefined::Division),
         ("%r = add i8 0, 0 br i1 poison, label %a, label %a a:", Undefined::Branch),
         ("%r = add i8 0, 0 br label %a a: br i1 true, label %a, label %b b:", Undefined::TooLong),
-        ("%p = alloca i8, align 1 %r = load i8, ptr %p, align 2", Undefined::BadAccess),
+        (
+            "%p = alloca i8, addrspace(5) %r = load i8, ptr addrspace(5) %p, align 2",
+            Undefined::Misaligned,
+        ),
     ] {
         assert_eq!(evaluate("i8", body), Err(expected), "{body}");
     }
@@ -51,7 +72,12 @@ fn undefined_behaviour_gives_no_result() {
 fn a_double_is_rounded_to_half_once() {
     let just_over_a_tie = f64::from_bits((1.0 + 2_f64.powi(-11)).to_bits() + 1);
     assert_eq!(Scalar::Half.round(just_over_a_tie), 0x3c01);
-    assert!(Cell::exact(0x7e00).admits(Scalar::Half, 0xfe01));
+}
+
+#[test]
+fn a_nan_that_is_only_moved_keeps_its_bits() {
+    assert!(!Cell::exact(0x7e00).admits(Scalar::Half, 0xfe01));
+    assert!(Cell::exact(0x7e00).with_any_nan(Scalar::Half).admits(Scalar::Half, 0xfc01));
 }
 
 #[test]

@@ -1,6 +1,8 @@
 use arbitrary::Unstructured;
 use fastrand::Rng;
-use wavediff_ir::{Module, Vocabulary, generate, parse, parses_and_runs};
+use wavediff_ir::{Module, Vocabulary, generate, parses_and_runs};
+
+use crate::{COMPILED, KERNEL, module as read};
 
 fn generated(count: usize) -> impl Iterator<Item = Module> {
     let vocabulary =
@@ -14,48 +16,99 @@ fn generated(count: usize) -> impl Iterator<Item = Module> {
 
 #[test]
 fn generated_functions_are_valid_and_survive_printing() {
+    let mut run_count = 0;
     for module in generated(3000) {
         let text = module.to_string();
-        assert_eq!(parse(&text).unwrap().module, module, "{text}");
-        parses_and_runs(&text);
+        assert_eq!(read(&text), module, "{text}");
+        run_count += parses_and_runs(&text);
     }
+    assert!(run_count > 2800, "{run_count}");
 }
 
 #[test]
 fn neighbours_are_valid_and_simpler() {
+    let mut count = 0;
     for module in generated(150) {
         for neighbour in module.neighbours() {
+            count += 1;
             assert!(neighbour.cost() < module.cost());
-            assert_eq!(parse(&neighbour.to_string()).unwrap().module, neighbour, "{module}");
+            assert_eq!(read(&neighbour.to_string()), neighbour, "{module}");
         }
     }
+    assert!(count > 1000, "{count}");
 }
 
 #[test]
 fn shrinking_leaves_only_the_operation_that_matters() {
     let matters = |module: &Module| module.to_string().contains("call i16 @llvm.ctpop.i16");
     let is_straight = |module: &Module| !module.to_string().contains("label");
-    for mut module in generated(3000).filter(matters).filter(is_straight) {
-        while let Some(smaller) = module.neighbours().into_iter().find(matters) {
-            module = smaller;
-        }
+    let mut count = 0;
+    for module in generated(3000).filter(matters).filter(is_straight) {
+        let (module, _) = reduced(module, matters);
         assert!(module.cost().0 <= 3, "{module}");
+        count += 1;
+    }
+    assert!(count >= 5, "{count}");
+}
+
+/// With the number of neighbours that were tried.
+fn reduced(mut module: Module, matters: impl Fn(&Module) -> bool) -> (Module, usize) {
+    let mut tried = 0;
+    loop {
+        let next = module.neighbours().inspect(|_| tried += 1).find(&matters);
+        let Some(smaller) = next else { return (module, tried) };
+        module = smaller;
     }
 }
 
 #[test]
+fn a_kernel_loses_all_that_does_not_matter() {
+    for neighbour in read(KERNEL).neighbours() {
+        read(&neighbour.to_string());
+    }
+    let (module, _) = reduced(read(KERNEL), |module| module.to_string().contains("atomicrmw umax"));
+    assert_eq!(
+        (module.cost().0, module.nodes.len(), module.symbols().count()),
+        (2, 0, 1),
+        "{module}"
+    );
+    assert!(module.functions[0].attributes.is_empty());
+}
+
+#[test]
+fn a_thousand_instructions_are_reduced_in_few_tries() {
+    let mut text = String::from("define i32 @f(i32 %v0, i1 %c) { br label %b0\n");
+    for at in 0..200 {
+        let name = ["xor", "sdiv", "srem"][usize::from(at == 57) + 2 * usize::from(at == 140)];
+        text += &format!(
+            "b{at}: %x{at} = mul i32 %v{at}, 3 br i1 %c, label %t{at}, label %j{at}
+             t{at}: %y{at} = {name} i32 %x{at}, %v0 br label %j{at}
+             j{at}: %v{next} = phi i32 [ %x{at}, %b{at} ], [ %y{at}, %t{at} ] br label %b{next}\n",
+            next = at + 1
+        );
+    }
+    let matters = |module: &Module| {
+        ["sdiv", "srem"]
+            .iter()
+            .all(|name| module.functions[0].body.iter().any(|each| each.op.name() == *name))
+    };
+    let (module, tried) = reduced(read(&(text + "b200: ret i32 %v200 }")), matters);
+    assert!(module.cost().0 < 10 && tried < 1000, "{tried} {module}");
+}
+
+#[test]
 fn damaged_files_never_panic() {
-    let words: Vec<&str> = crate::COMPILED.split_inclusive([' ', '\n', '(', ',']).collect();
-    for seed in 0..3000_u64 {
-        let property = arbtest::arbtest(|u| {
+    for text in [COMPILED, KERNEL] {
+        let words: Vec<&str> = text.split_inclusive([' ', '\n', '(', ',']).collect();
+        let (mut rng, mut run_count) = (Rng::with_seed(2), 0);
+        for _ in 0..3000 {
             let mut damaged = words.clone();
-            for _ in 0..u.int_in_range(1..=3)? {
-                let other = *u.choose(&words)?;
-                damaged[u.choose_index(words.len())?] = *u.choose(&[other, other, "", "é"])?;
+            for _ in 0..rng.usize(1..=2) {
+                let other = words[rng.usize(..words.len())];
+                damaged[rng.usize(..words.len())] = [other, other, "", "é"][rng.usize(..4)];
             }
-            parses_and_runs(&damaged.concat());
-            Ok(())
-        });
-        property.seed(seed << 32 | 64);
+            run_count += parses_and_runs(&damaged.concat());
+        }
+        assert!(run_count > 500, "{run_count}");
     }
 }

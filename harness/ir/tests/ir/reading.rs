@@ -1,67 +1,157 @@
-use wavediff_ir::{Cell, Evaluator, Memory, Pointers, limits, parse};
+use wavediff_ir::{
+    Denormals, Evaluator, Extractor, Module, Pointers, Scalar, Target, limits, parse,
+};
 
-use crate::COMPILED;
+use crate::{COMPILED, KERNEL, module};
 
 #[test]
 fn a_compilers_file_is_read_however_it_is_saved() {
-    let parsed = parse(COMPILED).unwrap();
+    let parsed = parse(COMPILED, Target::Amdgpu).unwrap();
     assert_eq!((parsed.refusals, parsed.lines), (vec![], vec![9, 30]));
-    let saved = format!("\u{feff}{}", COMPILED.replace('\n', "\r\n"));
-    assert_eq!(parse(&saved).unwrap().module, parsed.module);
-    let mut memory = Memory::default();
-    let pair = memory.allocate(&[9, 0xff, 0x7f, 5, 0], 1);
-    let sum = Evaluator::new(&parsed.module).run(0, &[1, pair].map(Cell::exact), &mut memory);
-    assert_eq!(sum, Ok(vec![Cell::exact(0x7fff)]));
+    assert_eq!(module(&format!("\u{feff}{}", COMPILED.replace('\n', "\r\n"))), parsed.module);
+}
+
+#[test]
+fn a_function_is_printed_with_its_own_attributes_metadata_and_globals() {
+    let original = module(KERNEL);
+    let text = original.extract(0).to_string();
+    for part in [
+        "@tile = internal addrspace(3) global [64 x i32] poison, align 16",
+        "ptr addrspace(4) getelementptr inbounds (i8, ptr addrspace(4) @table, i64 3), i32 -16 }",
+        "define protected amdgpu_kernel void @reverse(ptr addrspace(1) align 16 noalias %a0",
+        "nounwind align 256 \"amdgpu-flat-work-group-size\"=\"64,64\"",
+        "tail call fastcc noundef i128 @widen(ptr byval(%struct.0) %v6, i32 inreg %a2)",
+        "cmpxchg weak ptr addrspace(3) %v4, i32 %v13, i32 1 acq_rel monotonic, align 4",
+        "call float asm sideeffect \"; def $0\", \"=v,~{v7}\"()",
+        "fdiv nsz arcp float %v15, 3.0, !fpmath !{float 2.5}",
+        "add i128 %v5, -18446744073709551617",
+        "!2 = !{i32 1, !\"amdhsa_code_object_version\", i32 500}",
+    ] {
+        assert!(text.contains(part), "{part}\n{text}");
+    }
+    let kernel = &original.functions[0];
+    assert_eq!(original.required_workgroup_size(kernel), Some([64, 1, 1]));
+    assert_eq!(kernel.workgroup_sizes(), Some(64..=64));
+    assert_eq!(
+        [Scalar::Float, Scalar::Half].map(|s| kernel.denormals(s)),
+        [Denormals::Flushed, Denormals::Ieee]
+    );
+    let callee = original.extract(1);
+    assert_eq!(callee.symbols().collect::<Vec<_>>(), ["widen", "links", "table"]);
+    assert_eq!(callee.nodes.len(), 1);
 }
 
 #[test]
 fn typed_pointers_are_written_and_read() {
-    let typed = parse(COMPILED).unwrap().module.print(Pointers::Typed);
-    assert!(typed.contains("load i16, i16* %p") && !typed.contains(" ptr "), "{typed}");
-    assert_eq!(parse(&typed).unwrap().refusals, []);
+    for text in [COMPILED, KERNEL] {
+        let typed = module(text).print(Pointers::Typed);
+        assert!(typed.contains("* %p") && !typed.contains(" ptr "), "{typed}");
+        assert_eq!(module(&typed).functions.len(), 2);
+    }
 }
 
 #[test]
-fn a_function_outside_the_subset_is_named_and_the_others_stay() {
+fn joined_programs_keep_their_own_symbols_and_share_their_settings() {
+    let (first, second) =
+        (module(KERNEL), module(&KERNEL.replace("i32 0, i32 64", "i32 0, i32 32")));
+    assert_eq!(first.batch_key(), second.batch_key());
+    assert_ne!(first.batch_key(), module(&KERNEL.replace("500", "400")).batch_key());
+    let joined = module(&Module::join([(3, &first), (8, &second)]).to_string());
+    assert_eq!(joined.named_metadata.len(), 1);
+    let again = joined.extract(joined.position(&Module::symbol(8, 0)).unwrap());
+    assert!(again.symbols().all(|name| name.ends_with("_8")));
+    assert!(again.to_string().contains("!{i32 0, i32 32}"));
+}
+
+#[test]
+fn the_programs_of_a_call_chain_are_together_as_long_as_the_chain() {
+    let link = |at| {
+        format!("define i32 @f{at}(i32 %a) {{ %r = call i32 @f{}(i32 %a) ret i32 %r }}\n", at + 1)
+    };
+    let chain = module(&((0..900).map(link).collect::<String>() + "declare i32 @f900(i32)"));
+    let extractor = Extractor::new(&chain);
+    for at in [0, 450, 899] {
+        let program = extractor.program(at);
+        assert!(program.functions.len() <= 10 && program.declarations.is_empty());
+        assert_eq!(Evaluator::new(&program).obstacle(0), None);
+    }
+}
+
+#[test]
+fn what_cannot_be_evaluated_is_named_and_still_printed() {
     for (line, reason) in [
-        ("%r = fadd fast float %a, %a", "the fast-math flag `fast` is outside"),
-        ("%r = call float @llvm.sin.f32(float %a)", "@llvm.sin.f32 is outside"),
-        (
-            "%r = call float @llvm.fmuladd.f32(float %a, float %a, float %a)",
-            "fmuladd.f32 is outside",
-        ),
-        ("%r = fdiv float %a, %a, !fpmath !0", "!fpmath is outside"),
-        ("%r = call float asm \".include\", \"=v\"()", "inline assembly"),
-        ("%r = call float @other(float %a)", "the call of @other is outside"),
-        ("%r = load float, ptr @global", "the global @global is outside"),
-        ("%r = fptosi float %a to i128", "the type i128 is outside"),
-        ("%r = fadd float %a, %b", "%b is not defined"),
-        ("%r = fadd float %a, %r", "may not be defined"),
-        ("%r = add float %a, %a", "the types do not fit"),
+        ("%r = call float @llvm.amdgcn.image.load.1d.f32.i32(i32 1)", "lacks llvm.amdgcn.image"),
+        ("%r = call float asm \"v_mov_b32 $0, 1.0\", \"=v\"()", "inline assembly"),
+        ("%r = va_arg ptr null, float", "lacks `va_arg`"),
+        ("%r = fptrunc fp128 poison to float", "lacks the type fp128"),
+        ("%r = extractvalue [5000 x float] poison, 0", "a value of over 4096 scalars"),
+    ] {
+        let module = module(&format!("define float @f() {{\n{line}\nret float %r\n}}\n{COMPILED}"));
+        let evaluator = Evaluator::new(&module);
+        assert!(evaluator.obstacle(0).unwrap().contains(reason), "{line}");
+        assert!(module.extract(0).to_string().contains(&line[5..]), "{line}");
+        assert_eq!(evaluator.obstacle(1), None);
+    }
+}
+
+#[test]
+fn an_invalid_function_is_refused_with_its_line_and_the_others_stay() {
+    for (line, reason) in [
+        ("%r = fadd float %a, %b", "line 2: @f: %b is not defined"),
+        ("%r = fadd float %a, %r", "line 2: @f: a value is used where it may not be defined"),
+        ("%r = add float %a, %a", "line 2: @f: the types do not fit the operation"),
+        ("%r = frob float %a", "line 2: @f: expected an instruction, found `frob`"),
+        ("%r = load float, ptr @lost", "line 1: @f: @lost is not defined"),
     ] {
         let text = format!("define float @f(float %a) {{\n{line}\nret float %r\n}}\n{COMPILED}");
-        let parsed = parse(&text).unwrap();
-        let refusal = parsed.refusals[0].to_string();
-        assert!(refusal.starts_with("line 2: @f: ") && refusal.contains(reason), "{refusal}");
+        let parsed = parse(&text, Target::Amdgpu).unwrap();
+        assert_eq!(parsed.refusals[0].to_string(), reason);
         assert_eq!(parsed.module.functions.len(), 2);
     }
 }
 
 #[test]
-fn an_attribute_that_changes_results_is_refused() {
-    let parsed = parse(&COMPILED.replace("ieee,ieee", "preserve-sign")).unwrap();
-    assert!(parsed.refusals[0].reason.contains("denormal-fp-math is outside"));
+fn no_assembly_that_could_name_a_file_is_printed() {
+    for body in [
+        r#"call void asm ".include \22secret\22", ""()"#,
+        r#"call void asm "; fine\0A\2Eincbin secret", ""()"#,
+        r#"call void asm "${0:c} secret", "i"(i32 0)"#,
+        r#"%q = fpext float 0.0 to fp128 call void asm "l: .incbin secret", ""()"#,
+        r#"%q = fpext float 0.0 to fp128 %r = call i32asm ".incbin secret", "=v"()"#,
+    ] {
+        let text = format!(
+            "module asm \".include secret\"\ndefine void @f() {{ {body} ret void }}{COMPILED}"
+        );
+        let parsed = parse(&text, Target::Amdgpu).unwrap();
+        assert_eq!(parsed.refusals.len(), 1, "{body}");
+        assert!(!parsed.module.to_string().contains("secret"));
+    }
 }
 
 #[test]
-fn limits_are_kept() {
+fn a_phi_may_have_any_number_of_entries() {
+    let cases: String = (0..1500).map(|at| format!("i32 {at}, label %end ")).collect();
+    let entries = vec!["[ 7, %0 ]"; 1501].join(", ");
+    let text = format!(
+        "define i32 @f(i32 %a) {{ switch i32 %a, label %end [ {cases} ] end: %r = phi i32 {entries} ret i32 %r }}"
+    );
+    let result = Evaluator::new(&module(&text)).run(0, &[wavediff_ir::Cell::exact(1499)]);
+    assert_eq!(result.unwrap()[0].known(), Some(7));
+}
+
+#[test]
+fn a_limit_that_is_passed_is_named() {
     let nested = format!("{}i8{}", "{".repeat(100_000), "}".repeat(100_000));
-    for (ty, reason) in
-        [(&*nested, "nested over"), ("[4000000000 x i8]", "of over"), ("%t", "nested over")]
-    {
-        let text = format!("%t = type {{ %t }}\ndefine void @f({ty} %a) {{ ret void }}");
-        assert!(parse(&text).unwrap().refusals[0].reason.contains(reason));
+    for (ty, reason) in [
+        (&*nested, "nesting over 32 deep"),
+        ("%t", "nesting over 32 deep"),
+        ("[4000000000 x i8]", "a value of over 4096 scalars"),
+        ("i9000", "an integer of over 8192 bits"),
+    ] {
+        let module = module(&format!("%t = type {{ %t }}\ndefine void @f({ty} %a) {{ ret void }}"));
+        assert_eq!(module.functions[0].verbatim.as_ref().unwrap().reason, reason);
     }
-    assert!(parse(&" ".repeat(limits::FILE_BYTES + 1)).unwrap_err().reason.contains("larger"));
-    assert!(parse("; nothing").unwrap_err().reason.contains("no function"));
+    let error = |text: &str| parse(text, Target::Amdgpu).unwrap_err().reason;
+    assert!(error(&" ".repeat(limits::FILE_BYTES + 1)).contains("larger than 64 MiB"));
+    assert!(error("; nothing").contains("no function"));
 }

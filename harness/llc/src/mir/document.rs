@@ -148,7 +148,8 @@ impl Mir {
         let chip = comment(text, MEANING).and_then(wavediff_isa::Chip::named);
         let own = wavediff_isa::Chip::named(&self.target.chip);
         let holds = chip.zip(own).is_some_and(|(chip, own)| chip.generation == own.generation);
-        let parsed = holds.then(|| wavediff_ir::parse(ir).ok()).flatten();
+        let parsed =
+            holds.then(|| wavediff_ir::parse(ir, wavediff_ir::Target::Amdgpu).ok()).flatten();
         parsed.map(|parsed| parsed.module).unwrap_or_default()
     }
 

@@ -82,7 +82,7 @@ impl Generator {
             parameter.attributes.is_inreg = is_uniform;
             parameter
         };
-        let mut parameters = vec![parameter(Scalar::Pointer(1).into(), true)];
+        let mut parameters = vec![parameter(wavediff_ir::Target::Amdgpu.pointer(1).into(), true)];
         for _ in 0..u.int_in_range(2..=4)? {
             let is_uniform = u.ratio(if self.family == Family::Wide { 5 } else { 1 }, 8)?;
             parameters.push(parameter(Type::int(*u.choose(self.family.widths())?), is_uniform));

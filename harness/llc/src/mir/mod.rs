@@ -326,7 +326,7 @@ impl Lane for Mir {
         let with = |program| Case { program, ..case.clone() };
         match &case.program {
             Program::Generated(module, origin) => {
-                let programs = module.neighbours().into_iter();
+                let programs = module.neighbours();
                 let programs = programs.map(|module| Program::Generated(module, *origin));
                 let without = |at: usize| {
                     let mut shorter = case.clone();

@@ -6,7 +6,7 @@ use wavediff_ir::Module;
 use wavediff_llvm::{Failure, Output, Piece};
 
 use super::machine::{self, Machine};
-use crate::compile::{Compiler, symbol};
+use crate::compile::Compiler;
 use crate::machine::object::{Code, Object};
 use wavediff_core::Result;
 use wavediff_core::TargetBuild;
@@ -49,9 +49,10 @@ pub fn tail(level: &str, after: &str) -> Vec<String> {
 }
 
 fn module(machines: &[&Machine], numbers: &[usize]) -> String {
-    let stubs: String = numbers.iter().map(|&at| machines[at].stub(&symbol(at, 0))).collect();
+    let stubs: String =
+        numbers.iter().map(|&at| machines[at].stub(&Module::symbol(at, 0))).collect();
     let mut text = machine::ir_section(&stubs);
-    numbers.iter().for_each(|&at| machines[at].write(&symbol(at, 0), &mut text));
+    numbers.iter().for_each(|&at| machines[at].write(&Module::symbol(at, 0), &mut text));
     text
 }
 
@@ -71,7 +72,8 @@ fn in_groups<T, R>(
             match piece {
                 Piece::Failed(number, failure) => attempts[members[number]] = Some(Err(failure)),
                 Piece::Passed(numbers, output) => {
-                    let names: Vec<_> = numbers.iter().map(|&number| symbol(number, 0)).collect();
+                    let names: Vec<_> =
+                        numbers.iter().map(|&number| Module::symbol(number, 0)).collect();
                     for (number, result) in numbers.into_iter().zip(take(&output, &names)?) {
                         attempts[members[number]] = Some(Ok(result));
                     }

@@ -41,9 +41,9 @@ impl Ptx {
                 origin: origin.map(Into::into),
             }
         };
-        let entry = &module.functions[0].name;
+
         let is_failure = !matches!(finding.kind, Kind::WrongResult | Kind::Misaligned);
-        Ok(match execute::compare(module, &ptx, entry, THOROUGH_TRIALS) {
+        Ok(match execute::compare(module, &ptx, None, THOROUGH_TRIALS) {
             Ok(None) if is_good_here => {
                 // Releases agree more on the accesses than on the code between them.
                 let accesses =

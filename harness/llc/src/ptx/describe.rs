@@ -89,7 +89,7 @@ impl Ptx {
 
 pub fn rerun(module: &Module, ptx: &str, trials: usize) -> Option<Misbehaviour> {
     let ptx = wavediff_ptx::Module::parse(ptx);
-    execute::compare(module, &ptx, &module.functions[0].name, trials).ok()?
+    execute::compare(module, &ptx, None, trials).ok()?
 }
 
 /// A message tells its cause by itself. Otherwise what is left of the program does.

@@ -23,15 +23,15 @@ use wavediff_core::{
     Located, Mode, Options, ProgramTest, Repeat, Result, Symptom, TargetBuild, Tool, Unit, fuzzer,
     gist, stable_hash,
 };
-use wavediff_ir::{Module, Vocabulary};
+use wavediff_ir::{Module, Target, Vocabulary};
 use wavediff_llvm::{Failure, Piece, Ptxas};
 use wavediff_ptx::Stop;
 
 use crate::compile::{self, Compiler};
 use crate::document;
-use crate::machine::trials::Trials;
+
 use crate::trigger::Operations;
-use execute::{KERNEL, Misbehaviour};
+use execute::Misbehaviour;
 use parts::Part;
 use passing::Passing;
 use steering::Steering;
@@ -180,9 +180,9 @@ impl Ptx {
         if !self.steering.favours(&function) {
             function = wavediff_ir::generate(u, &self.vocabulary)?;
         }
-        let module = Module::from(function);
+        let module = Module { target: Target::Nvptx, ..Module::from(function) };
         match execute::obstacle(&module) {
-            None if Trials::is_worthwhile(&module) => {
+            None if execute::is_worthwhile(&module) => {
                 Ok(Case::of_module(module, config, QUICK_TRIALS))
             }
             _ => Err(arbitrary::Error::IncorrectFormat),
@@ -247,29 +247,15 @@ impl Lane for Ptx {
     }
 
     fn read(&self, document: Document) -> Result<Vec<Located<Case>>> {
-        let programs = document::programs(document)?;
-        let callees = |module: &Module| module.functions[1..].to_vec();
-        let called = programs.iter().flat_map(|program| program.module.as_ref().map(callees));
-        let called: Vec<String> = called.flatten().map(|function| function.name).collect();
         let mut cases = Vec::new();
-        for program in programs {
-            let mut module = match program.module.clone() {
-                Ok(module) => module,
-                Err(why) => {
-                    cases.push(program.locate(Err(why)));
-                    continue;
-                }
-            };
-            let is_called = called.contains(&module.functions[0].name);
-            match execute::obstacle(&module) {
-                // Its caller is judged in its stead.
-                Some(_) if is_called => {}
-                Some(why) => cases.push(program.locate(Err(why.into()))),
-                None => {
+        for program in document::programs(document, Target::Nvptx)? {
+            match program.module.clone() {
+                Ok(mut module) => {
                     normalize(&mut module);
                     let case = |config| Case::of_module(module.clone(), config, THOROUGH_TRIALS);
                     cases.extend(CONFIGS.map(|config| program.locate(Ok(case(config)))));
                 }
+                Err(why) => cases.push(program.locate(Err(why))),
             }
         }
         Ok(cases)
@@ -305,16 +291,16 @@ impl Lane for Ptx {
                 let mut errors = self.syntax_errors(&text, &ptx, counts)?;
                 for number in numbers {
                     let Case { module, trials, .. } = &cases[indices[number]];
-                    let symbol = |function| compile::symbol(number, function);
+                    let symbol = |function| Module::symbol(number, function);
                     let error =
                         (0..module.functions.len()).find_map(|at| errors.remove(&symbol(at)));
-                    let outcome = execute::compare(module, &ptx, &symbol(0), *trials);
+                    let outcome = execute::compare(module, &ptx, Some(number), *trials);
                     judgements[indices[number]] = match (outcome, error) {
                         (Ok(Some(how)), _) => fault(number, Problem::Misbehaves(how)),
                         (_, Some(message)) => fault(number, Problem::Malformed(message)),
                         (Ok(None), None) => Judgement::Agreed,
                         // Without the case's number, many can share the reason.
-                        (Err(why), None) => Judgement::Unsupported(why.replace(&symbol(0), "f")),
+                        (Err(why), None) => Judgement::StaticOnly(why.replace(&symbol(0), "f")),
                     };
                 }
             }
@@ -346,7 +332,7 @@ impl Lane for Ptx {
             Some(passing) => (simplify::neighbours(passing, self.kills_tool(fault)), Vec::new()),
             None => {
                 let named = simplify::named_instructions(module, &self.symptom(fault).detail);
-                (simplify::isolated(module), [named, module.neighbours()].concat())
+                (simplify::isolated(module), named.into_iter().chain(module.neighbours()).collect())
             }
         };
         let usual =
@@ -355,7 +341,9 @@ impl Lane for Ptx {
         let leap = passings.first().filter(|_| usual.is_some()).cloned();
         let leap = leap.map(|passing| Case::of_passing(passing, CONFIGS[0]));
         let passings = passings.into_iter().map(|passing| Case::of_passing(passing, *config));
-        let modules = modules.into_iter().filter(|module| execute::obstacle(module).is_none());
+        let must_run = matches!(fault.problem, Problem::Misbehaves(_));
+        let modules =
+            modules.into_iter().filter(|module| !must_run || execute::obstacle(module).is_none());
         let trials = if self.kills_tool(fault) { 1 } else { THOROUGH_TRIALS };
         let modules = modules.map(|module| Case::of_module(module, *config, trials));
         leap.into_iter().chain(usual).chain(passings).chain(modules).collect()
@@ -407,17 +395,26 @@ impl Lane for Ptx {
     }
 }
 
-/// Gives a user's functions names that are valid in PTX and harmless in a test, and conventions
-/// that NVPTX has.
+/// Gives a user's symbols names that are valid in PTX and harmless in a test, and takes away the
+/// conventions of AMDGPU.
 fn normalize(module: &mut Module) {
-    let original = module.clone();
-    module.rename(|name| match (original.position(name), original.functions.len()) {
-        (_, 1) => "f".into(),
-        (Some(0), _) => "caller".into(),
-        (Some(1), _) => "callee".into(),
-        (number, _) => format!("callee{}", number.unwrap_or(0)),
-    });
-    for function in module.functions.iter_mut().filter(|each| each.convention != KERNEL) {
+    let (function_count, mut names) = (module.functions.len(), BTreeMap::new());
+    for (number, name) in module.symbols().enumerate() {
+        let new = match number {
+            // llc puts the value of a setting in place of a call of this.
+            _ if name.starts_with("__nvvm_reflect") => name.into(),
+            0 if function_count == 1 => "f".into(),
+            0 => "caller".into(),
+            1 if function_count > 1 => "callee".into(),
+            _ if number < function_count => format!("callee{number}"),
+            _ => format!("g{number}"),
+        };
+        names.insert(name.to_owned(), new);
+    }
+    module.rename(|name| names.get(name).cloned().unwrap_or_default());
+    for function in
+        module.functions.iter_mut().filter(|each| each.convention.starts_with("amdgpu_"))
+    {
         function.convention.clear();
     }
 }

@@ -1,7 +1,9 @@
 //! Programs that only move values: from a buffer, through a call, to another buffer.
 
 use arbitrary::{Result, Unstructured};
-use wavediff_ir::{Attributes, Function, Module, Op, Operand, Parameter, Scalar, Struct, Type};
+use wavediff_ir::{
+    Attributes, Function, Module, Op, Operand, Parameter, Scalar, Struct, Target, Type,
+};
 
 use super::execute::{KERNEL, has_known_layout};
 use super::steering::Steering;
@@ -107,7 +109,7 @@ impl Passing {
         });
         let parameters = parameters.chain(destinations.iter().map(|_| Type::POINTER.into()));
         let mut callee = Function::new("callee", parameters.collect(), Type::Void);
-        callee.is_noinline = true;
+        callee.attributes.push("noinline".into());
         let (mut next_destination, mut result) = (passed.len(), Vec::new());
         for (index, (_, ty, way)) in passed.iter().enumerate() {
             let mut value = callee.value(index);
@@ -134,7 +136,7 @@ impl Passing {
             }
         }
         caller.push(Op::Return, Type::Void, Vec::new());
-        Module { functions: vec![caller, callee] }.extract(0)
+        Module { target: Target::Nvptx, ..Module::from(vec![caller, callee]) }.extract(0)
     }
 }
 

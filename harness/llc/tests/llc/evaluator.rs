@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use arbitrary::Unstructured;
 use wavediff_ir::{
-    Byte, Cell, Evaluator, Function, Memory, Module, Op, Operand, Sampler, Type, Vocabulary,
-    generate,
+    Byte, Cell, Evaluator, Function, Launch, Module, Op, Operand, Sampler, Trials, Type,
+    Vocabulary, generate,
 };
 use wavediff_llvm::{Build, Llc, Piece};
 
@@ -49,10 +49,9 @@ fn program(number: usize) -> Program {
     module.functions.extend(callers);
     let evaluator = Evaluator::new(&module);
     let expected = (1..module.functions.len()).filter_map(|at| {
-        let mut memory = Memory::default();
-        let out = memory.allocate(&[0; RESULT_BYTES], 1);
-        evaluator.run(at, &[Cell::exact(out)], &mut memory).ok()?;
-        let bytes = &memory.bytes(out)[..callee.result.store_size() as usize];
+        let trial = Trials::new(&evaluator, at, 0).next(&Launch::wave(1, 64)).ok()?;
+        let (out, size) = (&trial.buffers[0], callee.result.store_size() as usize);
+        let bytes = &out.pieces[0].after[(out.pointer - out.pieces[0].address) as usize..][..size];
         Some((module.functions[at].name.clone(), bytes.to_vec()))
     });
     Program { expected: expected.collect(), module }

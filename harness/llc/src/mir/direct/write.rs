@@ -181,7 +181,8 @@ impl Writer<'_> {
         let (mut live, mut next) = (Vec::new(), [0, 0]);
         for parameter in &self.function.parameters {
             let is_uniform = parameter.attributes.is_inreg;
-            let is_buffer = is_uniform && parameter.ty == Scalar::Pointer(1).into();
+            let is_buffer =
+                is_uniform && parameter.ty == wavediff_ir::Target::Amdgpu.pointer(1).into();
             let bits =
                 if is_buffer { 64 } else { width(&parameter.ty).filter(|&bits| bits > 1)? };
             let mut word = |writer: &mut Self| {
