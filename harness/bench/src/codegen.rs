@@ -8,12 +8,10 @@ use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
 use wavediff_core::{LlcConfig, Options, Report, TargetBuild, Unit};
 use wavediff_engine::{Store, lanes};
-use wavediff_ir::{Module, Sampler, Scalar};
-use wavediff_isa::{Isa, Target};
+use wavediff_ir::{Module, Sampler, Scalar, Target};
 use wavediff_llc::codegen;
 use wavediff_llc::codegen::compiler::{Compiled, Compiler};
-use wavediff_llc::machine::runner::{Outcome, Runner};
-use wavediff_llc::machine::{abi, trials::Trials};
+use wavediff_llc::machine::{Judge, Outcome};
 use wavediff_llvm::Build;
 
 /// Judges `count` generated functions, shared among one chip of each generation. The findings go
@@ -93,28 +91,22 @@ pub fn fptrunc(release: &str, count: usize) -> Result<()> {
     let (build, boundaries) = (Build::find(release)?, boundaries());
     let all = [boundaries.clone(), random_inputs(count)].concat();
     for chip in ["tahiti", "tonga", "gfx1030", "gfx1100"] {
-        let isa = Isa::of(Target::new(chip, "")?);
-        let (compiler, runner) =
-            (Compiler::new(&TargetBuild::new(&build, chip, ""))?, Runner::new(isa));
+        let compiler = Compiler::new(&TargetBuild::new(&build, chip, ""))?;
         for (form, attribute, inputs) in [("scalar", "inreg", &boundaries), ("vector", "", &all)] {
             let body = "%r = fptrunc double %a to half ret half %r";
             let text = format!("define half @f(double {attribute} %a) {{ {body} }}");
-            let module = abi::adapt(&wavediff_ir::parse(&text)?.module, isa.target.chip.generation)
-                .map_err(|why| anyhow!(why))?;
+            let module = wavediff_ir::parse(&text, Target::Amdgpu)?.module;
+            let module = compiler.adapt(&module).map_err(|why| anyhow!(why))?;
+            let (judge, inputs) =
+                (Judge::new(&module), Vec::from_iter(inputs.iter().map(|&bits| vec![bits])));
             for config in LlcConfig::ALL.into_iter().filter(|config| config.is_optimized) {
                 let verdict =
-                    match compiler.compile(&[&module], config, 1)?.pop().context("no code")? {
-                        Compiled::Code(code) => {
-                            let mut outcomes = inputs.chunks(4096).map(|inputs| {
-                                let trials = Trials::of_inputs(&module, isa.target.lanes(), inputs);
-                                runner.run(&module.functions[0], &trials, &code)
-                            });
-                            match outcomes.find(|outcome| !matches!(outcome, Outcome::Agreed)) {
-                                Some(Outcome::Wrong(mismatch)) => mismatch.example.to_string(),
-                                Some(Outcome::Unsupported(why)) => why,
-                                _ => format!("right on {} inputs", inputs.len()),
-                            }
-                        }
+                    match compiler.compile(&[&module], config, &[], 1)?.pop().context("no code")? {
+                        Compiled::Code(code) => match judge.run_inputs(0, &code, &inputs) {
+                            Outcome::Wrong(mismatch) => mismatch.example.to_string(),
+                            Outcome::Unsupported(why) => why,
+                            Outcome::Agreed => format!("right on {} inputs", inputs.len()),
+                        },
                         Compiled::Failed(failure) => failure.message,
                         Compiled::Unsupported(why) => why,
                         Compiled::Untried => "not tried".into(),

@@ -33,7 +33,7 @@ fn folded(command: &str) -> String {
 }
 
 /// `amdgpu9.0a` for gfx90a, and `amdgpu10.3` for gfx10-3-generic.
-fn architecture_of(chip: &str) -> Option<String> {
+pub fn architecture_of(chip: &str) -> Option<String> {
     let name = wavediff_isa::Chip::named(chip).map_or(chip, |chip| chip.name);
     let number = name.strip_prefix("gfx")?;
     Some(match number.strip_suffix("-generic") {

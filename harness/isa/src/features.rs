@@ -41,6 +41,11 @@ features! {
     /// The hull and geometry stages are merged with the ones before them.
     MERGED_SHADERS "9+";
 
+    /// It has 16-bit arithmetic, and passes 16-bit elements in pairs.
+    HALVES "8+";
+    /// The manual says that a minimum or maximum takes -0 for less than +0. Vega's is the first.
+    ORDERED_ZEROS "9+";
+
     // Addresses.
     M0_LIMITS_LDS "6-8";
     /// The registers of a scratch address have a sign (RDNA4 ISA 11.2).

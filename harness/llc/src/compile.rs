@@ -2,22 +2,93 @@
 
 use std::collections::BTreeMap;
 
+use wavediff_core::triple::architecture_of;
 use wavediff_core::{Kind, Result, Symptom, TargetBuild, Trigger, gist};
 use wavediff_ir::{Module, Pointers};
-use wavediff_llvm::{Failure, Llc, Output, Piece, Pipeline, Step};
+use wavediff_isa::Isa;
+use wavediff_isa::code_object::Os;
+use wavediff_llvm::{Error, Failure, Llc, Output, Piece, Pipeline, Step};
+
+use crate::machine::Code;
 
 #[derive(Clone)]
 pub struct Compiler {
     pub llc: Llc,
     /// The kind that this build reads.
     pub pointers: Pointers,
+    /// The settings that this build takes as module flags, such as `("xnack", true)`.
+    module_flags: Vec<(&'static str, bool)>,
 }
 
 impl Compiler {
     pub fn new(target: &TargetBuild, triple: &str) -> Result<Compiler> {
         let llc = Llc::new(&target.build, triple, &target.chip, &target.features)?;
         let is_opaque = llc.run(&["-filetype=null"], "declare void @probe(ptr)\n")?.is_ok();
-        Ok(Compiler { llc, pointers: if is_opaque { Pointers::Opaque } else { Pointers::Typed } })
+        let pointers = if is_opaque { Pointers::Opaque } else { Pointers::Typed };
+        Ok(Compiler { llc, pointers, module_flags: Vec::new() })
+    }
+
+    /// For `amdhsa`, with the target spelled as the build wants it. After LLVM 22, `xnack` and
+    /// `sramecc` are module flags and no features (pull request 212792), and `amdgcn` gives way to
+    /// triples such as `amdgpu11.00` (220245).
+    pub fn for_amdgpu(target: &TargetBuild) -> Result<Compiler> {
+        let as_features = Compiler::with_either_triple(target);
+        let (mut module_flags, mut rest) = (Vec::new(), Vec::new());
+        for feature in target.features.split(',') {
+            match ["xnack", "sramecc"]
+                .into_iter()
+                .find(|name| feature.trim_start_matches(['+', '-']) == *name)
+            {
+                Some(name) => {
+                    module_flags.retain(|(earlier, _)| *earlier != name);
+                    module_flags.push((name, !feature.starts_with('-')));
+                }
+                None => rest.push(feature),
+            }
+        }
+        if as_features.is_ok() || module_flags.is_empty() {
+            return as_features;
+        }
+        let without = TargetBuild { features: rest.join(","), ..target.clone() };
+        Compiler::with_either_triple(&without).map(|compiler| Compiler { module_flags, ..compiler })
+    }
+
+    fn with_either_triple(target: &TargetBuild) -> Result<Compiler> {
+        let old = Compiler::new(target, "amdgcn-amd-amdhsa");
+        if old.as_ref().is_ok_and(|compiler| compiler.llc.warnings.is_empty()) {
+            return old;
+        }
+        let new = architecture_of(&target.chip)
+            .map(|name| Compiler::new(target, &format!("{name}-amd-amdhsa")));
+        new.and_then(Result::ok).map_or(old, Ok)
+    }
+
+    /// One from [`Compiler::for_amdgpu`], for this runtime.
+    pub fn for_os(&self, os: Os) -> Compiler {
+        let mut compiler = self.clone();
+        let triple = &mut compiler.llc.target_arguments[0];
+        if os == Os::Pal {
+            *triple = triple.replace("amdhsa", "amdpal");
+        }
+        compiler
+    }
+
+    /// The module as this build reads it.
+    pub fn print(&self, module: &Module) -> String {
+        self.with_module_flags(module.print(self.pointers))
+    }
+
+    /// A flag that the text has already stays as it is.
+    pub fn with_module_flags(&self, mut text: String) -> String {
+        for (node, (name, is_on)) in (4_000_000_000u32..).zip(&self.module_flags) {
+            if !text.contains(&format!("!\"amdgpu.{name}\"")) {
+                let value = u32::from(*is_on);
+                text += &format!(
+                    "!llvm.module.flags = !{{!{node}}}\n!{node} = !{{i32 1, !\"amdgpu.{name}\", i32 {value}}}\n"
+                );
+            }
+        }
+        text
     }
 
     /// Symbols are renamed by [`Module::symbol`].
@@ -36,10 +107,18 @@ impl Compiler {
         for numbers in groups.into_values() {
             pieces.extend(self.llc.batch_of(arguments, &numbers, max_deaths, |numbers| {
                 let chosen = numbers.iter().map(|&number| (number, programs[number]));
-                Module::join(chosen).print(self.pointers)
+                self.print(&Module::join(chosen))
             })?);
         }
         Ok(pieces)
+    }
+
+    /// The object that a call of this AMDGPU compiler wrote.
+    pub fn load(&self, isa: &'static Isa, output: &Output) -> Result<Code> {
+        let broken = |error| {
+            Error::Broken(self.llc.path.clone(), format!("it wrote no usable object: {error}"))
+        };
+        Ok(Code::load(isa, &output.stdout).map_err(broken)?)
     }
 
     /// The tool and all its arguments.

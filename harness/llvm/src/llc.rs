@@ -21,6 +21,8 @@ pub struct Llc {
     /// The arguments that select the chip.
     pub target_arguments: Vec<String>,
     pub patience: Duration,
+    /// What it says when it compiles an empty function.
+    pub warnings: String,
     build: Build,
 }
 
@@ -69,10 +71,11 @@ impl Llc {
     pub fn new(build: &Build, triple: &str, chip: &str, features: &str) -> Result<Llc> {
         let mut target_arguments = vec![format!("-mtriple={triple}"), format!("-mcpu={chip}")];
         target_arguments.extend((!features.is_empty()).then(|| format!("-mattr={features}")));
-        let llc = Llc {
+        let mut llc = Llc {
             path: build.tool("llc")?,
             target_arguments,
             patience: PATIENCE,
+            warnings: String::new(),
             build: build.clone(),
         };
         let probe = llc.run(&[] as &[&str], EMPTY_FUNCTION)?;
@@ -86,6 +89,7 @@ impl Llc {
             let why = format!("it does not compile an empty function; it said {said:.200}");
             return Err(Error::Broken(llc.path, why));
         }
+        llc.warnings = stderr.clone();
         Ok(llc)
     }
 

@@ -92,15 +92,15 @@ fn a_misaligned_argument_is_named_by_its_type_and_not_by_its_use() {
 #[test]
 fn what_cannot_be_judged_is_named_and_is_no_finding() {
     let folder = folder();
-    let text = "define i32 @shared(ptr addrspace(3) %p) {
-                  %v = load i32, ptr addrspace(3) %p
+    let text = "define i32 @time() {
+                  %v = call i32 @llvm.nvvm.read.ptx.sreg.clock()
                   ret i32 %v
                 }
-                define i128 @wide(i128 %a) { ret i128 %a }";
+                define i32 @first(ptr %list) { %v = va_arg ptr %list, i32 ret i32 %v }";
     fs::write(folder.path().join("a.ll"), text).unwrap();
     let (found, notes) = outputs(&mut wavediff(folder.path(), CHECK, &["22", "a.ll"]), 3);
     assert_eq!(found, "");
-    assert!(notes.contains("a.ll:1: @shared") && notes.contains("a.ll:5: @wide"), "{notes}");
+    assert!(notes.contains("a.ll:1: @time") && notes.contains("a.ll:5: @first"), "{notes}");
 }
 
 #[test]

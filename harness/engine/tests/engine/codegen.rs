@@ -104,9 +104,7 @@ fn right_code_passes_under_every_convention() {
     for (release, chip) in [("22", "tahiti"), ("19", "gfx1030"), ("22", "gfx1200")] {
         let (findings, report) = check(release, chip, CONVENTIONS);
         assert_eq!(findings, []);
-        let reasons: Vec<_> = report.unsupported.iter().map(|(_, why)| why).collect();
-        assert_eq!(reasons, ["@llvm.sin.f32 is outside the supported subset"]);
-        assert_eq!(report.checked, 24);
+        assert_eq!((report.checked, report.unsupported), (28, vec![]));
     }
 }
 

@@ -7,6 +7,9 @@ use crate::capture::Captures;
 /// The instructions and labels of llc's output, without directives and comments.
 pub fn statements(assembly: &str) -> Vec<String> {
     let lines = assembly.lines().map(|line| line.split(';').next().unwrap_or_default().trim());
+    // The runtime's metadata comes last, as YAML.
+    let lines =
+        lines.take_while(|line| !line.starts_with(".amdgpu_") || !line.ends_with("_metadata"));
     let is_statement = |line: &&str| {
         line.starts_with(char::is_alphabetic) || line.contains("BB") && line.ends_with(':')
     };

@@ -1,15 +1,17 @@
 //! llc for AMDGPU: what a release can read, and code for many programs at once.
 
 use std::borrow::Cow;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 use wavediff_core::{Kind, LlcConfig, Result, TargetBuild, Trigger, gist};
 use wavediff_ir::{Flags, Math, Module, Op, Vocabulary};
+use wavediff_isa::code_object::Os;
+use wavediff_isa::{Isa, Target};
 use wavediff_llvm::{Failure, Output, Piece};
 
 use crate::compile;
-use crate::machine::object::{Code, Object};
+use crate::machine::{self, AbiRule, Code, Convention, Judge, Outcome, Search};
 
 pub enum Compiled {
     Code(Code),
@@ -31,6 +33,9 @@ pub struct LlcFailure {
     pub is_gap: bool,
 }
 
+/// Makes llc check its code after each pass.
+pub const VERIFY: &str = "-verify-machineinstrs";
+
 /// With these, GlobalISel names each function that it gives up on, and leaves it to SelectionDAG.
 const SURVIVE_GAPS: [&str; 2] = ["-global-isel-abort=2", "-pass-remarks-missed=gisel"];
 
@@ -47,6 +52,19 @@ impl LlcFailure {
     fn of(failure: &Failure) -> LlcFailure {
         let kind = compile::symptom(failure).kind;
         let message = failure.message();
+        if let Some(message) = message
+            && failure.stderr.contains("*** Bad machine code")
+        {
+            // The verifier's banner names the pass whose output it is.
+            let pass = failure.stderr.lines().find_map(|line| line.strip_prefix("# After "));
+            return LlcFailure {
+                kind,
+                pass: pass.map(Into::into),
+                trigger: Some(Trigger::InvalidOutput(gist(message))),
+                message: format!("makes code that its verifier refuses: {message}"),
+                is_gap: false,
+            };
+        }
         message.and_then(|message| LlcFailure::gap(message, kind)).unwrap_or_else(|| LlcFailure {
             kind,
             pass: failure.pass.clone(),
@@ -73,14 +91,55 @@ impl LlcFailure {
 
 #[derive(Clone)]
 pub struct Compiler {
-    pub common: compile::Compiler,
+    pub isa: &'static Isa,
+    hsa: compile::Compiler,
+    pal: compile::Compiler,
+    /// By [`AbiRule`], whether the build follows it.
+    follows: Arc<[OnceLock<bool>; AbiRule::COUNT]>,
     /// Whether llc accepts each text that it was asked about.
     accepted: Arc<Mutex<FxHashMap<String, bool>>>,
 }
 
 impl Compiler {
     pub fn new(target: &TargetBuild) -> Result<Compiler> {
-        Ok(Compiler { common: compile::Compiler::new(target, "amdgcn")?, accepted: Arc::default() })
+        let isa = Isa::of(Target::new(&target.chip, &target.features)?);
+        let hsa = compile::Compiler::for_amdgpu(target)?;
+        Ok(Compiler {
+            isa,
+            pal: hsa.for_os(Os::Pal),
+            hsa,
+            follows: Arc::default(),
+            accepted: Arc::default(),
+        })
+    }
+
+    /// llc for the runtime of the module's entry.
+    pub fn of(&self, module: &Module) -> &compile::Compiler {
+        if os_of(module) == Os::Pal { &self.pal } else { &self.hsa }
+    }
+
+    /// The module with a signature that this build passes as we expect.
+    pub fn adapt<'a>(&self, module: &'a Module) -> std::result::Result<Cow<'a, Module>, String> {
+        machine::adapt(module, self.isa, &|rule| {
+            *self.follows[rule as usize].get_or_init(|| self.probe(rule))
+        })
+    }
+
+    /// Where llc cannot be run, the rule is not relied on, and the next call will say why.
+    fn probe(&self, rule: AbiRule) -> bool {
+        let module = wavediff_ir::parse(rule.probe(), wavediff_ir::Target::Amdgpu)
+            .expect("a valid probe")
+            .module;
+        let Ok(Ok(output)) = self.run(&module, LlcConfig::ALL[0], &["-filetype=obj"]) else {
+            return false;
+        };
+        let outcome = |code| Judge::new(&module).run(0, &code, &Search::default());
+        match self.load(&output).map(outcome) {
+            Ok(Outcome::Agreed) => true,
+            // Other faults show only once the result is right, and must not hide behind a rule.
+            Ok(Outcome::Wrong(mismatch)) => mismatch.kind != Kind::WrongResult,
+            _ => false,
+        }
     }
 
     fn accepts(&self, statement: &str, declaration: &str) -> Result<bool> {
@@ -91,7 +150,7 @@ impl Compiler {
         if let Some(&known) = accepted.get(&text) {
             return Ok(known);
         }
-        let is_accepted = self.common.llc.run(&["-filetype=null"], &text)?.is_ok();
+        let is_accepted = self.hsa.llc.run(&["-filetype=null"], &text)?.is_ok();
         accepted.insert(text, is_accepted);
         Ok(is_accepted)
     }
@@ -141,30 +200,30 @@ impl Compiler {
         config: LlcConfig,
         more: &[&str],
     ) -> Result<std::result::Result<Output, LlcFailure>> {
-        let text = module.print(self.common.pointers);
-        let output = self.common.llc.run(&[&config.arguments()[..], more].concat(), &text)?;
+        let compiler = self.of(module);
+        let output =
+            compiler.llc.run(&[&config.arguments()[..], more].concat(), &compiler.print(module))?;
         Ok(output.map_err(|failure| LlcFailure::of(&failure)))
     }
 
-    /// Compiles adapted modules that this release can read, and gives up after `max_deaths`.
+    /// Compiles modules that this release can read and that have the same [`batch_key`], and gives
+    /// up after `max_deaths`.
     pub fn compile(
         &self,
         modules: &[&Module],
         config: LlcConfig,
+        more: &[&str],
         max_deaths: usize,
     ) -> Result<Vec<Compiled>> {
-        let mut arguments = [&config.arguments()[..], &["-filetype=obj"]].concat();
+        let mut arguments = [&config.arguments()[..], more, &["-filetype=obj"]].concat();
         arguments.extend(SURVIVE_GAPS.iter().filter(|_| config.is_global_isel));
         let mut compiled: Vec<_> = modules.iter().map(|_| Compiled::Untried).collect();
-        for piece in self.common.batch(&arguments, modules, max_deaths)? {
+        for piece in self.of(modules[0]).batch(&arguments, modules, max_deaths)? {
             match piece {
                 Piece::Passed(numbers, output) => {
-                    let object = self.object(&output)?;
+                    let code = self.load(&output)?;
                     for number in numbers {
-                        let functions = 0..modules[number].functions.len();
-                        let names: Vec<_> =
-                            functions.map(|at| compile::symbol(number, at)).collect();
-                        compiled[number] = object.link(&names).into();
+                        compiled[number] = Compiled::Code(code.of_program(number));
                     }
                     // A function's first remark is what would have ended llc.
                     for (number, gap) in output.stderr.lines().rev().filter_map(remark) {
@@ -186,18 +245,18 @@ impl Compiler {
         Ok(compiled)
     }
 
-    pub fn object<'a>(&self, output: &'a Output) -> Result<Object<'a>> {
-        let why = || {
-            wavediff_llvm::Error::Broken(self.common.llc.path.clone(), "it wrote no object".into())
-        };
-        Ok(Object::parse(&output.stdout).ok_or_else(why)?)
+    pub fn load(&self, output: &Output) -> Result<Code> {
+        self.hsa.load(self.isa, output)
     }
 }
 
-impl From<std::result::Result<Code, String>> for Compiled {
-    fn from(linked: std::result::Result<Code, String>) -> Compiled {
-        linked.map_or_else(Compiled::Unsupported, Compiled::Code)
-    }
+fn os_of(module: &Module) -> Os {
+    Convention::of(&module.functions[0]).os()
+}
+
+/// Equal for programs that can share a module.
+pub fn batch_key(module: &Module) -> (Os, String) {
+    (os_of(module), module.batch_key())
 }
 
 /// A diagnostic that declines a program on purpose is no bug.

@@ -1,5 +1,6 @@
 //! Turns reduced faults into findings, probing for the configurations and the pass at fault.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use wavediff_core::{
@@ -8,12 +9,11 @@ use wavediff_core::{
 };
 use wavediff_ir::Module;
 
-use super::compiler::LlcFailure;
+use super::compiler::{Compiled, LlcFailure};
 use super::values::{self, ValueUse};
-use super::{Case, Codegen, CodegenFault, Needs, Problem, checks};
+use super::{Case, Codegen, CodegenFault, Needs, Prepared, Problem, VERIFY_COMMENT, checks};
 use crate::document::IR_HINT;
-use crate::machine::runner::Mismatch;
-use crate::machine::trials::{Effort, Search};
+use crate::machine::{Effort, Mismatch, Search};
 use crate::trigger::Operations;
 
 /// A reduced fault, and what probing has shown of it.
@@ -50,18 +50,22 @@ impl Codegen {
                 }
             }
             let configs = alike.iter().map(|each| each.case.config).collect();
-            let module = self.adapt(&fault.case.module)?.expect("it was compiled");
+            let module =
+                self.prepare(&fault.case.module)?.expect("it was compiled").module.into_owned();
             let probed = Probed { fault: alike[0], configs, module };
             let finding = match &probed.fault.problem {
                 Problem::Wrong(mismatch) => self.wrong_result(&probed, mismatch)?,
                 Problem::Failed(failure) => self.failure(&probed, failure)?,
             };
             let broken = match fault.problem {
-                Problem::Wrong(_) => self.broken_use(&fault.case)?,
-                Problem::Failed(_) => None,
+                Problem::Wrong(Mismatch { kind: Kind::WrongResult, .. }) => {
+                    self.broken_use(&fault.case)?
+                }
+                _ => None,
             };
             let needs = match (&fault.problem, broken) {
                 (Problem::Failed(LlcFailure { is_gap: true, .. }), _) => Needs::Message,
+                (Problem::Wrong(mismatch), _) if names_itself(mismatch) => Needs::Message,
                 (_, Some(broken)) => Needs::Values(broken),
                 _ => Needs::Operations(Box::new(Operations::of(&fault.case.module))),
             };
@@ -84,7 +88,7 @@ impl Codegen {
         for &each in uses.iter().filter(|&&each| !is_broken.contains_key(&(each, config))) {
             for module in each.probes() {
                 owners.push(each);
-                probes.push(Case { module, config, search: Search::default() });
+                probes.push(Case { module, config, is_verified: false, search: Search::default() });
             }
         }
         for (owner, judgement) in owners.into_iter().zip(self.judge_all(&probes)?) {
@@ -96,13 +100,14 @@ impl Codegen {
     fn wrong_result(&self, probed: &Probed, mismatch: &Mismatch) -> Result<Finding> {
         let Probed { fault, module, .. } = probed;
         let config = fault.case.config;
-        let cause = match self.broken_use(&fault.case)? {
+        let is_of_result = mismatch.kind == Kind::WrongResult;
+        let cause = match if is_of_result { self.broken_use(&fault.case)? } else { None } {
             Some(broken) => {
                 Cause::new(config.selector(), Kind::WrongResult, Trigger::part(broken.to_string()))
             }
-            None => self.cause_in_operations(probed)?,
+            None => self.cause_in_operations(probed, mismatch)?,
         };
-        let mut input = module.print(self.compiler.common.pointers);
+        let mut input = self.compiler.of(module).print(module);
         if !mismatch.arguments.is_empty() {
             let hints: Vec<_> =
                 mismatch.arguments.iter().map(|bits| format!("{bits:#x}")).collect();
@@ -111,12 +116,23 @@ impl Codegen {
         let reproducer = ProgramReproducer {
             counterexample: Some(mismatch.example.clone()),
             listing: self.assembly(module, config)?.map(|lines| lines.join("\n")),
-            ..self.reproducer(config, &cause)
+            ..self.reproducer(probed, &cause)
+        };
+        let (adjective, reason) = match mismatch.kind {
+            Kind::Clobber => (
+                "wrong",
+                "The simulated code changes what its calling convention or the IR leaves alone.",
+            ),
+            Kind::InvalidCode => (
+                "invalid",
+                "The IR is defined on this input, and the simulated code breaks a rule of the hardware or of its launch.",
+            ),
+            _ => ("wrong", "The simulated code gives a result that the IR does not allow."),
         };
         let details = Details {
             ours: mismatch.example.expected.clone(),
-            theirs: format!("compiles this to wrong code with {config}"),
-            reason: "The simulated code gives a result that the IR does not allow.".into(),
+            theirs: format!("compiles this to {adjective} code with {config}"),
+            reason: reason.into(),
             extent: probed.extent(),
             reproducer: Reproducer::Program(reproducer),
         };
@@ -124,7 +140,11 @@ impl Codegen {
         Ok(self.target.finding(self.name(), cause, grade, (Mode::Ll, input), details))
     }
 
-    fn cause_in_operations(&self, Probed { fault, configs, module }: &Probed) -> Result<Cause> {
+    fn cause_in_operations(
+        &self,
+        Probed { fault, configs, module }: &Probed,
+        mismatch: &Mismatch,
+    ) -> Result<Cause> {
         let (config, operations) = (fault.case.config, Operations::of(&fault.case.module));
         let is_shared = configs.iter().any(|each| each.is_global_isel != config.is_global_isel);
         let needs_optimizer = !configs.contains(&LlcConfig { is_optimized: false, ..config });
@@ -143,14 +163,17 @@ impl Codegen {
         };
         let stage =
             pass.map_or(if is_shared { Stage::Isel } else { config.selector() }, Stage::Pass);
-        let cause = Cause::new(stage, Kind::WrongResult, Trigger::part(name));
+        let mut parts = Vec::from_iter((!mismatch.what.is_empty()).then(|| mismatch.what.clone()));
+        parts.extend((!names_itself(mismatch)).then_some(name));
+        let cause = Cause::new(stage, mismatch.kind, Trigger::Parts(parts));
         Ok(Cause { config: (!config.is_optimized).then_some(config), ..cause })
     }
 
     fn failure(&self, probed: &Probed, failure: &LlcFailure) -> Result<Finding> {
         let config = probed.fault.case.config;
         // Whether a release aborts or exits where GlobalISel gives up, a batch cannot tell.
-        let alone = self.compiler.run(&probed.module, config, &["-filetype=obj"])?.err();
+        let arguments = [probed.fault.case.more_arguments(), &["-filetype=obj"]].concat();
+        let alone = self.compiler.run(&probed.module, config, &arguments)?.err();
         let LlcFailure { kind, message, .. } = alone.as_ref().unwrap_or(failure);
         let pass = failure.pass.as_deref().filter(|pass| !is_selector(pass)).map(gist);
         let trigger = match (&failure.trigger, &pass) {
@@ -164,7 +187,7 @@ impl Codegen {
             theirs: format!("{message:.300}, with {config}"),
             reason: "llc must compile valid IR.".into(),
             extent: probed.extent(),
-            reproducer: Reproducer::Program(self.reproducer(config, &cause)),
+            reproducer: Reproducer::Program(self.reproducer(probed, &cause)),
         };
         let is_mild = failure.is_gap || *kind == Kind::CompileFailure;
         let grade = Grade(
@@ -172,13 +195,21 @@ impl Codegen {
             Evidence::Law,
             if is_mild { Severity::Medium } else { Severity::High },
         );
-        let input = probed.module.print(self.compiler.common.pointers);
+        let mut input = self.compiler.of(&probed.module).print(&probed.module);
+        if probed.fault.case.is_verified {
+            input = format!("{VERIFY_COMMENT}\n{input}");
+        }
         Ok(self.target.finding(self.name(), cause, grade, (Mode::Ll, input), details))
     }
 
-    fn reproducer(&self, config: LlcConfig, cause: &Cause) -> ProgramReproducer {
+    fn reproducer(&self, probed: &Probed, cause: &Cause) -> ProgramReproducer {
+        let (case, config) = (&probed.fault.case, probed.fault.case.config);
+        let more = if cause.kind.needs_running() { &[] } else { case.more_arguments() };
         ProgramReproducer {
-            command: self.compiler.common.command(&config.arguments()),
+            command: self
+                .compiler
+                .of(&probed.module)
+                .command(&[&config.arguments(), more].concat()),
             config: Some(config),
             pass: if let Stage::Pass(pass) = &cause.stage { Some(pass.clone()) } else { None },
             ..ProgramReproducer::default()
@@ -204,14 +235,14 @@ impl Codegen {
         is_shared: bool,
     ) -> Result<Option<String>> {
         let case = fault.retry(module.clone(), fault.case.config);
-        let names: Vec<_> = module.functions.iter().map(|function| &function.name).collect();
+        let prepared = Prepared { module: Cow::Borrowed(module), obstacle: None };
         let attempt = |limit: usize| -> Result<Option<(bool, String)>> {
             let arguments = ["-filetype=obj", &format!("-opt-bisect-limit={limit}")];
             let Ok(output) = self.compiler.run(module, case.config, &arguments)? else {
                 return Ok(None);
             };
-            let compiled = self.compiler.object(&output)?.link(&names).into();
-            let is_wrong = matches!(self.simulate(&case, module, compiled), Judgement::Fault(_));
+            let compiled = Compiled::Code(self.compiler.load(&output)?);
+            let is_wrong = matches!(self.simulate(&case, &prepared, compiled), Judgement::Fault(_));
             Ok(Some((is_wrong, output.stderr)))
         };
         let Some((true, log)) = attempt(i32::MAX as usize - 1)? else { return Ok(None) };
@@ -230,10 +261,19 @@ impl Codegen {
     }
 }
 
+/// Whether the register that is clobbered, or the rule that is broken, is all that names the cause.
+/// Any of many operations may lead to it.
+fn names_itself(mismatch: &Mismatch) -> bool {
+    mismatch.kind != Kind::WrongResult && mismatch.what != "memory"
+}
+
 fn is_alike(fault: &CodegenFault, other: &CodegenFault) -> bool {
     let is_same_selector = fault.case.config.is_global_isel == other.case.config.is_global_isel;
     match (&fault.problem, &other.problem) {
-        (Problem::Wrong(a), Problem::Wrong(b)) => is_same_selector || a.example == b.example,
+        (Problem::Wrong(a), Problem::Wrong(b)) => {
+            (a.kind, &a.what) == (b.kind, &b.what)
+                && (is_same_selector || names_itself(a) || a.example == b.example)
+        }
         (Problem::Failed(a), Problem::Failed(b)) => (&a.trigger, &a.pass) == (&b.trigger, &b.pass),
         _ => false,
     }
@@ -258,5 +298,11 @@ impl Probed<'_> {
 }
 
 fn is_wrong(judgement: &Judgement<CodegenFault>) -> bool {
-    matches!(judgement, Judgement::Fault(CodegenFault { problem: Problem::Wrong(_), .. }))
+    matches!(
+        judgement,
+        Judgement::Fault(CodegenFault {
+            problem: Problem::Wrong(Mismatch { kind: Kind::WrongResult, .. }),
+            ..
+        })
+    )
 }

@@ -1,8 +1,6 @@
 //! The `codegen` lane: llc compiles small IR functions, and the simulator runs the code.
 //!
-//! A wrong result is proved by an input on which the IR is defined and the code gives something
-//! that it does not allow. Agreement proves only the inputs that were tried, and nothing about
-//! waits, hazards or more than one wave.
+//! [`crate::machine`] says what a fault proves, and what agreement does.
 
 mod checks;
 pub mod compiler;
@@ -10,6 +8,7 @@ mod describe;
 mod regression;
 mod values;
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 use arbitrary::Unstructured;
@@ -19,14 +18,12 @@ use wavediff_core::{
     Located, Mode, ProgramTest, Repeat, Result, Symptom, TargetBuild, Tool, Unit, fuzzer,
 };
 use wavediff_ir::{Flags, Module, Type, Vocabulary};
-use wavediff_isa::{Chip, Isa, Target};
+use wavediff_isa::Chip;
 
 use crate::document::{self, IR_HINT};
-use crate::machine::abi;
-use crate::machine::runner::{Mismatch, Outcome, Runner};
-use crate::machine::trials::{Effort, Search, Trials};
+use crate::machine::{self, Convention, Effort, Judge, Mismatch, Outcome, Search};
 use crate::trigger::Operations;
-use compiler::{Compiled, Compiler, LlcFailure};
+use compiler::{Compiled, Compiler, LlcFailure, VERIFY};
 use values::ValueUse;
 
 pub static LANE: LaneSpec = LaneSpec {
@@ -42,12 +39,37 @@ pub static LANE: LaneSpec = LaneSpec {
 /// As many bytes as one case draws.
 const ENTROPY: usize = 768;
 
+/// Of a large function, the coarsest come first.
+const MOST_NEIGHBOURS: usize = 2000;
+
+/// The machine verifier triples the time that llc takes, so it runs on one unit in so many.
+const UNITS_PER_VERIFIED: u64 = 8;
+
+/// A line that asks `check` for the machine verifier.
+const VERIFY_COMMENT: &str = "; verify-machineinstrs";
+
 #[derive(Clone, Debug, Hash)]
 pub struct Case {
     /// The entry first, with the signature that it was written with.
     pub module: Module,
     pub config: LlcConfig,
+    /// Whether llc runs its machine verifier.
+    pub is_verified: bool,
     pub search: Search,
+}
+
+impl Case {
+    /// What llc is given beside its configuration.
+    fn more_arguments(&self) -> &'static [&'static str] {
+        if self.is_verified { &[VERIFY] } else { &[] }
+    }
+}
+
+/// A case's module as llc gets it.
+struct Prepared<'a> {
+    module: Cow<'a, Module>,
+    /// Why its code cannot be run, if that is known already.
+    obstacle: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,9 +96,7 @@ enum Needs {
 #[derive(Clone)]
 pub struct Codegen {
     target: TargetBuild,
-    isa: &'static Isa,
     compiler: Compiler,
-    runner: Runner,
     vocabulary: Vocabulary,
     /// Whether each use of values that was probed is broken.
     probed_uses: Arc<Mutex<FxHashMap<(ValueUse, LlcConfig), bool>>>,
@@ -85,27 +105,22 @@ pub struct Codegen {
 
 impl Codegen {
     pub fn new(target: &TargetBuild) -> Result<Codegen> {
-        let isa = Isa::of(Target::new(&target.chip, &target.features)?);
-        let flags = Flags::KEYWORDS.iter().fold(Flags::EDGE_IS_POISON, |all, each| all | each.0);
         let vocabulary = Vocabulary {
             has_uniform_parameters: true,
-            flags,
+            flags: Flags::PROMISES,
             excluded: Vec::new(),
             ..Default::default()
         };
-        let (compiler, runner) = (Compiler::new(target)?, Runner::new(isa));
         Ok(Codegen {
             target: target.clone(),
-            isa,
-            compiler,
-            runner,
+            compiler: Compiler::new(target)?,
             vocabulary,
             probed_uses: Arc::default(),
             known: KnownCauses::default(),
         })
     }
 
-    fn draw(&self, u: &mut Unstructured) -> arbitrary::Result<Case> {
+    fn draw(&self, u: &mut Unstructured, is_verified: bool) -> arbitrary::Result<Case> {
         let config = LlcConfig::ALL[*u.choose(&[0, 0, 0, 0, 1, 1, 1, 2, 3])?];
         let (is_shader, extensions): (bool, u32) = u.arbitrary()?;
         let mut function = wavediff_ir::generate(u, &self.vocabulary)?;
@@ -119,27 +134,25 @@ impl Codegen {
             }
         }
         let module = Module::from(function);
-        match abi::adapt(&module, self.isa.target.chip.generation) {
-            Ok(adapted) if Trials::is_worthwhile(&adapted) => {
-                Ok(Case { module, config, search: Search::default() })
-            }
-            _ => Err(arbitrary::Error::IncorrectFormat),
+        match machine::is_worthwhile(&module) {
+            true => Ok(Case { module, config, is_verified, search: Search::default() }),
+            false => Err(arbitrary::Error::IncorrectFormat),
         }
     }
 
-    /// The module that llc is given, or why there is none.
-    fn adapt(&self, module: &Module) -> Result<std::result::Result<Module, String>> {
-        Ok(match self.compiler.spell(module)? {
-            Ok(spelled) => abi::adapt(&spelled, self.isa.target.chip.generation),
-            Err(why) => Err(why),
-        })
+    /// The module that llc is given, or why this release cannot read it.
+    fn prepare<'a>(&self, module: &'a Module) -> Result<std::result::Result<Prepared<'a>, String>> {
+        Ok(self.compiler.spell(module)?.map(|spelled| match self.compiler.adapt(&spelled) {
+            Ok(Cow::Owned(adapted)) => Prepared { module: Cow::Owned(adapted), obstacle: None },
+            Ok(Cow::Borrowed(_)) => Prepared { module: spelled, obstacle: None },
+            Err(why) => Prepared { module: spelled, obstacle: Some(why) },
+        }))
     }
 
-    /// `module` is the case's, adapted.
     fn simulate(
         &self,
         case: &Case,
-        module: &Module,
+        prepared: &Prepared,
         compiled: Compiled,
     ) -> Judgement<CodegenFault> {
         let fault = |problem| Judgement::Fault(CodegenFault { case: case.clone(), problem });
@@ -149,14 +162,13 @@ impl Codegen {
             Compiled::Unsupported(why) => return Judgement::Unsupported(why),
             Compiled::Untried => return Judgement::Untried,
         };
-        let outcome = match Trials::new(module, self.isa.target.lanes(), &case.search) {
-            Ok(trials) => self.runner.run(&module.functions[0], &trials, &code),
-            Err(why) => Outcome::Unsupported(why),
-        };
-        match outcome {
+        if let Some(why) = &prepared.obstacle {
+            return Judgement::StaticOnly(why.clone());
+        }
+        match Judge::new(&prepared.module).run(0, &code, &case.search) {
             Outcome::Agreed => Judgement::Agreed,
             Outcome::Wrong(mismatch) => fault(Problem::Wrong(mismatch)),
-            Outcome::Unsupported(why) => Judgement::Unsupported(why),
+            Outcome::Unsupported(why) => Judgement::StaticOnly(why),
         }
     }
 }
@@ -170,7 +182,8 @@ impl CodegenFault {
             }
             Problem::Failed(_) => Search::default(),
         };
-        Case { module, config, search }
+        let is_verified = self.case.is_verified && matches!(self.problem, Problem::Failed(_));
+        Case { module, config, is_verified, search }
     }
 }
 
@@ -195,13 +208,19 @@ impl Lane for Codegen {
     }
 
     fn generate(&self, unit: Unit) -> Result<Vec<Case>> {
-        Ok(unit.draw(unit.rng(self.name(), &self.target.chip), ENTROPY, |u| self.draw(u)))
+        let is_verified = unit.number % UNITS_PER_VERIFIED == UNITS_PER_VERIFIED - 1;
+        Ok(unit
+            .draw(unit.rng(self.name(), &self.target.chip), ENTROPY, |u| self.draw(u, is_verified)))
     }
 
     fn read(&self, document: Document) -> Result<Vec<Located<Case>>> {
-        let hints = document::hints(&document.text()?, IR_HINT);
+        let text = document.text()?;
+        let (hints, is_verified) = (
+            document::hints(&text, IR_HINT),
+            text.lines().any(|line| line.trim() == VERIFY_COMMENT),
+        );
         let (search, mut cases) = (Search { effort: Effort::Checking, hints }, Vec::new());
-        for program in document::programs(document)? {
+        for program in document::programs(document, wavediff_ir::Target::Amdgpu)? {
             let original = match &program.module {
                 Ok(original) => original,
                 Err(why) => {
@@ -210,11 +229,17 @@ impl Lane for Codegen {
                 }
             };
             let mut module = original.clone();
-            module.rename(|name| match original.position(name) {
+            let numbers: FxHashMap<&str, usize> = original.symbols().zip(0..).collect();
+            module.rename(|name| match numbers.get(name) {
                 Some(number @ 1..) => format!("g{number}"),
                 _ => "f".into(),
             });
-            let case = |config| Case { module: module.clone(), config, search: search.clone() };
+            let case = |config| Case {
+                module: module.clone(),
+                config,
+                is_verified,
+                search: search.clone(),
+            };
             cases.extend(LlcConfig::ALL.map(|config| program.locate(Ok(case(config)))));
         }
         Ok(cases)
@@ -227,19 +252,22 @@ impl Lane for Codegen {
         _: &mut Counts,
     ) -> Result<Vec<Judgement<CodegenFault>>> {
         let mut judgements: Vec<_> = cases.iter().map(|_| Judgement::Untried).collect();
-        for config in LlcConfig::ALL {
-            let mut batch = Vec::new();
-            for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.config == config)
-            {
-                match self.adapt(&case.module)? {
-                    Ok(module) => batch.push((index, module)),
-                    Err(why) => judgements[index] = Judgement::Unsupported(why),
+        let mut batches = FxHashMap::<_, Vec<_>>::default();
+        for (index, case) in cases.iter().enumerate() {
+            match self.prepare(&case.module)? {
+                Ok(prepared) => {
+                    let key =
+                        (case.config, case.more_arguments(), compiler::batch_key(&prepared.module));
+                    batches.entry(key).or_default().push((index, prepared));
                 }
+                Err(why) => judgements[index] = Judgement::Unsupported(why),
             }
-            let modules: Vec<_> = batch.iter().map(|(_, module)| module).collect();
-            let compiled = self.compiler.compile(&modules, config, max_deaths)?;
-            for ((index, module), compiled) in batch.iter().zip(compiled) {
-                judgements[*index] = self.simulate(&cases[*index], module, compiled);
+        }
+        for ((config, more, _), batch) in batches {
+            let modules: Vec<_> = batch.iter().map(|(_, prepared)| &*prepared.module).collect();
+            let compiled = self.compiler.compile(&modules, config, more, max_deaths)?;
+            for ((index, prepared), compiled) in batch.iter().zip(compiled) {
+                judgements[*index] = self.simulate(&cases[*index], prepared, compiled);
             }
         }
         Ok(judgements)
@@ -248,7 +276,9 @@ impl Lane for Codegen {
     fn symptom(&self, fault: &CodegenFault) -> Symptom {
         let config = fault.case.config;
         match &fault.problem {
-            Problem::Wrong(_) => Symptom { kind: Kind::WrongResult, detail: config.to_string() },
+            Problem::Wrong(Mismatch { kind, what, .. }) => {
+                Symptom { kind: *kind, detail: format!("{config} {what}") }
+            }
             Problem::Failed(gap @ LlcFailure { is_gap: true, .. }) => {
                 Symptom { kind: Kind::CompileFailure, detail: format!("{:?}", gap.trigger) }
             }
@@ -261,11 +291,11 @@ impl Lane for Codegen {
 
     fn neighbours(&self, fault: &CodegenFault) -> Vec<Case> {
         let Case { module, config, .. } = &fault.case;
-        let mut modules = module.neighbours();
+        let mut modules: Vec<_> = module.neighbours().take(MOST_NEIGHBOURS).collect();
         let entry = &module.functions[0];
         // Whether llc fails often turns on the registers of a convention, and so does the release.
         let may_move = matches!(fault.problem, Problem::Wrong(_))
-            && abi::Convention::of(entry) != abi::Convention::Kernel;
+            && Convention::of(entry) != Convention::Kernel;
         if may_move && !entry.convention.is_empty() {
             let mut callable = module.clone();
             callable.functions[0].convention.clear();
@@ -309,7 +339,10 @@ impl Lane for Codegen {
 
     fn is_finding(&self, fault: &CodegenFault, finding: &Finding) -> bool {
         finding.reproducer().config() == Some(fault.case.config)
-            && matches!(fault.problem, Problem::Wrong(_)) == (finding.kind == Kind::WrongResult)
+            && match &fault.problem {
+                Problem::Wrong(mismatch) => mismatch.kind == finding.kind,
+                Problem::Failed(_) => !finding.kind.needs_running(),
+            }
     }
 
     fn tests(&self, finding: &Finding, is_good_here: bool) -> Result<Vec<ProgramTest>> {

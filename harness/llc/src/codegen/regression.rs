@@ -1,10 +1,10 @@
 //! Drafts the `.ll` tests of a finding. None records code that the simulator has not passed.
 
-use wavediff_core::{Finding, Judgement, Kind, Lane, LlcConfig, ProgramTest, Result};
+use wavediff_core::{Finding, Judgement, Lane, LlcConfig, ProgramTest, Result};
 use wavediff_ir::Module;
 use wavediff_llvm::Step;
 
-use super::{Codegen, checks};
+use super::{Codegen, Prepared, checks};
 
 impl Codegen {
     pub(super) fn regression_tests(
@@ -17,15 +17,20 @@ impl Codegen {
         let (Some(config), Some(case)) = (finding.reproducer().config(), cases.first()) else {
             return Ok(Vec::new());
         };
-        let Ok(module) = self.adapt(&case.module)? else { return Ok(Vec::new()) };
-        let program = module.print(self.compiler.common.pointers);
-        let pipeline = self.compiler.common.pipeline(&config.arguments());
+        let Ok(Prepared { module, .. }) = self.prepare(&case.module)? else {
+            return Ok(Vec::new());
+        };
+        let program = self.compiler.of(&module).print(&module);
+        let pipeline = self
+            .compiler
+            .of(&module)
+            .pipeline(&[&config.arguments(), case.more_arguments()].concat());
         let test = |checks: String, origin: Option<String>| ProgramTest {
             pipeline: pipeline.clone(),
             body: format!("; CHECK-LABEL: {{{{^}}}}f:\n{checks}{program}"),
             origin,
         };
-        if finding.kind != Kind::WrongResult {
+        if !finding.kind.needs_running() {
             let mut to_object = test(String::new(), None);
             let step = &mut to_object.pipeline.steps[0];
             step.arguments.insert(0, "-filetype=obj".into());

@@ -142,8 +142,11 @@ impl ValueUse {
                 )]
             }
         };
-        let parse =
-            |text| wavediff_ir::parse(&format!("define {text}")).expect("a valid probe").module;
+        let parse = |text| {
+            wavediff_ir::parse(&format!("define {text}"), wavediff_ir::Target::Amdgpu)
+                .expect("a valid probe")
+                .module
+        };
         texts.into_iter().map(parse).collect()
     }
 

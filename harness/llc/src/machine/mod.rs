@@ -1,6 +1,21 @@
-//! Runs llc's AMDGPU code in the simulator, and compares it with what the IR allows.
+//! Runs what llc made of an IR function as the hardware and the runtime would, and judges it.
+//!
+//! A fault is proved by an input on which the IR is defined, and on which the code gives a result
+//! that the IR does not allow, changes what its caller may rely on, or breaks a rule of the
+//! hardware. Agreement proves only the inputs and the schedules that were tried.
 
-pub mod abi;
-pub mod object;
-pub mod runner;
-pub mod trials;
+mod adapt;
+mod code;
+mod convention;
+mod describe;
+mod exit;
+mod frame;
+mod judge;
+mod place;
+mod shape;
+mod uses;
+
+pub use adapt::{AbiRule, adapt};
+pub use code::Code;
+pub use convention::Convention;
+pub use judge::{Effort, Judge, Mismatch, Outcome, Search, is_worthwhile, reason};

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use wavediff_core::{Counterexample, Kind};
 use wavediff_ir::{Module, Sampler, Scalar};
-use wavediff_sim::{Program as Executable, Register, RunError, Segment, Wave};
+use wavediff_sim::launch::{Convention, Dispatch, Entry, Launch, Resources, Shader, Stage};
+use wavediff_sim::{Mode, Register, RunError, Segment, Space, Wave};
 
 use super::machine::{self, Machine};
 use super::{Case, Mir, Program};
-use crate::machine::object::{Code, SCRATCH_DESCRIPTOR};
-use crate::machine::runner::{self, Mismatch, Outcome};
-use wavediff_core::Counterexample;
+use crate::machine::{Code, Mismatch, Outcome, reason};
 
 const WAVES: u64 = 256;
 const MAX_STEPS: u64 = 50_000;
-const LDS_BYTES: u64 = 1 << 16;
-/// A wave's offset into scratch memory may be any 32 bits.
-const SCRATCH_BYTES: u64 = 1 << 33;
+const STACK_POINTER: u32 = 0x400;
 
 /// Registers that no convention preserves, and that a small function leaves alone.
 const EXPOSED: std::ops::Range<usize> = 96..104;
@@ -149,10 +147,10 @@ impl Interface {
     }
 
     /// The lane, and what is expected and what is there.
-    fn difference(&self, ends: [&Wave; 2], lanes: usize) -> Option<(usize, String, String)> {
+    fn difference(&self, ends: [&Launch; 2], lanes: usize) -> Option<(usize, String, String)> {
         let in_registers = self.outputs.iter().enumerate().find_map(|(at, &register)| {
             (0..lanes).find_map(|lane| {
-                let words = |register| ends.map(|end| word(end, register, lane));
+                let words = |register| ends.map(|end| word(&end.waves[0], register, lane));
                 let above = self.outputs.get(at + 1).map_or([0; 2], |&next| words(next));
                 let [old, new] = words(register);
                 (!self.agrees([old, new], above, self.mask))
@@ -160,14 +158,11 @@ impl Interface {
             })
         });
         let in_memory = |segment: Segment| {
-            let written = ends.iter().flat_map(|end| stores(end, segment));
-            let words = |address: u64| {
-                ends.map(|end| {
-                    let mut bytes = [0; 4];
-                    let read = end.memory[segment].read(address, &mut bytes);
-                    read.map_or(0, |()| u32::from_le_bytes(bytes))
-                })
-            };
+            let written = ends
+                .iter()
+                .flat_map(|end| space(end, segment).written())
+                .map(|(address, _)| address);
+            let words = |address: u64| ends.map(|end| space(end, segment).word(address));
             written.collect::<BTreeSet<_>>().into_iter().find_map(|address| {
                 let [old, new] = words(address);
                 (!self.agrees([old, new], words(address.wrapping_add(4)), u32::MAX)).then(|| {
@@ -183,11 +178,8 @@ impl Interface {
     }
 }
 
-/// The addresses that were written, but for spills.
-fn stores(wave: &Wave, segment: Segment) -> impl Iterator<Item = u64> {
-    let scratch = u64::from(SCRATCH_DESCRIPTOR[1] & 0xffff) << 32;
-    let addresses = wave.memory[segment].written().map(|(address, _)| address);
-    addresses.filter(move |address| !(scratch..scratch + SCRATCH_BYTES).contains(address))
+fn space<'a>(launch: &'a Launch, segment: Segment) -> &'a Space {
+    if segment == Segment::Lds { &launch.lds } else { &launch.global }
 }
 
 fn word(wave: &Wave, register: Register, lane: usize) -> u32 {
@@ -207,25 +199,24 @@ impl Mir {
         let Program::Given(given) = &case.program else { unreachable!("others have a meaning") };
         let machine = runnable(input.clone());
         let interface = Interface::of(&machine, given.result_mask, self.isa.target.chip.generation);
-        let programs = codes.map(|code| Executable::new(self.isa, &code.bytes));
+        let is_compute = machine.convention == "amdgpu_cs";
+        let [Some(old), Some(new)] = codes.map(|code| launch(code, &machine, is_compute)) else {
+            return Outcome::Unsupported("llc left out the function".into());
+        };
+        let mut launches = [old, new];
         let mut sampler = Sampler::new(&Module::default(), 0);
         sampler.suggest(&[immediates(&machine), case.search.hints.clone()].concat());
-        let returns_to_caller = machine.setting("isEntryFunction").is_none();
         let (mut obstacle, mut has_effect) = (None, false);
         for number in 0..WAVES {
             let hints = if number == 0 { &case.search.hints[..] } else { &[] };
-            let start = self.start(&machine, &interface, &mut sampler, hints, number);
-            let mut ends = [start.clone(), start.clone()];
+            let inputs = self.draw_inputs(&interface, &mut sampler, hints, number);
             let [old, new] = [0, 1].map(|side| {
-                if returns_to_caller {
-                    ends[side].set(Register::Sgpr(30), codes[side].bytes.len() as u32);
-                    ends[side].set(Register::Sgpr(31), 0);
-                }
-                programs[side].run(&mut ends[side], MAX_STEPS << (4 * side))
+                start(&mut launches[side], &machine, &inputs, number);
+                launches[side].run(MAX_STEPS << (4 * side)).map_err(|stopped| stopped.error)
             });
             let difference = match (old, new) {
                 (Ok(_), Ok(_)) => {
-                    interface.difference([&ends[0], &ends[1]], self.isa.target.lanes())
+                    interface.difference(launches.each_ref(), self.isa.target.lanes())
                 }
                 (Ok(_), Err(RunError::OutOfSteps(_))) => {
                     Some((0, "given".into(), "never given, as the code does not end".into()))
@@ -233,12 +224,12 @@ impl Mir {
                 (Err(error), _) | (_, Err(error)) => {
                     obstacle = Some(match error {
                         RunError::OutOfSteps(_) => "it does not end on random inputs".into(),
-                        error => runner::reason(&error),
+                        error => reason(&error),
                     });
                     continue;
                 }
             };
-            let wrote = |segment: Segment| stores(&ends[0], segment).next().is_some();
+            let wrote = |segment: Segment| space(&launches[0], segment).written().next().is_some();
             has_effect |=
                 !interface.outputs.is_empty() || wrote(Segment::Global) || wrote(Segment::Lds);
             let Some((lane, expected, actual)) = difference else { continue };
@@ -247,13 +238,19 @@ impl Mir {
                     "a pass changes its result, which may be undefined".into(),
                 );
             }
-            let values = interface.inputs.iter().map(|&each| (each, word(&start, each, lane)));
+            let values =
+                inputs.iter().map(|(each, lanes)| (each, lanes[lane.min(lanes.len() - 1)]));
             let parts: Vec<_> =
                 values.clone().map(|(at, bits)| format!("{at} = {bits:#x}")).collect();
             let input = if parts.is_empty() { "no arguments".into() } else { parts.join(", ") };
             let arguments = values.map(|(_, bits)| bits.into()).collect();
             let example = Counterexample { input, expected, actual };
-            return Outcome::Wrong(Mismatch { example, arguments });
+            return Outcome::Wrong(Mismatch {
+                kind: Kind::WrongResult,
+                what: String::new(),
+                example,
+                arguments,
+            });
         }
         let unseen = || "it returns nothing and stores nothing that could be compared".into();
         if has_effect {
@@ -263,39 +260,79 @@ impl Mir {
         }
     }
 
-    fn start(
+    /// The value of each input register in each of its lanes.
+    fn draw_inputs(
         &self,
-        machine: &Machine,
         interface: &Interface,
         sampler: &mut Sampler,
         hints: &[u64],
         number: u64,
-    ) -> Wave {
-        let mut wave = self.runner.start.clone();
-        wave.set_exec(u64::MAX >> (64 - self.isa.target.lanes()));
-        wave.memory[Segment::Lds].map(0..=LDS_BYTES - 1);
-        for segment in [Segment::Global, Segment::Lds, Segment::Scratch] {
-            wave.memory[segment].reset(Some(number));
-        }
-        let is_on = |(key, _): &&(&str, u32)| machine.setting(key) != Some("false");
-        wave.set(Register::Mode, MODE_BITS.iter().filter(is_on).map(|each| 1 << each.1).sum());
-        wave.set(Register::M0, u32::MAX);
+    ) -> Vec<(Register, Vec<u32>)> {
         let types = [Scalar::Int(32), Scalar::Int(16), Scalar::Float, Scalar::Half];
+        let mut inputs = Vec::new();
         for (at, &register) in interface.inputs.iter().enumerate() {
-            wave.set_lanes(register, |lane| {
+            let lanes = if register.is_vector() { self.isa.target.lanes() } else { 1 };
+            let values = (0..lanes).map(|lane| {
                 let scalar = types[(lane + (number >> (at % 4)) as usize) % types.len()];
                 let above = if scalar.bits() == 16 { sampler.draw(scalar) << 16 } else { 0 };
                 hints.get(at).copied().unwrap_or(above | sampler.draw(scalar)) as u32
             });
+            inputs.push((register, values.collect()));
         }
-        let descriptor = physical(machine.setting("scratchRSrcReg").unwrap_or_default());
-        let pointers = ["stackPtrOffsetReg", "frameOffsetReg"];
-        let pointers = pointers.iter().flat_map(|key| physical(machine.setting(key).unwrap_or("")));
-        let rest = [u32::MAX, runner::scratch_format(self.isa)];
-        let frame = descriptor.zip(SCRATCH_DESCRIPTOR.into_iter().chain(rest));
-        for (register, word) in frame.chain(pointers.zip([runner::STACK_POINTER; 2])) {
-            wave.set(register, word);
-        }
-        wave
+        inputs
+    }
+}
+
+/// The SGPR in which the header says that an entry function gets its offset into scratch.
+pub fn scratch_offset_sgpr(machine: &Machine) -> Option<u8> {
+    match physical(machine.setting("privateSegmentWaveByteOffset")?).next()? {
+        Register::Sgpr(number) => Some(number),
+        _ => None,
+    }
+}
+
+/// Whatever its convention, the function runs as a shader does, since it may just stop at its end.
+fn launch<'a>(code: &'a Code, machine: &Machine, is_compute: bool) -> Option<Launch<'a>> {
+    let (addresses, isa) = (code.addresses(0, "")?, code.executable.isa);
+    let is_on = |(key, _): &&(&str, u32)| machine.setting(key) != Some("false");
+    let mode = Mode(MODE_BITS.iter().filter(is_on).map(|each| 1 << each.1).sum());
+    let stage = if is_compute { Stage::Cs } else { Stage::Vs };
+    let shader = Shader {
+        stage,
+        end: addresses.end,
+        offset_sgpr: code.scratch_offset_sgpr,
+        table_high_half: None,
+    };
+    let entry = Entry {
+        address: addresses.start,
+        resources: Resources::undeclared(mode),
+        convention: Convention::Shader(shader),
+    };
+    Some(Launch::new(&code.executable, entry, Dispatch::new([isa.target.lanes() as u32, 1, 1])))
+}
+
+/// Any register may be taken for an address, so all memory is there and no address is forbidden.
+fn start(launch: &mut Launch, machine: &Machine, inputs: &[(Register, Vec<u32>)], seed: u64) {
+    launch.dispatch.seed = seed;
+    launch.reset();
+    launch.global.map(0..=u64::MAX);
+    launch.start([0; 3]);
+    let wave = &mut launch.waves[0];
+    wave.rules.are_enforced = false;
+    wave.set(Register::M0, u32::MAX);
+    for (register, values) in inputs {
+        wave.lanes_mut(*register).copy_from_slice(values);
+    }
+    let descriptor = physical(machine.setting("scratchRSrcReg").unwrap_or_default());
+    let pointers = ["stackPtrOffsetReg", "frameOffsetReg"];
+    let pointers = pointers.iter().flat_map(|key| physical(machine.setting(key).unwrap_or("")));
+    let frame = descriptor.zip(wave.scratch_descriptor().expect("it was launched"));
+    for (register, word) in frame.chain(pointers.zip([STACK_POINTER; 2])) {
+        wave.set(register, word);
+    }
+    if let (None, Convention::Shader(shader)) =
+        (machine.setting("isEntryFunction"), &launch.entry.convention)
+    {
+        wave.set_sgprs(30, &[shader.end as u32, (shader.end >> 32) as u32]);
     }
 }

@@ -80,7 +80,7 @@ impl Mir {
             (Some(mut module), _) => {
                 text += &format!("{MEANING} {}\n", self.target.chip);
                 module.rename(|_| "f".into());
-                module.print(self.tools.compiler.pointers)
+                module.print(self.tools.compiler(&machine.convention).pointers)
             }
             (None, Program::Given(Given { result_mask: mask, .. })) if *mask != u32::MAX => {
                 machine.stub("f").replacen("void", &format!("i{}", mask.count_ones()), 1)
@@ -95,7 +95,7 @@ impl Mir {
     fn finding(&self, fault: &MirFault, machine: &Machine) -> Finding {
         let (pass, kind) = (fault.case.last_pass(), self.symptom(fault).kind);
         let mut reproducer = ProgramReproducer {
-            command: self.tools.compiler.command(&tools::run_pass(pass)),
+            command: self.tools.compiler(&machine.convention).command(&tools::run_pass(pass)),
             pass: Some(pass.into()),
             ..ProgramReproducer::default()
         };

@@ -10,8 +10,7 @@ use super::tools::{self, LEGALIZER, Phase};
 use super::{Case, Given, Mir, OPTIMIZERS, Program, compare, trace};
 use wavediff_core::Document;
 
-use crate::machine::abi;
-use crate::machine::trials::{Effort, Search};
+use crate::machine::{Effort, Search};
 use wavediff_core::Located;
 use wavediff_core::{Error, Result};
 
@@ -112,8 +111,7 @@ impl Mir {
             (machine.convention, result_mask) = signature(&file.ir, &function);
             let meaning = meanings.position(&function).map(|at| meanings.extract(at));
             let meaning = meaning.filter(|module| {
-                module.functions.len() == 1
-                    && abi::adapt(module, self.isa.target.chip.generation).as_ref() == Ok(module)
+                module.functions.len() == 1 && self.adapt(module).as_deref() == Some(module)
             });
             match obstacle(&machine) {
                 Some(why) => cases.push(Located::new(&place, Some(&function), Err(why))),

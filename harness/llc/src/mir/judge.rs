@@ -7,9 +7,7 @@ use super::tools::{self, LEGALIZER, Phase};
 use super::trace::{Change, Stop, Trace, refusal};
 use super::{Mir, MirFault, Origin, Problem, Program, compare};
 use crate::compile;
-use crate::machine::object::Code;
-use crate::machine::runner::{Mismatch, Outcome};
-use crate::machine::trials::Trials;
+use crate::machine::{Code, Judge, Mismatch, Outcome};
 use wavediff_core::Judgement;
 use wavediff_core::Result;
 
@@ -157,25 +155,18 @@ impl Mir {
         let jobs: Vec<_> = owned.iter().map(|(words, machine)| (words.clone(), machine)).collect();
         let mut attempts = self.tools.finish(&jobs)?.into_iter().flatten();
         let run = |(trace, states): (&Trace, &Vec<State>)| {
-            let module = trace.meaning.as_ref().filter(|_| !states.is_empty());
-            let lanes = self.isa.target.lanes();
-            let trials =
-                module.map(|module| (module, Trials::new(module, lanes, &trace.case.search)));
+            let judge = trace.meaning.as_ref().map(Judge::new);
             let mut earlier: Option<(&Machine, Code)> = None;
             let behaviour = |(&(_, machine), attempt)| {
                 let code: Code = match attempt {
-                    Ok(Ok(code)) => code,
-                    Ok(Err(why)) => return Behaviour::Unknown(why),
+                    Ok(code) => code,
                     Err(failure) => {
                         let why = compile::unreadable(&failure);
                         return why.map_or(Behaviour::Uncompilable(failure), Behaviour::Unknown);
                     }
                 };
-                let outcome = match (&trials, &earlier) {
-                    (Some((module, Ok(trials))), _) => {
-                        self.runner.run(&module.functions[0], trials, &code)
-                    }
-                    (Some((_, Err(why))), _) => Outcome::Unsupported(why.clone()),
+                let outcome = match (&judge, &earlier) {
+                    (Some(judge), _) => judge.run(0, &code, &trace.case.search),
                     (None, Some((input, old))) => self.compare(trace.case, input, [old, &code]),
                     (None, None) => Outcome::Agreed,
                 };

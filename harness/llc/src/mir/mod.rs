@@ -18,6 +18,7 @@ mod regression;
 mod tools;
 mod trace;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arbitrary::Unstructured;
@@ -32,9 +33,7 @@ use wavediff_isa::{Chip, Isa, Target};
 use wavediff_llvm::Failure;
 
 use crate::compile;
-use crate::machine::abi;
-use crate::machine::runner::{Mismatch, Runner};
-use crate::machine::trials::{Effort, Search, Trials};
+use crate::machine::{Effort, Mismatch, Search, adapt, is_worthwhile};
 use crate::trigger::Operations;
 use generate::{Family, Generator};
 use machine::Machine;
@@ -134,7 +133,6 @@ pub struct Mir {
     target: TargetBuild,
     isa: &'static Isa,
     tools: Tools,
-    runner: Runner,
     spelling: direct::Spelling,
     direct: Generator,
     narrow: Generator,
@@ -180,7 +178,6 @@ impl Mir {
         Ok(Mir {
             target: target.clone(),
             isa,
-            runner: Runner::new(isa),
             spelling: direct::Spelling::probe(&tools, isa)?,
             direct: Generator::new(Family::Wide, &fragments),
             narrow: Generator::new(Family::Narrow, &fragments),
@@ -247,12 +244,15 @@ impl Mir {
         }
     }
 
+    /// A finding's function must mean the same to every release, so no rule of one is relied on.
+    fn adapt<'a>(&self, module: &'a Module) -> Option<Cow<'a, Module>> {
+        adapt(module, self.isa, &|_| false).ok()
+    }
+
     /// The IR that the machine IR computes, where that is known.
     fn meaning(&self, program: &Program) -> Option<Module> {
         match program {
-            Program::Generated(module, _) => {
-                abi::adapt(module, self.isa.target.chip.generation).ok()
-            }
+            Program::Generated(module, _) => self.adapt(module).map(Cow::into_owned),
             Program::Given(given) => given.meaning.clone(),
         }
     }
@@ -262,7 +262,7 @@ impl Mir {
             Program::Generated(_, Origin::Direct(style)) => {
                 direct::write(&module.functions[0], *style, &self.spelling).is_some()
             }
-            _ => Trials::is_worthwhile(&module),
+            _ => is_worthwhile(&module),
         })
     }
 }

@@ -6,7 +6,7 @@ use wavediff_core::Unit;
 use super::machine::{self, Machine};
 use super::trace::Trace;
 use super::{Case, Mir, Problem, tools};
-use crate::machine::trials::{Effort, Search};
+use crate::machine::{Effort, Search};
 use wavediff_core::Result;
 use wavediff_core::{Judgement, Lane};
 

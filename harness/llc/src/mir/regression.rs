@@ -5,9 +5,9 @@ use super::machine::{self, Machine};
 use super::tools::{self, LEGALIZER, Phase};
 use super::{Mir, MirFault, Problem};
 use crate::capture::Captures;
+use wavediff_core::Finding;
 use wavediff_core::Judgement;
 use wavediff_core::ProgramTest;
-use wavediff_core::{Finding, Kind};
 use wavediff_core::{Lane, Result};
 
 const REGISTER: &str = "%[0-9]+";
@@ -26,19 +26,20 @@ impl Mir {
             return Ok(Vec::new());
         };
         let arguments = tools::run_pass(trace.case.last_pass());
+        let compiler = self.tools.compiler(&trace.current.convention);
         let pipeline = |more: &[&str]| {
             let own = arguments.iter().map(String::as_str);
-            self.tools.compiler.pipeline(&own.chain(more.iter().copied()).collect::<Vec<_>>())
+            compiler.pipeline(&own.chain(more.iter().copied()).collect::<Vec<_>>())
         };
         let test = |checks: String, origin: Option<&str>| ProgramTest {
             pipeline: pipeline(&[]),
             body: format!("# CHECK-LABEL: name: f{{{{$}}}}\n{checks}\n{}", finding.input),
             origin: origin.map(Into::into),
         };
-        if finding.kind != Kind::WrongResult {
+        if !finding.kind.needs_running() {
             let mut to_code = test(String::new(), None);
             let start = format!("-start-after={LEGALIZER}");
-            let finish = self.tools.compiler.pipeline(&["-x=mir", "-O0", &start]).steps;
+            let finish = compiler.pipeline(&["-x=mir", "-O0", &start]).steps;
             for mut step in finish.into_iter().filter(|_| trace.case.stage == Phase::Ssa) {
                 step.arguments.retain(|argument| argument != "%s");
                 to_code.pipeline.steps.push(step);

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 
 use wavediff_ir::Module;
+use wavediff_isa::code_object::Os;
+use wavediff_isa::{Isa, Target};
 use wavediff_llvm::{Failure, Output, Piece};
 
+use super::compare;
 use super::machine::{self, Machine};
 use crate::compile::Compiler;
-use crate::machine::object::{Code, Object};
+use crate::machine::{Code, Convention};
 use wavediff_core::Result;
 use wavediff_core::TargetBuild;
 
@@ -31,7 +34,9 @@ pub enum Phase {
 
 #[derive(Clone)]
 pub struct Tools {
-    pub compiler: Compiler,
+    pal: Compiler,
+    hsa: Compiler,
+    isa: &'static Isa,
 }
 
 pub fn stop(option: &str, pass: &str) -> Vec<String> {
@@ -48,25 +53,34 @@ pub fn tail(level: &str, after: &str) -> Vec<String> {
     vec!["-x=mir".into(), level.into(), format!("-start-after={after}"), "-filetype=obj".into()]
 }
 
-fn module(machines: &[&Machine], numbers: &[usize]) -> String {
+fn module(compiler: &Compiler, machines: &[&Machine], numbers: &[usize]) -> String {
     let stubs: String =
         numbers.iter().map(|&at| machines[at].stub(&Module::symbol(at, 0))).collect();
-    let mut text = machine::ir_section(&stubs);
+    let mut text = machine::ir_section(&compiler.with_module_flags(stubs));
     numbers.iter().for_each(|&at| machines[at].write(&Module::symbol(at, 0), &mut text));
     text
 }
 
-/// Makes one batch of the jobs that have the same arguments. `take` gets the names of the
+/// Under PAL a kernel needs no descriptor, which machine IR would have to match.
+fn os_of(convention: &str) -> Os {
+    if Convention::named(convention) == Convention::Callable { Os::Hsa } else { Os::Pal }
+}
+
+/// Makes one batch of the jobs that have the same arguments and runtime.
+/// `take` gets the names of the
 /// functions that llc got through.
 fn in_groups<T, R>(
     jobs: &[Job<T>],
+    os: impl Fn(&T) -> Os,
     batch: impl Fn(&[String], &[&T]) -> Result<Vec<Piece<Output, Failure>>>,
     take: impl Fn(&Output, &[String]) -> Result<Vec<R>>,
 ) -> Result<Vec<Attempt<R>>> {
-    let mut groups: BTreeMap<&[String], Vec<usize>> = BTreeMap::new();
-    jobs.iter().enumerate().for_each(|(at, job)| groups.entry(&job.0).or_default().push(at));
+    let mut groups: BTreeMap<(&[String], bool), Vec<usize>> = BTreeMap::new();
+    for (at, (arguments, input)) in jobs.iter().enumerate() {
+        groups.entry((arguments, os(input) == Os::Hsa)).or_default().push(at);
+    }
     let mut attempts: Vec<Attempt<R>> = jobs.iter().map(|_| None).collect();
-    for (arguments, members) in groups {
+    for ((arguments, _), members) in groups {
         let inputs: Vec<&T> = members.iter().map(|&at| jobs[at].1).collect();
         for piece in batch(arguments, &inputs)? {
             match piece {
@@ -86,11 +100,18 @@ fn in_groups<T, R>(
 
 impl Tools {
     pub fn new(target: &TargetBuild) -> Result<Tools> {
-        Ok(Tools { compiler: Compiler::new(target, "amdgcn")? })
+        let (hsa, isa) =
+            (Compiler::for_amdgpu(target)?, Isa::of(Target::new(&target.chip, &target.features)?));
+        Ok(Tools { pal: hsa.for_os(Os::Pal), hsa, isa })
+    }
+
+    /// llc for a function of this calling convention.
+    pub fn compiler(&self, convention: &str) -> &Compiler {
+        if os_of(convention) == Os::Hsa { &self.hsa } else { &self.pal }
     }
 
     pub fn broken(&self, why: &str) -> wavediff_core::Error {
-        wavediff_llvm::Error::Broken(self.compiler.llc.path.clone(), why.into()).into()
+        wavediff_llvm::Error::Broken(self.pal.llc.path.clone(), why.into()).into()
     }
 
     pub fn machines(&self, output: &Output, names: &[String]) -> Result<Vec<Machine>> {
@@ -104,9 +125,11 @@ impl Tools {
     /// Each module is one function.
     pub fn select(&self, jobs: &[Job<Module>]) -> Result<Vec<Attempt<Machine>>> {
         let batch = |arguments: &[String], modules: &[&Module]| {
-            self.compiler.batch(arguments, modules, usize::MAX)
+            self.compiler(&modules[0].functions[0].convention).batch(arguments, modules, usize::MAX)
         };
-        let mut attempts = in_groups(jobs, batch, |output, names| self.machines(output, names))?;
+        let os = |module: &Module| os_of(&module.functions[0].convention);
+        let mut attempts =
+            in_groups(jobs, os, batch, |output, names| self.machines(output, names))?;
         for (attempt, (_, module)) in attempts.iter_mut().zip(jobs) {
             if let Some(Ok(machine)) = attempt {
                 machine.convention.clone_from(&module.functions[0].convention);
@@ -119,7 +142,9 @@ impl Tools {
         let batch = |arguments: &[String], machines: &[&Machine]| {
             self.batch(&[arguments, &["-simplify-mir".into()]].concat(), machines, deaths)
         };
-        let mut attempts = in_groups(jobs, batch, |output, names| self.machines(output, names))?;
+        let os = |machine: &Machine| os_of(&machine.convention);
+        let mut attempts =
+            in_groups(jobs, os, batch, |output, names| self.machines(output, names))?;
         for (attempt, (_, input)) in attempts.iter_mut().zip(jobs) {
             if let Some(Ok(machine)) = attempt {
                 machine.convention.clone_from(&input.convention);
@@ -128,17 +153,19 @@ impl Tools {
         Ok(attempts)
     }
 
-    /// The code, or why it cannot be linked.
-    pub fn finish(
-        &self,
-        jobs: &[Job<Machine>],
-    ) -> Result<Vec<Attempt<std::result::Result<Code, String>>>> {
+    pub fn finish(&self, jobs: &[Job<Machine>]) -> Result<Vec<Attempt<Code>>> {
         let batch = |arguments: &[String], all: &[&Machine]| self.batch(arguments, all, usize::MAX);
-        in_groups(jobs, batch, |output, names| {
-            let object = Object::parse(&output.stdout);
-            let object = object.ok_or_else(|| self.broken("it wrote no object"))?;
-            Ok(names.iter().map(|name| object.link(&[name])).collect())
-        })
+        let os = |machine: &Machine| os_of(&machine.convention);
+        let mut attempts = in_groups(jobs, os, batch, |output, names| {
+            let code = self.pal.load(self.isa, output)?;
+            Ok(names.iter().map(|name| code.of_function(name)).collect())
+        })?;
+        for (attempt, (_, machine)) in attempts.iter_mut().zip(jobs) {
+            if let Some(Ok(code)) = attempt {
+                code.scratch_offset_sgpr = compare::scratch_offset_sgpr(machine);
+            }
+        }
+        Ok(attempts)
     }
 
     fn batch(
@@ -147,7 +174,10 @@ impl Tools {
         all: &[&Machine],
         deaths: usize,
     ) -> Result<Vec<Piece<Output, Failure>>> {
-        Ok(self.compiler.llc.batch(arguments, all.len(), deaths, |numbers| module(all, numbers))?)
+        let compiler = self.compiler(&all[0].convention);
+        Ok(compiler
+            .llc
+            .batch(arguments, all.len(), deaths, |numbers| module(compiler, all, numbers))?)
     }
 
     /// Nothing if this build has no machine pass of that name.
@@ -157,7 +187,7 @@ impl Tools {
         if !is_name || pass.is_empty() || pass == "none" {
             return Ok(None);
         }
-        let llc = &self.compiler.llc;
+        let llc = &self.pal.llc;
         let refusal = llc.run(&run_pass(pass), "--- |\n  ; empty\n...\n")?.err();
         if refusal.is_some_and(|refusal| refusal.stderr.contains(pass) && refusal.pass.is_none()) {
             return Ok(None);

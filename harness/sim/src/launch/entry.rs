@@ -33,8 +33,9 @@ pub struct Shader {
     pub stage: Stage,
     /// A shader that returns values just stops here, where the driver would add an epilogue.
     pub end: u64,
-    /// How many SGPRs its arguments take. The wave's offset into scratch follows them.
-    pub user_sgprs: u8,
+    /// The first SGPR after its arguments, which gets the wave's offset into scratch. Machine IR
+    /// may do without one.
+    pub offset_sgpr: Option<u8>,
     /// The high half of the address of the global information table, if not that of the code.
     pub table_high_half: Option<u32>,
 }

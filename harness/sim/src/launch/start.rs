@@ -199,6 +199,13 @@ fn packed([x, y, z]: [u32; 3]) -> u32 {
     z << 20 | y << 10 | x
 }
 
+impl Wave {
+    /// The buffer descriptor that leads to the scratch of a launched wave.
+    pub fn scratch_descriptor(&self) -> Option<[u32; 4]> {
+        Some(descriptor_at(self.isa, self.rules.scratch_base?, self.isa.target.wave64))
+    }
+}
+
 impl Call {
     /// Whether the stack is reached through the descriptor in `s[0:3]`.
     pub(super) fn uses_buffer(&self, isa: &Isa) -> bool {
@@ -219,13 +226,15 @@ impl Shader {
         // The stages that the hardware merges with the one before them have system SGPRs first.
         let is_merged =
             matches!(self.stage, Stage::Hs | Stage::Gs) && isa.has(Features::MERGED_SHADERS);
-        let (table, offset) = if is_merged { (8, 5) } else { (0, self.user_sgprs) };
-        if offset >= self.user_sgprs {
-            wave.set(Register::Sgpr(offset), (base - SCRATCH_BASE) as u32);
+        let (table, offset) = if is_merged { (8, Some(5)) } else { (0, self.offset_sgpr) };
+        if let Some(free) = offset
+            && offset >= self.offset_sgpr
+        {
+            wave.set(Register::Sgpr(free), (base - SCRATCH_BASE) as u32);
         }
+        let added = offset.map_or(0, |number| wave.get(Register::Sgpr(number)));
         // The driver's descriptor is for wave64, and a wave32 shader corrects it.
-        let descriptor =
-            descriptor_at(isa, base - u64::from(wave.get(Register::Sgpr(offset))), true);
+        let descriptor = descriptor_at(isa, base - u64::from(added), true);
         let high = self.table_high_half.unwrap_or((wave.pc >> 32) as u32);
         let table = u64::from(high) << 32 | u64::from(wave.get(Register::Sgpr(table)) & !3);
         let first = table.wrapping_add(if self.stage == Stage::Cs { 16 } else { 0 });

@@ -49,7 +49,8 @@ pub fn lower(instruction: &Instruction, operation: &str) -> Lowered {
         let base = base.map_or(by_lane, |base| base.word(registers, piece.lane));
         let address = u64::from(base.wrapping_add(offsets[piece.element])) + piece.offset;
         // After a launch, an access outside the declared size is reported, and not dropped.
-        let size = if rules.scratch_base.is_some() { u64::MAX } else { LDS_SIZE };
+        let size =
+            if rules.scratch_base.is_some() && rules.are_enforced { u64::MAX } else { LDS_SIZE };
         let limit = if is_limited_by_m0 && m0 != u32::MAX { size.min(m0.into()) } else { size };
         Ok((address + piece.bytes as u64 <= limit).then_some((Segment::Lds, address)))
     };

@@ -39,12 +39,13 @@ pub struct Spelling {
 
 impl Spelling {
     pub fn probe(tools: &Tools, isa: &Isa) -> Result<Spelling> {
-        let is_opaque = tools.compiler.pointers == Pointers::Opaque;
+        let compiler = tools.compiler("amdgpu_cs");
+        let is_opaque = compiler.pointers == Pointers::Opaque;
         let pointer = if is_opaque { "ptr addrspace(1)" } else { "i32 addrspace(1)*" };
         let arguments = tools::stop("after", "finalize-isel");
-        let output = tools.compiler.llc.run(&arguments, &SAMPLE.replace("POINTER", pointer))?;
+        let output = compiler.llc.run(&arguments, &SAMPLE.replace("POINTER", pointer))?;
         let output = output.map_err(|failure| {
-            tools.compiler.llc.cannot(&format!(
+            compiler.llc.cannot(&format!(
                 "run the mir lane, since on a sample function llc {}",
                 crate::compile::behaviour(&failure)
             ))

@@ -3,7 +3,7 @@
 //! Vector registers flow into scalar instructions, but only with values that all lanes share: the
 //! pass may read just the first lane.
 
-use wavediff_ir::{Function, Instruction, IntPredicate, Math, Op, Operand, Scalar, Type};
+use wavediff_ir::{Function, Instruction, IntPredicate, Math, Op, Operand, Type};
 
 use super::spelling::{SCALAR_ARGUMENTS, Spelling};
 use crate::mir::machine::{self, Machine};

@@ -1,0 +1,337 @@
+//! Compares the state in which the code ends with what the IR and the convention allow.
+
+use std::ops::Range;
+
+use wavediff_core::{Kind, gist};
+use wavediff_ir::{Cell, Scalar, Segment as Where, Trial, WorkItem};
+use wavediff_isa::Instruction;
+use wavediff_sim::launch::{Clobber, Stopped};
+use wavediff_sim::{Accuracy, Fault, Register, RunError, Segment, Space};
+
+use super::code::EXTERNAL;
+use super::convention::Convention;
+use super::describe;
+use super::frame::{Home, Slot, Word};
+use super::judge::reason;
+use super::place::{Run, scratch_address};
+use super::shape::Shape;
+
+/// How many instructions one step of the evaluator may become for one work-item. A large vector
+/// operation is expanded element by element, and a loop may serve one lane at a time.
+const INSTRUCTIONS_PER_STEP: u64 = 2000;
+const MOST_STEPS: u64 = 20_000_000;
+
+pub struct Difference {
+    /// The index of the work-item that it is about, if it is about one.
+    pub item: Option<usize>,
+    pub kind: Kind,
+    /// Empty for a wrong result.
+    pub what: String,
+    pub expected: String,
+    pub actual: String,
+}
+
+/// Why a trial shows nothing, with a reason that many programs can share.
+pub enum Ending {
+    /// Another input may do.
+    Undecided(String),
+    Unsupported(String),
+}
+
+impl Difference {
+    fn new(
+        kind: Kind,
+        what: &str,
+        expected: impl Into<String>,
+        actual: impl Into<String>,
+    ) -> Difference {
+        Difference {
+            item: None,
+            kind,
+            what: what.into(),
+            expected: expected.into(),
+            actual: actual.into(),
+        }
+    }
+
+    fn wrong(expected: impl Into<String>, actual: impl Into<String>) -> Difference {
+        Difference::new(Kind::WrongResult, "", expected, actual)
+    }
+
+    /// Floats may travel as another type or through memory, so this asks for a zero of any size.
+    pub fn may_be_of_zeros(&self, trial: &Trial) -> bool {
+        let Some(item) = self.item else {
+            return self.kind == Kind::WrongResult && self.actual.starts_with("0x");
+        };
+        let signs = [Scalar::Half, Scalar::Float, Scalar::Double].map(Scalar::sign_bit);
+        let results = trial.results[item].iter().map(|cell| &cell.bits);
+        trial.arguments[item].iter().chain(results).any(|bits| *bits == 0 || signs.contains(bits))
+    }
+}
+
+impl Run<'_> {
+    /// Runs a trial, and shows `observe` each instruction.
+    pub fn differences(
+        &mut self,
+        shape: &Shape,
+        trial: &Trial,
+        seed: u64,
+        accuracy: Accuracy,
+        mut observe: impl FnMut(&Instruction),
+    ) -> Result<Vec<Difference>, Ending> {
+        self.start(shape, trial, seed, accuracy);
+        let work = (trial.steps as u64 + 10) * trial.results.len() as u64;
+        let budget = (INSTRUCTIONS_PER_STEP * work).clamp(1_000_000, MOST_STEPS);
+        match self.launch.trace(budget, |_, _, instruction, _| observe(instruction)) {
+            Ok(steps) => self.steps += steps,
+            Err(stopped) => return Ok(vec![self.stopped(stopped)?]),
+        }
+        let is_constrained = || trial.results.iter().flatten().any(|cell| !cell.says_nothing());
+        let must_return = self.frame.convention.is_called() || is_constrained();
+        if must_return && self.launch.waves[0].has_ended {
+            return Ok(vec![Difference::new(
+                Kind::Clobber,
+                "return",
+                "a return to its caller",
+                "the end of the wave",
+            )]);
+        }
+        let mut differences: Vec<_> = (0..trial.results.len())
+            .filter_map(|item| self.result_difference(trial, item))
+            .collect();
+        differences.extend(self.buffer_difference(trial));
+        if differences.is_empty() {
+            differences.extend(self.launch.clobber(0, &self.contract).map(clobbered));
+            differences.extend(self.stray_store(trial));
+        }
+        Ok(differences)
+    }
+
+    fn stopped(&self, Stopped { error, .. }: Stopped) -> Result<Difference, Ending> {
+        let invalid = |what: &str, actual| {
+            Difference::new(
+                Kind::InvalidCode,
+                what,
+                "code that keeps the rules of the hardware",
+                actual,
+            )
+        };
+        Ok(match &error {
+            RunError::Fault { instruction, fault, .. } => {
+                let actual = format!("`{instruction}`, of which {fault}")
+                    .replace("of which it is", "which is");
+                match fault {
+                    Fault::Illegal(rule) => invalid(&gist(rule), actual),
+                    Fault::Violation(violation) => invalid(violation.name(), actual),
+                    Fault::Unmapped { .. } => {
+                        Difference::wrong("accesses within its buffers", actual)
+                    }
+                    Fault::ReadOnly { .. } => Difference::new(
+                        Kind::Clobber,
+                        "memory",
+                        "stores only where the IR stores",
+                        actual,
+                    ),
+                    // The IR makes poison of an index out of range, and the hardware uses register 0.
+                    Fault::RegisterIndex => return Err(Ending::Undecided(reason(&error))),
+                    Fault::Unsupported(_) => return Err(Ending::Unsupported(reason(&error))),
+                }
+            }
+            RunError::LeftProgram { address } if EXTERNAL.contains(address) => {
+                return Err(Ending::Unsupported(
+                    "the code calls a function that the module does not define".into(),
+                ));
+            }
+            RunError::LeftProgram { address } => {
+                let actual = format!("a jump to {address:#x}, where there is no code");
+                Difference::new(Kind::Clobber, "return-address", "a return to its caller", actual)
+            }
+            RunError::OutOfSteps(MOST_STEPS) => {
+                return Err(Ending::Unsupported("the code takes too long".into()));
+            }
+            RunError::OutOfSteps(_) => Difference::wrong("an end", "code that does not end"),
+            RunError::Deadlock => {
+                Difference::wrong("an end", "waves that wait at a barrier for ever")
+            }
+            _ => return Err(Ending::Unsupported(reason(&error))),
+        })
+    }
+
+    /// With the rest of its words above it.
+    fn result(&self, slot: &Slot, WorkItem { wave, lane, .. }: WorkItem) -> u64 {
+        let wave = &self.launch.waves[wave as usize];
+        match slot.home {
+            Home::Words { words, shift } => {
+                let word = |index: usize| match words[index] {
+                    Word::Register(register) if register.is_vector() => {
+                        wave.lanes(register)[lane as usize]
+                    }
+                    Word::Register(register) => wave.get(register),
+                    Word::Stack(_) => unreachable!("a result is in registers or in its area"),
+                };
+                let high = if slot.word_count() == 2 { word(1) } else { 0 };
+                (u64::from(high) << 32 | u64::from(word(0))) >> shift
+            }
+            Home::Memory { bit } => {
+                let start = self.frame.result_area.map_or(0, |area| self.stack_address(area));
+                let mut bytes = [0; 16];
+                let read = wave.memory[Segment::Scratch]
+                    .read(scratch_address(lane, start) + bit / 8, &mut bytes[..9]);
+                read.expect("a function has all of scratch");
+                (u128::from_le_bytes(bytes) >> (bit % 8)) as u64
+            }
+            Home::Implied => unreachable!("only parameters have pointees"),
+        }
+    }
+
+    fn result_difference(&self, trial: &Trial, item: usize) -> Option<Difference> {
+        let (slots, expected, own) =
+            (&self.frame.results, &trial.results[item], self.described.items[item]);
+        for (at, (slot, cell)) in slots.iter().zip(expected).enumerate() {
+            // One SGPR cannot hold a value for each lane, and no lane is said to be the one.
+            let is_scalar = matches!(
+                slot.home,
+                Home::Words { words: [Word::Register(Register::Sgpr(_)), _], .. }
+            );
+            if is_scalar && trial.results.iter().any(|other| other[at] != *cell) {
+                continue;
+            }
+            let whole = self.result(slot, own);
+            let (mask, extended) = slot.extend(whole & slot.scalar.mask());
+            let difference = if !cell.admits(slot.scalar, whole) {
+                let actual: Vec<_> = slots
+                    .iter()
+                    .map(|slot| Cell::exact(self.result(slot, own) & slot.scalar.mask()))
+                    .collect();
+                Difference::wrong(
+                    describe::values(slots, expected),
+                    describe::values(slots, &actual),
+                )
+            } else if whole & mask != extended && !cell.is_poison() {
+                Difference::wrong(format!("extended to {extended:#x}"), format!("{whole:#x}"))
+            } else {
+                continue;
+            };
+            return Some(Difference { item: Some(item), ..difference });
+        }
+        None
+    }
+
+    /// The space that a buffer lies in, and what is added to its addresses there.
+    fn space_of(&self, segment: &Where) -> (&Space, u64) {
+        match *segment {
+            Where::Global => (&self.launch.global, 0),
+            Where::Shared => (&self.launch.lds, 0),
+            Where::Private(item) => {
+                let WorkItem { wave, lane, .. } = self.described.items[item];
+                (
+                    &self.launch.waves[wave as usize].memory[Segment::Scratch],
+                    scratch_address(lane, 0),
+                )
+            }
+        }
+    }
+
+    fn buffer_difference(&self, trial: &Trial) -> Option<Difference> {
+        let mut after = Vec::new();
+        for buffer in &trial.buffers {
+            let (space, base) = self.space_of(&buffer.segment);
+            for piece in &buffer.pieces {
+                after.resize(piece.before.len(), 0);
+                // Only what lies outside a global's own bytes can be unmapped.
+                if space.read(base + piece.address, &mut after).is_err() {
+                    continue;
+                }
+                let Some(found) = piece.difference(&after) else { continue };
+                let offset = found.address.wrapping_sub(buffer.pointer) as i64;
+                let expected = format!("{} at byte {offset} of {}", found.expected, buffer.name);
+                return Some(match found.is_written {
+                    true => Difference::wrong(expected, found.actual),
+                    false => Difference::new(
+                        Kind::Clobber,
+                        "memory",
+                        expected + ", which the IR does not write",
+                        found.actual,
+                    ),
+                });
+            }
+        }
+        None
+    }
+
+    /// A change of memory that is neither a buffer nor the code's own.
+    fn stray_store(&self, trial: &Trial) -> Option<Difference> {
+        let mut owned: [Vec<Range<u64>>; 3] = Default::default();
+        for buffer in &trial.buffers {
+            let segment = match buffer.segment {
+                Where::Global => Segment::Global,
+                Where::Shared => Segment::Lds,
+                Where::Private(_) => Segment::Scratch,
+            };
+            let starts = buffer.pieces.iter().map(|piece| {
+                (self.space_of(&buffer.segment).1 + piece.address, piece.before.len() as u64)
+            });
+            owned[segment as usize].extend(starts.map(|(start, size)| start..start + size));
+        }
+        owned.iter_mut().for_each(|ranges| ranges.sort_unstable_by_key(|range| range.start));
+        let areas = self.frame.pointees.iter().map(|&(_, area)| area).chain(self.frame.result_area);
+        let areas: Vec<_> = areas
+            .filter(|area| area.address.is_some())
+            .map(|area| (self.stack_address(area), area.size))
+            .collect();
+        let is_own = |segment: Segment, address: u64| {
+            let ranges = &owned[segment as usize];
+            let is_in_buffer = ranges[..ranges.partition_point(|range| range.start <= address)]
+                .iter()
+                .rev()
+                .any(|range| range.contains(&address));
+            is_in_buffer
+                || match segment {
+                    Segment::Global => self.has_hidden_globals,
+                    Segment::Lds => address < self.own_lds.into(),
+                    Segment::Scratch => areas
+                        .iter()
+                        .any(|&(start, size)| (start..start + size).contains(&(address as u32))),
+                }
+        };
+        let mut spaces =
+            vec![(Segment::Global, &self.launch.global), (Segment::Lds, &self.launch.lds)];
+        if self.frame.convention != Convention::Kernel && self.frame.call.stack_pointer > 0 {
+            spaces.push((Segment::Scratch, &self.launch.waves[0].memory[Segment::Scratch]));
+        }
+        for (segment, space) in spaces {
+            for (address, word) in space.written() {
+                if segment == Segment::Scratch && address as u32 >= self.frame.call.stack_pointer {
+                    continue;
+                }
+                let [before, after] = [space.initial_word(address), word].map(u32::to_le_bytes);
+                if let Some(at) = (0..4)
+                    .find(|&at| before[at] != after[at] && !is_own(segment, address + at as u64))
+                {
+                    let place = match segment {
+                        Segment::Scratch => format!(
+                            "byte {} below the stack pointer",
+                            self.frame.call.stack_pointer - address as u32 - at as u32
+                        ),
+                        _ => format!("{segment} address {:#x}", address + at as u64),
+                    };
+                    let expected =
+                        format!("{:#04x} at {place}, which the IR does not write", before[at]);
+                    return Some(Difference::new(
+                        Kind::Clobber,
+                        "memory",
+                        expected,
+                        format!("{:#04x}", after[at]),
+                    ));
+                }
+            }
+        }
+        None
+    }
+}
+
+fn clobbered(Clobber { what, register, lane, before, after }: Clobber) -> Difference {
+    let lane = if register.is_vector() { format!("lane {lane} of ") } else { String::new() };
+    let expected = format!("{before:#x} in {lane}{register}, as on entry");
+    Difference::new(Kind::Clobber, what.name(), expected, format!("{after:#x}"))
+}

@@ -1,0 +1,307 @@
+//! Draws trials for a function, runs its code on each, and decides which differences count.
+
+use rustc_hash::FxHashSet;
+use wavediff_core::{Counterexample, Kind, quick_hash};
+use wavediff_ir::{Evaluator, Function, Module, Trial, Trials, Undefined};
+use wavediff_isa::code_object::Os;
+use wavediff_isa::{Chip, Features, Isa, Tag};
+use wavediff_sim::launch::Stage;
+use wavediff_sim::{Accuracy, RunError};
+
+use super::code::Code;
+use super::convention::{Convention, own_feature};
+use super::describe;
+use super::exit::{Difference, Ending};
+use super::frame::Frame;
+use super::place::Run;
+use super::shape::{Shape, Shapes};
+use super::uses::{Numbers, Uses};
+
+/// By how much the number of inputs is multiplied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Effort {
+    /// Only the input of the hints.
+    Repeating = 0,
+    #[default]
+    Fuzzing = 1,
+    Shrinking = 4,
+    Checking = 64,
+}
+
+/// How to look for a fault.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Search {
+    pub effort: Effort,
+    /// The first input, as far as it goes, and values to favour in the others.
+    pub hints: Vec<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Agreed,
+    Wrong(Mismatch),
+    /// With a reason that many programs can share.
+    Unsupported(String),
+}
+
+impl From<Result<Option<Mismatch>, String>> for Outcome {
+    fn from(found: Result<Option<Mismatch>, String>) -> Outcome {
+        found.map_or_else(Outcome::Unsupported, |found| {
+            found.map_or(Outcome::Agreed, Outcome::Wrong)
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Mismatch {
+    /// `WrongResult`, `Clobber` or `InvalidCode`.
+    pub kind: Kind,
+    /// For the last two, what was clobbered or which rule was broken, as a signature names it.
+    pub what: String,
+    pub example: Counterexample,
+    /// The input, as hints for a search.
+    pub arguments: Vec<u64>,
+}
+
+/// For each unit of effort, the instructions after which a slow function gets no more trials.
+const STEPS_PER_EFFORT: u64 = 30_000;
+
+/// A fault that needs an approximation to err one way counts only if at least one input in so many
+/// shows it. No hardware within the manuals' bounds can be trusted to be right on them all.
+const FRAGILE_SHARE: usize = 8;
+const FEWEST_FRAGILE: usize = 4;
+
+/// Judges the code of a module's functions.
+pub struct Judge<'a> {
+    module: &'a Module,
+    evaluator: Evaluator<'a>,
+    numbers: Numbers<'a>,
+}
+
+/// The inputs on which only the direction of an approximation's error decides.
+#[derive(Default)]
+struct Fragility {
+    tried: FxHashSet<u64>,
+    wrong: FxHashSet<u64>,
+    first: Option<Mismatch>,
+}
+
+impl<'a> Judge<'a> {
+    /// The function that is judged must have been adapted.
+    pub fn new(module: &'a Module) -> Judge<'a> {
+        let numbers = module.symbols().enumerate().map(|(number, name)| (name, number)).collect();
+        Judge { module, evaluator: Evaluator::new(module), numbers }
+    }
+
+    pub fn run(&self, entry: usize, code: &Code, search: &Search) -> Outcome {
+        self.search(entry, code, search).into()
+    }
+
+    /// Runs a function of plain values on each of these inputs, on all of which it is defined.
+    pub fn run_inputs(&self, entry: usize, code: &Code, inputs: &[Vec<u64>]) -> Outcome {
+        let outcome = || {
+            let (mut run, _) = self.prepare(entry, code)?;
+            let is_uniform = run.function.parameters.iter().any(|each| each.attributes.is_inreg);
+            let lanes = run.isa().target.lanes();
+            for inputs in inputs.chunks(if is_uniform { 1 } else { lanes }) {
+                let (size, exec) = ([lanes as u32, 1, 1], u64::MAX >> (64 - inputs.len()));
+                let shape = Shape { size, id: [0; 3], count: [1; 3], waves: 0..1, exec };
+                let trial = self.evaluator.run_all(entry, run.describe_launch(&shape), inputs);
+                let trial = trial.map_err(|undefined| undefined.to_string())?;
+                match self.try_one(&mut run, &shape, &trial, 0, &mut Fragility::default()) {
+                    Ok(None) => {}
+                    Ok(mismatch) => return Ok(mismatch),
+                    Err(Ending::Undecided(why) | Ending::Unsupported(why)) => return Err(why),
+                }
+            }
+            Ok(None)
+        };
+        outcome().into()
+    }
+
+    fn prepare<'b>(&'b self, entry: usize, code: &'b Code) -> Result<(Run<'b>, Shapes), String> {
+        let (isa, function) = (code.executable.isa, &self.module.functions[entry]);
+        if let Some(why) = self.evaluator.obstacle(entry) {
+            return Err(why.into());
+        }
+        let (frame, uses) =
+            (Frame::of(function, isa)?, Uses::of(self.module, &self.numbers, entry));
+        if let Some(why) = obstacle(function, &uses, isa, code.executable.os) {
+            return Err(why.into());
+        }
+        let shapes = Shapes::new(self.module, function, &uses, isa.target.lanes());
+        let shapes = shapes.ok_or("its attributes allow no workgroup")?;
+        Ok((Run::new(self.module, entry, code, frame, &uses)?, shapes))
+    }
+
+    fn search(
+        &self,
+        entry: usize,
+        code: &Code,
+        search: &Search,
+    ) -> Result<Option<Mismatch>, String> {
+        let (mut run, mut shapes) = self.prepare(entry, code)?;
+        let mut trials = Trials::new(&self.evaluator, entry, quick_hash(&run.function.body));
+        trials.suggest(&search.hints);
+
+        let wanted = (shapes.trials * search.effort as usize).max(1);
+        let (mut judged, mut races, mut failures, mut why) = (0, 0, 0, None);
+        let mut fragility = Fragility::default();
+        for number in 0..3 * wanted {
+            let is_alone = search.effort == Effort::Repeating
+                || races >= 2 && number % 8 != 0
+                || races == 1 && judged == 0;
+            let shape = shapes.draw(number, is_alone);
+            match trials.next(run.describe_launch(&shape)) {
+                Ok(trial) if !trial.asm.is_empty() => {
+                    return Err("inline assembly is not run".into());
+                }
+                Ok(trial) if !trial.says_something() => {
+                    (failures, why) = (
+                        failures + 1,
+                        why.or(Some("every result that was tried is poison".into())),
+                    );
+                }
+                Ok(trial) => {
+                    match self.try_one(&mut run, &shape, &trial, number as u64, &mut fragility) {
+                        Ok(None) => judged += 1,
+                        Ok(Some(mismatch)) => return Ok(Some(mismatch)),
+                        Err(Ending::Undecided(reason)) => {
+                            (failures, why) = (failures + 1, Some(reason))
+                        }
+                        Err(Ending::Unsupported(reason)) => return Err(reason),
+                    }
+                }
+                Err(undefined) => {
+                    // With many work-items, one is soon undefined, or they race.
+                    races += usize::from(!is_alone);
+                    failures += if undefined == Undefined::TooLong { 8 } else { 1 };
+                    why = Some(format!("every input that was tried leads to {undefined}"));
+                }
+            }
+            let is_slow = judged >= 2 && run.steps > STEPS_PER_EFFORT * search.effort as u64;
+            if judged == wanted || is_slow || failures > 24 + 2 * judged {
+                break;
+            }
+        }
+        let Fragility { tried, wrong, first } = fragility;
+        match why {
+            _ if wrong.len() >= FEWEST_FRAGILE.max(tried.len() / FRAGILE_SHARE) => Ok(first),
+            Some(why) if judged == 0 => Err(why),
+            _ => Ok(None),
+        }
+    }
+
+    fn try_one(
+        &self,
+        run: &mut Run,
+        shape: &Shape,
+        trial: &Trial,
+        seed: u64,
+        fragility: &mut Fragility,
+    ) -> Result<Option<Mismatch>, Ending> {
+        let (mut approximates, mut picks_either_zero) = (false, false);
+        let has_open_zeros = !run.isa().has(Features::ORDERED_ZEROS);
+        let mut with = |accuracy| {
+            let mut differences = run.differences(shape, trial, seed, accuracy, |instruction| {
+                approximates |= instruction.form.has(Tag::Transcendental);
+                picks_either_zero |=
+                    has_open_zeros && is_float_selection(instruction.form.opcode.name);
+            })?;
+            // Which of two zeros these pick is the simulator's assumption, and no evidence.
+            differences
+                .retain(|difference| !(picks_either_zero && difference.may_be_of_zeros(trial)));
+            Ok::<_, Ending>((differences, approximates))
+        };
+        let (mut wrong, approximates) = with(Accuracy::High)?;
+        let mut fragile = Vec::new();
+        if approximates {
+            fragile = with(Accuracy::Low)?.0;
+            let is_among = |all: &[Difference], one: &Difference| {
+                all.iter().any(|each| (each.item, each.kind) == (one.item, one.kind))
+            };
+            let nearest = if wrong.is_empty() { Vec::new() } else { with(Accuracy::Nearest)?.0 };
+            let (always, sometimes): (Vec<_>, Vec<_>) = wrong
+                .into_iter()
+                .partition(|one| is_among(&fragile, one) && is_among(&nearest, one));
+            wrong = always;
+            fragile.extend(sometimes);
+        }
+        let arguments = |difference: &Difference| &trial.arguments[difference.item.unwrap_or(0)];
+        let plainest = |all: Vec<Difference>| {
+            let plainness = |each: &Difference| {
+                (
+                    each.kind != Kind::WrongResult,
+                    arguments(each).iter().map(|bits| bits.count_ones()).sum::<u32>(),
+                )
+            };
+            all.into_iter()
+                .min_by_key(plainness)
+                .map(|difference| describe::mismatch(run, shape, trial, difference))
+        };
+        if approximates {
+            // With memory, the arguments are not all of an input.
+            let input = |arguments: &[u64]| {
+                quick_hash(&(arguments, if trial.buffers.is_empty() { 0 } else { seed }))
+            };
+            fragility.tried.extend(trial.arguments.iter().map(|arguments| input(arguments)));
+            fragility.wrong.extend(fragile.iter().map(|each| input(arguments(each))));
+            if fragility.first.is_none() {
+                fragility.first = plainest(fragile).map(|mut mismatch| {
+                    mismatch.example.input +=
+                        ", and an approximate instruction that errs as far as the manual allows";
+                    mismatch
+                });
+            }
+        }
+        Ok(plainest(wrong))
+    }
+}
+
+/// Whether a few inputs of a function without pointers give a result that says anything.
+pub fn is_worthwhile(module: &Module) -> bool {
+    let evaluator = Evaluator::new(module);
+    let (mut trials, launch) = (Trials::new(&evaluator, 0, 0), wavediff_ir::Launch::wave(1, 64));
+    (0..4).any(|_| trials.next(&launch).is_ok_and(|trial| trial.says_something()))
+}
+
+fn is_float_selection(name: &str) -> bool {
+    ["v_min", "v_max", "v_med"].iter().any(|stem| name.starts_with(stem)) && name.contains("_f")
+}
+
+/// Why a function that can be evaluated cannot be launched, if so.
+fn obstacle(function: &Function, uses: &Uses, isa: &Isa, os: Os) -> Option<&'static str> {
+    let convention = Convention::of(function);
+    let other_size = if isa.target.wave64 { "wavefrontsize32" } else { "wavefrontsize64" };
+    let is_for_chip = function
+        .attribute("target-cpu")
+        .is_none_or(|name| name.is_empty() || Chip::named(name) == Some(isa.target.chip));
+    let has_runtime = os == Os::Hsa && convention.os() == Os::Hsa;
+    if !is_for_chip || own_feature(function, other_size) == Some(true) {
+        Some("its attributes name another chip or wave size")
+    } else if uses.has_implicit_arguments && !has_runtime {
+        Some("only kernels and functions under HSA are given ids and the runtime's pointers")
+    } else if convention.is_called() && uses.lds_variables().next().is_some() {
+        Some("a function finds its LDS variables only through a kernel")
+    } else if function.attribute("naked").is_some() {
+        Some("a naked function has no frame")
+    } else if convention == Convention::Shader(Stage::Ps) && uses.lds_variables().next().is_some() {
+        Some("the LDS of a pixel shader holds its inputs")
+    } else {
+        None
+    }
+}
+
+/// Why a run says nothing, as a reason that many programs can share.
+pub fn reason(error: &RunError) -> String {
+    match error {
+        RunError::Fault { instruction, fault, .. } => {
+            format!("cannot run {}: {fault}", instruction.form.opcode.name)
+        }
+        RunError::Undecodable { error, .. } => format!("cannot decode the code: {error}"),
+        RunError::Unlinked { .. } => {
+            "the code refers to a symbol that only a linker can place".into()
+        }
+        _ => "a jump leaves the code".into(),
+    }
+}
