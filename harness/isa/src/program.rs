@@ -78,6 +78,10 @@ impl Comments {
                 || (next == '#' && code.trim_start().is_empty())
             {
                 break;
+            } else if let Some(string) = quoted(rest) {
+                code.push_str(string);
+                rest = &rest[string.len()..];
+                continue;
             } else {
                 code.push(next);
             }
@@ -85,6 +89,18 @@ impl Comments {
         }
         code.truncate(code.trim_ascii_end().len());
         code.into()
+    }
+}
+
+/// The string that the text starts with, with its quotes.
+pub fn quoted(text: &str) -> Option<&str> {
+    let mut bytes = text.strip_prefix('"')?.bytes().enumerate();
+    loop {
+        match bytes.next()? {
+            (at, b'"') => return Some(&text[..at + 2]),
+            (_, b'\\') => drop(bytes.next()),
+            _ => {}
+        }
     }
 }
 

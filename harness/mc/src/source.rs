@@ -1,7 +1,7 @@
 //! Whole programs: assembly with labels, laid out by our own assembler.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavediff_isa::program::{Assembler, Comments, SourceError, Statement, evaluate};
+use wavediff_isa::program::{Assembler, Comments, SourceError, Statement, evaluate, quoted};
 use wavediff_isa::{Immediate, Instruction, Isa, Refusal, Rule, Target};
 
 use wavediff_core::files::for_each_line;
@@ -117,6 +117,15 @@ impl Reader {
             self.describe_kernel(word, rest);
         } else if matches!(word, ".text" | ".data" | ".bss" | ".rodata" | ".section") {
             self.is_in_code = word == ".text" || first.starts_with(".text") || is_executable(rest);
+        } else if let Some(name) = quoted(line).filter(|name| line[name.len()..] == *":") {
+            let label = Item::Label(name.trim_matches('"').into());
+            self.source.items.extend(self.is_in_code.then_some((number, label)));
+        } else if !word.starts_with('.') && line.contains('"') {
+            // Such a symbol is left to the linker, whatever its name.
+            let parts = line.split('"').enumerate();
+            let plain =
+                parts.map(|(index, part)| if index % 2 == 0 { part } else { "quoted.symbol" });
+            self.line(number, &plain.collect::<String>())?;
         } else if word == ".type" {
             self.source.functions.extend(rest.contains("function").then(|| first.into()));
         } else if !HARMLESS.split(' ').any(is_listed) {

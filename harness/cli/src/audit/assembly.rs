@@ -39,12 +39,18 @@ impl Audit {
             let after = layout.addresses.partition_point(|&start| start <= address);
             file.items[after.saturating_sub(1)].0
         };
-        for record in &mut outcome.records {
+        outcome.records.retain_mut(|record| {
             record.set_lines(line_at);
-            if let Some((text, refusal)) = record.line().and_then(|line| file.illegal.get(&line)) {
-                record.set_refusal(text, refusal);
+            let line = record.line().unwrap_or_default();
+            let Some((text, refusal)) = file.illegal.get(&line) else { return true };
+            // Only its descriptor says that such a sample returns nothing, and no encoding does.
+            if text.starts_with("image_sample") && text.contains(" off,") {
+                outcome.unchecked.push(format!("{name}:{line}: from a sample without a result on"));
+                return false;
             }
-        }
+            record.set_refusal(text, refusal);
+            true
+        });
         Ok(outcome)
     }
 }

@@ -26,6 +26,13 @@ done:
   ret void
 }
 
+@note = constant [3 x i8] c"/*\00"
+
+define void @"odd-name;"() {
+  call void @"odd-name;"()
+  ret void
+}
+
 define i16 @callable(ptr addrspace(1) %p, i16 %a) {
   %v = load i16, ptr addrspace(1) %p
   %r = mul i16 %v, %a
@@ -80,7 +87,7 @@ fn compiled_code_is_clean_and_text_and_object_miss_the_same_waits() {
             audit(folder, file, 1).iter().map(keys).collect::<Vec<_>>()
         });
         assert!(found[0] == found[1] && found[0] == found[2], "{chip}: {found:?}");
-        for function in ["kernel", "callable"] {
+        for function in ["kernel", "odd-name;", "callable"] {
             assert!(found[0].iter().any(|d| d[0] == function && d[2] == "missing-wait"), "{chip}");
         }
     }
