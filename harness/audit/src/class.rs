@@ -47,6 +47,10 @@ flags! {
         OVERWRITES_SOURCE
         /// A scalar load that is not aligned to its size, and so may lie in two pages.
         UNALIGNED
+        /// An `s_clause` of more than 32 instructions, and one of 64.
+        LONG_CLAUSE FULL_CLAUSE
+        /// A 64-bit shift by the highest VGPR that the function has, if that ends a block of 8.
+        SHIFTS_BY_LAST
         DEALLOC_VGPRS SETS_VSKIP OFFSET_3F PRIORITY_0
         /// It waits for a memory counter.
         WAITS
@@ -56,6 +60,8 @@ flags! {
 }
 
 pub const FIRST_OPCODE_SET: u32 = 64;
+
+pub const HALVES: Usage = Usage::LOW_HALF.union(Usage::HIGH_HALF);
 
 flags! {
     /// What a run of registers is to an instruction.
@@ -82,5 +88,7 @@ flags! {
         EXACT
         /// In an instruction with the opcode of the step before.
         SAME_OPCODE
+        /// It shares a half of its register with a result of the step before.
+        SAME_HALF
     }
 }

@@ -95,9 +95,11 @@ impl Graph {
         };
         decoder.follow_control();
         decoder.form_blocks();
-        let returns = decoder.graph.ops.iter().any(|op| op.is(Class::RETURN));
-        decoder.graph.is_callable =
-            returns && function.entry != Entry::Kernel && !decoder.has_local_call;
+        decoder.graph.find_last_vgpr();
+        decoder.graph.is_callable = match function.entry {
+            Entry::Function | Entry::Label => decoder.returns() && !decoder.has_local_call,
+            entry => entry == Entry::Callable,
+        };
         (decoder.graph, decoder.diagnostics)
     }
 
@@ -145,6 +147,27 @@ impl Graph {
         reached.windows(2).any(has_code).then(|| jump.place())
     }
 
+    /// Leaves [`Class::SHIFTS_BY_LAST`] only on the shifts of which it is true. A callee may have more.
+    fn find_last_vgpr(&mut self) {
+        if !self.ops.iter().any(|op| op.is(Class::SHIFTS_BY_LAST)) {
+            return;
+        }
+        let is_vector = |operand: &&Operand| operand.usage.intersects(Usage::VGPR | Usage::AGPR);
+        let end = self.operands.iter().filter(is_vector).map(|operand| operand.span.end).max();
+        let calls = self.ops.iter().any(|op| op.is(Class::CALL));
+        let is_last = |operand: &Operand| {
+            operand.usage.contains(Usage::SRC0 | Usage::VGPR)
+                && Some(operand.span.end) == end
+                && operand.span.end.is_multiple_of(8)
+        };
+        for index in 0..self.ops.len() {
+            let op = &self.ops[index];
+            if op.is(Class::SHIFTS_BY_LAST) && (calls || !self.operands(op).iter().any(is_last)) {
+                self.ops[index].class.remove(Class::SHIFTS_BY_LAST);
+            }
+        }
+    }
+
     pub fn start_of(&self, block: BlockId) -> u32 {
         self[OpId(self.blocks[block.0].ops.start)].offset
     }
@@ -171,6 +194,21 @@ impl Decoder<'_> {
                 offset = next;
             }
         }
+    }
+
+    /// A tail call returns too. Unlike a shader's jump to a chain function, it leaves EXEC alone.
+    fn returns(&self) -> bool {
+        let ops = &self.graph.ops;
+        let sets_exec = |op: &Op| {
+            let mut operands = self.graph.operands(op).iter();
+            operands.any(|operand| operand.usage.contains(Usage::EXEC | Usage::WRITE))
+        };
+        let is_tail_call = || {
+            ops.last().is_some_and(|op| op.flow == Flow::IndirectJump)
+                && ops.iter().any(|op| op.instruction.form.opcode.name == "s_getpc_b64")
+                && !ops.iter().any(|op| op.is(Class::END) || sets_exec(op))
+        };
+        ops.iter().any(|op| op.is(Class::RETURN)) || is_tail_call()
     }
 
     fn visit(&self, offset: u32) -> Visit {

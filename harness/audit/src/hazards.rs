@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wavediff_isa::Subtarget;
 
 use crate::Function;
-use crate::class::{Class, Usage};
+use crate::class::{Class, HALVES, Usage};
 use crate::dataflow::{self, Analysis, Fact, Origin};
 use crate::diagnostic::Diagnostic;
 use crate::graph::{Graph, OpId};
@@ -258,6 +258,13 @@ impl Hazards<'_> {
             let opcode = |op: &Op| op.instruction.form.opcode.name;
             let is_same = |producer| std::ptr::eq(opcode(&graph[producer]), opcode(op));
             usage.set(Usage::SAME_OPCODE, open.origin.producer.is_some_and(is_same));
+            let shares_half = |own: &Operand| {
+                own.span.overlaps(operand.span)
+                    && own.usage.contains(Usage::WRITE)
+                    && own.usage.intersects(operand.usage & HALVES)
+            };
+            let shares_half = |producer| graph.operands(&graph[producer]).iter().any(shares_half);
+            usage.set(Usage::SAME_HALF, open.origin.producer.is_some_and(shares_half));
             filter.admits(usage)
         };
         let operands = graph.operands(op);

@@ -73,6 +73,21 @@ pub enum Entry {
     Function,
     /// As a function, but its end is not known.
     Label,
+    /// The source program says which of the two it is.
+    Callable,
+    Shader,
+}
+
+/// What comes before a function's barriers in the source program.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Barriers {
+    /// They are taken to be there for the stores to LDS before them.
+    #[default]
+    Unknown,
+    /// Some barrier has no fence, so it need not wait for anything.
+    Unfenced,
+    /// Each follows a fence that releases all memory to at least this scope.
+    Released(Scope),
 }
 
 /// What the source program says and the machine code does not. The default knows nothing.
@@ -80,8 +95,7 @@ pub enum Entry {
 pub struct Assumptions {
     /// Nothing tells LDS accesses apart, so a read must wait for every load into LDS.
     pub lds_accesses_alias: bool,
-    /// Some barrier has no fence, so it need not wait for stores.
-    pub has_unfenced_barrier: bool,
+    pub barriers: Barriers,
     /// No scalar load's address is known to be aligned to more bytes than this.
     pub max_alignment: Option<u32>,
     pub atomic: Option<Atomic>,

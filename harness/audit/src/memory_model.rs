@@ -29,7 +29,7 @@ pub enum Operation {
     ReadModifyWrite,
 }
 
-/// An atomic access of a function without branches, with the fences next to it.
+/// An atomic access, with the fences next to it.
 #[derive(Clone, Copy, Debug)]
 pub struct Atomic {
     pub operation: Operation,
@@ -96,6 +96,12 @@ fn sequence(subtarget: &Subtarget, scope: Scope) -> Option<&'static Sequence> {
     SEQUENCES.iter().rfind(applies).filter(|row| row.scope > Scope::Workgroup || spans_units)
 }
 
+/// Whether waves of this scope may have caches of their own, so that stores must be complete
+/// before they are released.
+pub fn has_caches(subtarget: &Subtarget, scope: Scope) -> bool {
+    sequence(subtarget, scope).is_some()
+}
+
 fn has_bits(instruction: &Instruction, modifiers: &str) -> bool {
     modifiers.split_whitespace().all(|modifier| {
         let (name, value) = modifier.split_once(':').unwrap_or((modifier, ""));
@@ -147,8 +153,8 @@ pub fn locate(function: &Function, graph: &Graph) -> Option<Located> {
         Operation::Store => Class::STORE,
         Operation::ReadModifyWrite => Class::ATOMIC,
     };
-    // A read-modify-write may become a loop, which keeps its own sequence in one block.
-    let may_branch = class == Class::ATOMIC && atomic.count == 1 && !atomic.has_fence;
+    // Blocks come in any order, and an access keeps only its own sequence next to it.
+    let may_branch = atomic.count == 1 && !atomic.has_fence;
     let mut candidates = Vec::new();
     for block in &graph.blocks {
         let ids = block.ops().filter(|&id| graph[id].is(class) && is_shared(&graph[id]));

@@ -24,6 +24,7 @@ const HWREGS: u16 = selector::EFFECTS_END;
 const MODE_ID: u32 = 1;
 const TRAPSTS_ID: u32 = 3;
 const RETURN_ADDRESS: u16 = 30;
+const SHIFTS_64: [&str; 3] = ["v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"];
 
 impl Span {
     pub const SGPRS: Span = Span { first: 0, end: selector::VCC };
@@ -144,6 +145,8 @@ impl Traits {
         class.set(Class::BVH, form.has(Tag::Bvh));
         class.set(Class::BARRIER, name == "s_barrier" || name.starts_with("s_barrier_signal"));
         class.set(Class::BARRIER_IS_FIRST, name == "s_barrier_signal_isfirst");
+        // Until the rest of the function is known.
+        class.set(Class::SHIFTS_BY_LAST, SHIFTS_64.contains(&name));
         class.set(Class::MSAA_LOAD, name == "image_msaa_load");
         class.set(Class::POINT_SAMPLE, name == "image_sample");
         let special = match name {
@@ -339,7 +342,11 @@ impl Op {
         match traits.special {
             Special::None => {}
             Special::Nop => self.wait_states += simm16 as u8 & 15,
-            Special::Clause => self.length = (simm16 as u8 & 63) + 1,
+            Special::Clause => {
+                self.length = (simm16 as u8 & 63) + 1;
+                self.class.set(Class::LONG_CLAUSE, self.length > 32);
+                self.class.set(Class::FULL_CLAUSE, self.length == 64);
+            }
             Special::SetPriority => self.class.set(Class::PRIORITY_0, simm16 & 3 == 0),
             Special::SendMessage => {
                 let message = ("MSG_DEALLOC_VGPRS", simm16);

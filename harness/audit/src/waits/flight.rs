@@ -2,7 +2,7 @@
 
 use wavediff_isa::{Counter, FeatureSetting, Features, Isa, Role, Subtarget, selector};
 
-use crate::class::{Class, Usage};
+use crate::class::{Class, HALVES, Usage};
 use crate::dataflow::{Fact, Origin};
 use crate::graph::{Graph, OpId};
 use crate::op::{Op, Span};
@@ -66,8 +66,6 @@ pub struct Key {
     /// The bits of [`HALVES`].
     pub halves: u32,
 }
-
-pub const HALVES: Usage = Usage::LOW_HALF.union(Usage::HIGH_HALF);
 
 #[derive(Clone, Copy, Debug)]
 pub struct InFlight {
@@ -274,8 +272,12 @@ impl Model {
         }
         // The return address and the stack pointer are not loaded, but the arguments may be.
         add(Counter::Km, Event::Result(Writer::Unordered), Span { first: 0, end: 30 });
-        if self.isa.opcode("exp").is_some() {
+        let exports = self.isa.opcode("exp").is_some();
+        // Without exports, EXP_CNT still counts the data of GDS instructions (CDNA3 ISA 3.1).
+        if exports || self.isa.opcode("ds_gws_init").is_some() {
             add(Counter::Export, Event::Source, Span::VECTORS);
+        }
+        if exports {
             add(
                 Counter::Export,
                 Event::Source,

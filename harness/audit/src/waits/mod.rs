@@ -8,14 +8,14 @@ use std::fmt::Write;
 
 use wavediff_isa::{Counter, Features, Isa};
 
-use crate::class::{Class, Usage};
+use crate::class::{Class, HALVES, Usage};
 use crate::dataflow::{self, Analysis, Origin};
 use crate::diagnostic::{Diagnostic, Place, Rule};
 use crate::graph::{Graph, OpId};
 use crate::memory_model::{self, Completion, Located};
 use crate::op::{Op, Operand, Span};
-use crate::{Entry, Function};
-use flight::{Event, HALVES, InFlight, Model, Writer};
+use crate::{Barriers, Entry, Function};
+use flight::{Event, InFlight, Model, Writer};
 
 /// The highest count of each counter at which an instruction may be issued.
 #[derive(Clone, Copy, Default)]
@@ -191,8 +191,13 @@ impl Waits<'_> {
             Event::LoadToLds if reads_lds && assumptions.lds_accesses_alias => {
                 (rules::LOAD_TO_LDS, READS_LDS)
             }
-            Event::LdsStore if op.is(Class::BARRIER) && !assumptions.has_unfenced_barrier => {
+            Event::LdsStore
+                if op.is(Class::BARRIER) && assumptions.barriers != Barriers::Unfenced =>
+            {
                 (rules::BARRIER, "lets other waves go on while a store to LDS is in flight")
+            }
+            Event::LoadToLds | Event::Access if op.is(Class::BARRIER) => {
+                self.barrier_conflict(fact)?
             }
             Event::WriteBack if publishes => (rules::WRITE_BACK, "can overtake the write-back"),
             Event::Acquire if op.class.contains(Class::VMEM | Class::INVALIDATE) => {
@@ -214,6 +219,23 @@ impl Waits<'_> {
             _ => return None,
         };
         Some(Conflict { rule, message, registers: Span::default() })
+    }
+
+    /// What the release before a barrier should have waited for. A load from memory that never
+    /// changes may be moved past a fence, so vector loads do not count.
+    fn barrier_conflict(&self, fact: &InFlight) -> Option<(Rule, &'static str)> {
+        let Barriers::Released(scope) = self.function.assumptions.barriers else { return None };
+        if fact.key.event == Event::LoadToLds {
+            let message = "lets other waves go on while a load into LDS is in flight";
+            return Some((rules::RELEASED_LOAD_TO_LDS, message));
+        }
+        let producer = &self.graph[fact.origin.producer?];
+        let is_released = producer.is(Class::LDS)
+            || producer.is(Class::STORE)
+                && memory_model::has_caches(&self.function.subtarget, scope);
+        let message = "lets other waves go on while an access before its fence is in flight";
+        (is_released && memory_model::is_shared(producer) && fact.key.counter != Counter::Export)
+            .then_some((rules::RELEASE, message))
     }
 
     fn release_conflict(&self, fact: &InFlight, before: Completion) -> Option<Conflict> {
@@ -299,7 +321,8 @@ impl Analysis for Waits<'_> {
     /// A shader that runs off its end hands its registers to the next part. A kernel or a callable
     /// function gets there only in code that is never run.
     fn reach_end(&mut self, facts: &mut Vec<InFlight>) {
-        if self.function.entry == Entry::Function && !self.graph.is_callable {
+        if matches!(self.function.entry, Entry::Function | Entry::Shader) && !self.graph.is_callable
+        {
             self.report(facts, Consumer::End, |_, fact| {
                 let message = "the shader ends before {} has been written";
                 let conflict =

@@ -36,6 +36,8 @@ rules! {
     LOAD_TO_LDS "load-to-lds" Manual
         "Vega ISA 4.4 and RDNA2 ISA 4.4 and 8.1.9: a load into LDS counts in VM_CNT, and no LDS \
          instruction waits for it";
+    RELEASED_LOAD_TO_LDS "load-to-lds-before-barrier" Erratum
+        "LLVM pull request 150887: a release must wait for earlier loads into LDS at every scope";
     BARRIER "store-before-barrier" Manual
         "S_BARRIER in CDNA3 ISA 12.5 and RDNA3 ISA 16.5: a barrier waits for no counter";
     WRITE_BACK "write-back-in-flight" Manual

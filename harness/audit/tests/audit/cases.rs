@@ -1,4 +1,4 @@
-use wavediff_audit::{Assumptions, Function, audit};
+use wavediff_audit::{Assumptions, Barriers, Function, Scope, audit};
 
 use crate::{assemble, diagnose, rules, subtarget};
 
@@ -86,8 +86,20 @@ fn what_the_source_program_says_changes_the_verdict() {
     let aliased = Assumptions { lds_accesses_alias: true, ..none };
     assert_eq!(rules("gfx900", program, aliased), ["load-to-lds"]);
 
-    let unfenced = Assumptions { has_unfenced_barrier: true, ..none };
+    let unfenced = Assumptions { barriers: Barriers::Unfenced, ..none };
     assert!(rules("gfx90a", "ds_write_b32 v0, v1; s_barrier; s_endpgm", unfenced).is_empty());
+
+    let released = Assumptions { barriers: Barriers::Released(Scope::Workgroup), ..none };
+    for (target, access, expected) in [
+        ("gfx90a", "global_load_dword v[0:1], off lds", &["load-to-lds-before-barrier"][..]),
+        ("gfx90a", "ds_read_b32 v0, v0", &["release-too-early"]),
+        ("gfx90a", "global_store_dword v[0:1], v0, off", &[]),
+        ("gfx1030", "global_store_dword v[0:1], v0, off", &["release-too-early"]),
+    ] {
+        let program = format!("{access}; s_barrier; s_endpgm");
+        assert_eq!(rules(target, &program, released), expected, "{target}: {access}");
+        assert!(rules(target, &program, none).is_empty());
+    }
 }
 
 #[test]
