@@ -115,6 +115,16 @@ bench-codegen llvm="22" functions="100000":
 bench-mir llvm="22" chip="gfx900" functions="3000":
     {{ bench }} mir "$1" "$2" "$3"
 
+# Audit llc's code for LLVM's AMDGPU tests, as it is and with one in `every` of its waits lost
+bench-audit tests llvm="22" every="4":
+    {{ bench }} compile-tests "$2" "$1" "reports/objects-$2"
+    -{{ wavediff }} audit --json "reports/objects-$2"/*.o > reports/audit.jsonl
+    {{ bench }} lost-waits "reports/objects-$2" "$3" 30
+
+# Time the static checker on a HIP library and on large kernels
+bench-audit-speed library="/usr/lib/x86_64-linux-gnu/librocrand.so.1":
+    {{ bench }} audit-speed "$1"
+
 # Check the code for fptrunc from double to half on every rounding boundary and on random inputs
 bench-fptrunc llvm="22" inputs="10000000":
     {{ bench }} fptrunc "$1" "$2"

@@ -1,5 +1,6 @@
 //! The benchmarks behind the figures in `docs/benchmarks.md`. The justfile has a recipe for each.
 
+mod audit;
 mod codegen;
 mod desk;
 mod emitted_tests;
@@ -29,12 +30,21 @@ fn main() -> Result<()> {
         ["report", wavediff, count] => desk::run(wavediff, count.parse()?),
         ["emitted-tests", table, wavediff] => emitted_tests::run(table, wavediff),
         ["mir", release, chip, count] => mir::run(release, chip, count.parse()?),
+        ["compile-tests", release, tests, out] => {
+            let llc = wavediff_llvm::Build::find(release)?.tool("llc")?;
+            audit::corpus::compile(&llc, tests.as_ref(), out.as_ref())
+        }
+        ["lost-waits", folder, every, shown] => {
+            audit::mutants::run(folder, every.parse()?, shown.parse()?)
+        }
+        ["audit-speed", library] => audit::speed::run(library),
         ["mutation", count] => mutation::run(count.parse()?),
         _ => bail!(
             "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | \
              report WAVEDIFF COUNT | emitted-tests TABLE WAVEDIFF | \
              mutation COUNT | codegen LLVM COUNT DB | fptrunc LLVM COUNT | \
-             mir LLVM CHIP COUNT"
+             mir LLVM CHIP COUNT | compile-tests LLVM TESTS OUT | \
+             lost-waits OBJECTS EVERY SHOWN | audit-speed LIBRARY"
         ),
     }
 }
