@@ -7,9 +7,8 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde_json::Value;
 use wavediff_llvm::Build;
-use wavediff_mc::Case;
 
-use crate::known_bugs::{Bug, scored};
+use wavediff_selftest::known_bugs::{Bug, scored};
 
 #[derive(Default)]
 struct Score {
@@ -36,15 +35,15 @@ fn score(bug: &Bug, wavediff: &str) -> Result<Score> {
         let output = duct::cmd(wavediff, arguments).unchecked().read().ok()?;
         serde_json::from_str::<Value>(output.lines().next()?).ok()
     };
-    let mode = if matches!(bug.case, Case::Text(_)) { "--asm" } else { "--bytes" };
-    let (input, place) = (bug.case.to_string(), ["--target", bug.chip, "--mattr", bug.features]);
-    call(&[&["check", "--llvm", bug.newest_bad, mode, &input], &place[..]].concat());
+    let (mode, place) =
+        (format!("--{}", bug.mode), ["--target", &bug.chip, "--mattr", bug.features()]);
+    call(&[&["check", "--llvm", bug.newest_bad(), &mode, &bug.input], &place[..]].concat());
     let emitted = call(&["emit", "--out", &tests.to_string_lossy()]);
     let has_test = emitted.is_some_and(|emitted| emitted["file"].is_string());
     let range = call(&["bisect"]).unwrap_or_default();
     let mut score = Score::default();
     for (side, releases) in [("bad", &bug.bad), ("good", &bug.good)] {
-        for &release in releases {
+        for release in releases {
             if !has_test || passes_under_lit(&tests, release)? != (side == "good") {
                 score.test_misses.push(format!("{side} {release}"));
             }
@@ -58,8 +57,7 @@ fn score(bug: &Bug, wavediff: &str) -> Result<Score> {
 }
 
 pub fn run(path: &str, wavediff: &str) -> Result<()> {
-    let table = std::fs::read_to_string(path).with_context(|| path.to_owned())?;
-    let mut bugs = scored(&table)?;
+    let mut bugs = scored(path.as_ref()).with_context(|| path.to_owned())?;
     bugs.retain(|bug| !bug.good.is_empty());
     let scores: Vec<_> = bugs.par_iter().map(|bug| score(bug, wavediff)).collect();
     println!("| Bug | Chip | The test is wrong on | `bisect` is wrong on |\n|---|---|---|---|");

@@ -4,7 +4,7 @@ mod audit;
 mod codegen;
 mod desk;
 mod emitted_tests;
-mod known_bugs;
+
 mod mir;
 mod mutation;
 mod rediscovery;

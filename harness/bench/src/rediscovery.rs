@@ -9,20 +9,19 @@ use wavediff_core::{Blame, Error, Finding};
 use wavediff_llvm::Build;
 use wavediff_mc::{InstructionLane, McLane, Oracle};
 
-use crate::known_bugs::{Bug, scored};
+use wavediff_selftest::known_bugs::{Bug, scored};
 
 fn oracle(bug: &Bug, release: &str) -> Result<Oracle> {
-    Ok(Oracle::new(&Build::find(release)?, bug.chip, bug.features)?)
+    Ok(Oracle::new(&Build::find(release)?, &bug.chip, bug.features())?)
 }
 
 fn check(bug: &Bug, release: &str) -> Result<Option<Finding>> {
-    let report = InstructionLane::new(oracle(bug, release)?).examine(vec![bug.case.clone()])?;
+    let report = InstructionLane::new(oracle(bug, release)?).examine(vec![bug.case()])?;
     Ok(report.hits.first().map(|hit| Finding::clone(&hit.finding)))
 }
 
 pub fn run(path: &str, time: Duration) -> Result<()> {
-    let table = std::fs::read_to_string(path).with_context(|| path.to_owned())?;
-    let bugs = scored(&table)?;
+    let bugs = scored(path.as_ref()).with_context(|| path.to_owned())?;
     let mut runs: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
     let (mut blamed, mut met, mut signatures) = (0, 0, Vec::new());
     println!(
@@ -30,7 +29,7 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
         time.as_secs()
     );
     for bug in &bugs {
-        let finding = check(bug, bug.newest_bad)?;
+        let finding = check(bug, bug.newest_bad())?;
         let signature = finding.as_ref().map_or(String::new(), |finding| finding.signature.clone());
         let mut is_blamed = finding.is_some_and(|finding| finding.blame == Blame::Llvm);
         for release in &bug.good {
@@ -47,10 +46,10 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
                 found => found?.is_none_or(|finding| finding.signature != signature),
             };
         }
-        let place = (bug.chip, bug.features, bug.newest_bad);
+        let place = (&bug.chip, bug.features(), bug.newest_bad());
         if let Entry::Vacant(entry) = runs.entry(place) {
             let plan = crate::plan(
-                &InstructionLane::new(oracle(bug, bug.newest_bad)?),
+                &InstructionLane::new(oracle(bug, bug.newest_bad())?),
                 &[McLane::Asm, McLane::Bytes],
                 time,
                 crate::all_cores(),
@@ -65,7 +64,7 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
             "| {} | {} | {} | {} | {} | `{signature}` |",
             bug.id,
             bug.chip,
-            bug.newest_bad,
+            bug.newest_bad(),
             word(is_blamed),
             word(is_met)
         );

@@ -154,7 +154,6 @@ fn main() -> ExitCode {
     let flushed = out.flush();
     match result.and_then(|status| Ok(flushed.map(|()| status)?)) {
         Ok(status) => ExitCode::from(status as u8),
-
         Err(error) => {
             note!("{error:#}");
             let is_killed = matches!(

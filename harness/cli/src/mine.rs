@@ -53,7 +53,10 @@ impl Mine {
         }
         let open = if self.paths.is_empty() { Corpus::open } else { Corpus::create };
         let corpus = self.corpus.as_deref().map(open).transpose()?;
-        let added = corpus.as_ref().map(|corpus| harvest.add_to(corpus, &checked)).transpose()?;
+        let added = corpus
+            .as_ref()
+            .map(|corpus| harvest.add_to(corpus, &checked.unknown_chips))
+            .transpose()?;
         let shrunk = corpus
             .filter(|_| self.shrink)
             .map(|corpus| wavediff_engine::corpus::shrink(&corpus))

@@ -17,7 +17,7 @@ use crate::{Out, Status, output};
 
 #[derive(Args)]
 struct Translation {
-    /// An LLVM processor name or target ID [default: what a code object's header names]
+    /// An LLVM processor name or target ID [default: what the input's header or .amdgcn_target names]
     #[arg(long, value_name = "T")]
     target: Option<String>,
     #[command(flatten)]
@@ -122,15 +122,22 @@ impl<'a> Printer<'a> {
 
 impl Asm {
     pub fn run(self, out: Out) -> Result<Status> {
-        let (name, reader) = self.translation.open()?;
-        let isa = self.translation.isa(&name, None)?;
+        let (name, mut rest) = self.translation.open()?;
+        let mut start = Vec::new();
+        rest.by_ref().take(CHUNK as u64).read_to_end(&mut start).with_context(|| name.clone())?;
+        let declared = String::from_utf8_lossy(&start).lines().find_map(input::target_of_directive);
+        let (isa, reader) =
+            (self.translation.isa(&name, declared.as_ref())?, start.as_slice().chain(rest));
         let (mut assembler, mut printer) = (Assembler::new(isa), Printer::new(out));
         let mut comment_start = 0;
         let read = files::for_each_line(&name, reader, |number, line| -> Result<()> {
             if !assembler.comments.is_in_block() {
                 comment_start = number;
             }
-            if let Err(error) = assembler.line(line, |statement| statement.print(&mut printer.text))
+            if let Some(declared) = input::target_of_directive(line) {
+                input::agrees_with_declared(&name, isa.target.chip.name, &declared)?;
+            } else if let Err(error) =
+                assembler.line(line, |statement| statement.print(&mut printer.text))
             {
                 let indent: String = line
                     .chars()

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+
+use std::time::Duration;
 
 use assert_cmd::Command;
 use serde_json::Value;
 
-use crate::{folder, objects, wavediff};
+use crate::{folder, llvm_bin, objects, wavediff};
 
 /// Every release has it.
 pub const WRAPPED_OFFSET: &str = "buffer_load_dword v1, off, s[4:7], s1 offset:4100";
@@ -68,6 +71,40 @@ impl Desk {
         let mode = if input.starts_with("0x") { "--bytes" } else { "--asm" };
         let check = format!("check --target gfx1030 --llvm {release} --db reports/findings.db");
         self.json(&check, &[mode, input], 1)[0]["id"].as_str().unwrap().into()
+    }
+
+    /// Puts tools in `bin` that are those of a release until a fault befalls them.
+    pub fn mock_tools(&self, release: &str) {
+        let (bin, real) = (self.path().join("bin"), llvm_bin(release));
+        let mock = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/mocks/tool");
+        fs::create_dir(&bin).unwrap();
+        ["llvm-mc", "llc"].iter().for_each(|tool| symlink(mock, bin.join(tool)).unwrap());
+        symlink(real, bin.join("real")).unwrap();
+    }
+
+    /// `mocks/tool` has the names of the faults.
+    pub fn befall(&self, fault: &str) {
+        fs::write(self.path().join("bin/fault"), fault).unwrap();
+    }
+
+    /// Only on the inputs that hold one of the patterns.
+    pub fn befall_on(&self, fault: &str, patterns: &[&str]) {
+        fs::write(self.path().join("bin/on"), patterns.join("\n")).unwrap();
+        self.befall(fault);
+    }
+
+    #[track_caller]
+    pub fn assert_no_process_is_left(&self) {
+        let folder = self.path().canonicalize().unwrap();
+        let is_ours = |process: &fs::DirEntry| {
+            fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder)
+        };
+        let mut left = (0..500).map(|_| {
+            // A process that was killed takes a moment to go.
+            std::thread::sleep(Duration::from_millis(20));
+            fs::read_dir("/proc").unwrap().flatten().filter(is_ours).count()
+        });
+        assert!(left.any(|count| count == 0), "a child process is left");
     }
 
     pub fn state(&self, id: &str) -> Value {

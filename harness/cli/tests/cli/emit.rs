@@ -43,15 +43,16 @@ fn chips_share_a_prefix_in_either_spelling_of_the_triple() {
 fn grouped_tests_share_a_file_unless_they_crash() {
     let folder = folder();
     // Reserved selectors, an unencodable operand, and a crash. LLVM 19 has only the second.
-    for bytes in ["0xe6,0x02,0x02,0x7e", "0x81,0x20,0x80,0xbe", "0xff,0x02,0x02,0x7e,0x01"] {
-        check(folder.path(), "gfx1030", "--bytes", bytes);
-    }
+    let found = ["0xe6,0x02,0x02,0x7e", "0x81,0x20,0x80,0xbe", "0xff,0x02,0x02,0x7e,0x01"]
+        .map(|bytes| check(folder.path(), "gfx1030", "--bytes", bytes));
     let files = emit(folder.path(), "--llvm 19,22 --out tests --group");
     assert_eq!(files.len(), 2, "{files:?}");
     assert!(files[0].0.starts_with("tests/MC/Disassembler/AMDGPU/disassembler-crash"), "{files:?}");
     assert_eq!(files[1].0, "tests/MC/Disassembler/AMDGPU/gfx1030_dasm_err.txt");
     assert_eq!(files[1].1.matches("\n[0x").count(), 2, "{files:?}");
     assert_eq!(lit(&folder.path().join("tests"), "22", 2).len(), 0);
+    let again = format!("--llvm 19,22 --out tests --group {}", found[0]["id"].as_str().unwrap());
+    assert_eq!(emit(folder.path(), &again), files[1..]);
 }
 
 #[test]
@@ -79,4 +80,19 @@ fn a_fault_of_ours_becomes_a_test_once_we_agree_with_llvm() {
     outputs(&mut wavediff(folder.path(), "emit --db a.db --ours --llvm 22 --out ours", &[open]), 3);
     assert!(files[0].1.ends_with("// GFX9: s_nop 2 ; encoding: [0x02,0x00,0x80,0xbf]\n"));
     assert_eq!(lit(&folder.path().join("ours"), "22", 1).len(), 1);
+}
+
+/// A limit on the size of files makes writes fail as a full disk does.
+#[test]
+fn a_full_disk_leaves_no_part_of_a_test() {
+    let folder = folder();
+    check(folder.path(), "gfx1030", "--asm", "buffer_load_dword v1, off, s[4:7], s1 offset:4100");
+    let (name, text) = emit(folder.path(), "--llvm 22 --out whole").remove(0);
+    assert!(text.len() > 1024, "{text}");
+    let mut limited = assert_cmd::Command::new("bash");
+    limited
+        .args(["-c", "trap '' XFSZ; ulimit -f 1; exec \"$0\" emit --db a.db --llvm 22 --out cut"]);
+    outputs(limited.arg(env!("CARGO_BIN_EXE_wavediff")).current_dir(&folder), 2);
+    assert!(!folder.path().join(name.replace("whole", "cut")).exists());
+    assert_eq!(emit(folder.path(), "--llvm 22 --out cut")[0].1, text);
 }

@@ -22,10 +22,8 @@ impl Scene {
         let desk = Desk::new();
         let id = desk.add("22", CUT_LITERAL);
         desk.json(&format!("triage {id} reported"), &[], 0);
-        ["tmp", "bin"].iter().for_each(|name| fs::create_dir(desk.path().join(name)).unwrap());
-        let mock = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/mocks/llvm-mc");
-        symlink(mock, desk.path().join("bin/llvm-mc")).unwrap();
-        symlink(llvm_bin("22"), desk.path().join("bin/real")).unwrap();
+        fs::create_dir(desk.path().join("tmp")).unwrap();
+        desk.mock_tools("22");
         Scene { desk, id }
     }
 
@@ -54,10 +52,6 @@ impl Scene {
         run
     }
 
-    fn befall(&self, fault: &str) {
-        fs::write(self.desk.path().join("bin/fault"), fault).unwrap();
-    }
-
     #[track_caller]
     fn assert_ends(&self, run: Child, status: i32, message: &str) {
         let output = run.wait_with_output().unwrap();
@@ -66,16 +60,7 @@ impl Scene {
         self.assert_sound();
         assert_eq!(fs::read_dir(self.desk.path().join("tmp")).unwrap().count(), 0);
         assert_eq!(fs::read_dir(self.desk.path().join("reports")).unwrap().count(), 1);
-        let folder = self.desk.path().canonicalize().unwrap();
-        let is_ours = |process: &fs::DirEntry| {
-            fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder)
-        };
-        let mut left = (0..100).map(|_| {
-            // A process that was killed takes a moment to go.
-            std::thread::sleep(Duration::from_millis(20));
-            fs::read_dir("/proc").unwrap().flatten().filter(is_ours).count()
-        });
-        assert!(left.any(|count| count == 0), "a child process is left");
+        self.desk.assert_no_process_is_left();
     }
 
     #[track_caller]
@@ -92,7 +77,7 @@ impl Scene {
 fn ends_as_a_broken_tool(fault: &str) {
     let scene = Scene::new();
     let run = scene.start_on_mock();
-    scene.befall(fault);
+    scene.desk.befall(fault);
     scene.assert_ends(run, 2, "llvm-mc does not work");
 }
 
@@ -119,7 +104,7 @@ fn a_tool_that_crashes_on_everything_is_broken() {
 #[test]
 fn crashes_that_do_not_repeat_are_no_finding() {
     let scene = Scene::new();
-    scene.befall("crash-thrice");
+    scene.desk.befall("crash-thrice");
     let run = scene.start("", "--llvm bin --cases 3000");
     scene.assert_ends(run, 0, "");
     assert!(!scene.desk.path().join("bin/fault").exists(), "the mock never crashed");
@@ -139,7 +124,7 @@ fn a_tool_that_is_replaced_ends_the_run() {
 fn ctrl_c_ends_a_hanging_tool_and_its_children() {
     let scene = Scene::new();
     let run = scene.start_on_mock();
-    scene.befall("hang");
+    scene.desk.befall("hang");
     std::thread::sleep(Duration::from_secs(1));
     let interrupt = format!("kill -INT {}", run.id());
     assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
@@ -149,9 +134,7 @@ fn ctrl_c_ends_a_hanging_tool_and_its_children() {
 #[test]
 fn a_build_without_llc_runs_the_other_lanes() {
     let scene = Scene::new();
-    fs::remove_file(scene.desk.path().join("bin/llvm-mc")).unwrap();
-    fs::copy(llvm_bin("22").join("llvm-mc"), scene.desk.path().join("bin/llvm-mc")).unwrap();
-    symlink(llvm_bin("22").join("../lib"), scene.desk.path().join("lib")).unwrap();
+    fs::remove_file(scene.desk.path().join("bin/llc")).unwrap();
     let run = "run --target gfx700 --llvm bin --cases 100";
     assert!(outputs(&mut scene.desk.command(run, &[]), 0).1.contains("has no llc"));
     outputs(&mut scene.desk.command(run, &["--lane", "codegen"]), 2);

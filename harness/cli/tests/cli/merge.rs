@@ -1,8 +1,6 @@
-//! Shards, `merge`, and databases of earlier formats.
+//! Shards and `merge`.
 
 use std::fs;
-
-use serde_json::Value;
 
 use crate::desk::{CUT_LITERAL, Desk, WRAPPED_OFFSET};
 
@@ -43,19 +41,14 @@ fn shards_merge_into_what_one_run_finds() {
 }
 
 #[test]
-fn a_database_of_format_1_opens_whole() {
+fn a_shards_suppression_yields_to_what_a_person_has_set() {
+    let run = "run --target gfx900 --llvm 22 --lane asm --cases 1500 --seed 1";
     let desk = Desk::new();
-    fs::create_dir(desk.path().join("reports")).unwrap();
-    fs::write(desk.database(), include_bytes!("format-1/findings.db")).unwrap();
-    fs::write(desk.path().join("copy.db"), include_bytes!("format-1/findings.db")).unwrap();
-    desk.json("merge copy.db", &[], 0);
-    let (now, then) = (desk.json("list", &[], 0), include_str!("format-1/list.jsonl").lines());
-    assert_eq!(now.len(), then.clone().count());
-    for (now, then) in now.iter().zip(then) {
-        let Value::Object(then) = serde_json::from_str(then).unwrap() else { panic!("{then}") };
-        then.iter().for_each(|(key, value)| assert_eq!(&now[key], value, "{key}"));
-    }
-    let offset = &desk.json("show", &[now[1]["id"].as_str().unwrap()], 0)[0];
-    assert!(offset["sightings"].as_array().unwrap().len() > 9, "{offset}");
-    assert!(!desk.json("coverage", &[], 0).is_empty());
+    let id = desk.json(run, &[], 0)[0]["id"].as_str().unwrap().to_owned();
+    desk.json("triage", &[&id, "reported"], 0);
+    fs::write(desk.path().join("known.txt"), "* | accepted\n").unwrap();
+    desk.json(run, &["--db", "shard.db", "--suppressions", "known.txt"], 0);
+    desk.json("merge shard.db", &[], 0);
+    assert_eq!(desk.ids("list"), [&*id]);
+    assert_eq!(desk.state(&id), "reported");
 }

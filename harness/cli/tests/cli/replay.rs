@@ -76,3 +76,36 @@ fn check_bisect_speaks_the_language_of_git() {
         outputs(&mut desk.command(&format!("check --bisect {id} --llvm {llvm}"), &[]), status);
     }
 }
+
+#[test]
+fn a_finding_is_not_fixed_while_it_shows_on_another_chip() {
+    let desk = Desk::new();
+    desk.mock_tools("22");
+    desk.befall_on("sanitizer", &["s_sleep", "s_clause"]);
+    let check = |chip, line| {
+        let check = format!("check --llvm bin --db reports/findings.db --target {chip} --asm");
+        desk.json(&check, &[line], 1)[0]["id"].as_str().unwrap().to_owned()
+    };
+    let id = check("gfx900", "s_sleep 1");
+    assert_eq!(check("gfx1030", "s_clause 1"), id);
+    for (still_crashing, state) in [("s_clause", "new"), ("nothing", "fixed")] {
+        desk.befall_on("sanitizer", &[still_crashing]);
+        desk.json("replay --llvm bin", &[], 0);
+        assert_eq!(desk.state(&id), state);
+    }
+}
+
+#[test]
+fn a_run_or_a_shard_that_meets_a_fixed_finding_fails_the_gate() {
+    let run = "run --target gfx900 --llvm 22 --lane asm --cases 1500 --seed 1";
+    let desk = Desk::new();
+    let id = desk.json(run, &[], 0)[0]["id"].as_str().unwrap().to_owned();
+    desk.json("triage", &[&id, "fixed"], 0);
+    assert_eq!(desk.json(run, &["--fail-on-new"], 1).pop().unwrap()["new"], 1);
+    assert_eq!(desk.state(&id), "regressed");
+
+    desk.json("triage", &[&id, "fixed"], 0);
+    desk.json(run, &["--db", "shard.db"], 0);
+    assert_eq!(desk.json("merge shard.db --fail-on-new", &[], 1)[0]["regressed"], 1);
+    assert_eq!(desk.state(&id), "regressed");
+}

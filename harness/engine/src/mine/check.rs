@@ -21,7 +21,7 @@ pub struct MinedFindings {
     /// Why some cases were not judged, each with their number.
     pub unjudged: BTreeMap<String, usize>,
     /// The chips for which that is the reason.
-    pub(super) unknown_chips: Vec<String>,
+    pub unknown_chips: Vec<String>,
 }
 
 /// By signature.

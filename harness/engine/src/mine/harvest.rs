@@ -15,7 +15,7 @@ use wavediff_mc::{McLane, corpus};
 
 use super::chips::ChipConfig;
 use super::reader::{self, MinedInstruction, Taken};
-use super::{MinedFindings, Reason, files};
+use super::{Reason, files};
 use wavediff_core::corpus::{Corpus, Language};
 use wavediff_core::{Result, quick_hash};
 use wavediff_mc::Case;
@@ -156,11 +156,11 @@ impl Harvest {
     }
 
     /// Gives the number of lines that are new to the corpus.
-    pub fn add_to(&self, corpus: &Corpus, checked: &MinedFindings) -> Result<usize> {
+    pub fn add_to(&self, corpus: &Corpus, unknown_chips: &[String]) -> Result<usize> {
         let mut tables: BTreeMap<&str, Vec<&Case>> = BTreeMap::new();
         // Some tests are about a misspelled chip.
         let is_real = |batch: &&Batch| {
-            batch.setting.has_table || !checked.unknown_chips.contains(&batch.setting.chip)
+            batch.setting.has_table || !unknown_chips.contains(&batch.setting.chip)
         };
         for batch in self.batches.iter().filter(is_real) {
             tables.entry(batch.setting.table()).or_default().extend(&batch.cases);

@@ -1,7 +1,7 @@
 //! The lanes of llvm-mc, against the real LLVM 19 and 22.
 
-mod known_bugs;
 mod minimization;
+mod not_bugs;
 mod sources;
 
 use wavediff_core::{Finding, Report};
