@@ -35,9 +35,11 @@ fn score(bug: &Bug, wavediff: &str) -> Result<Score> {
         let output = duct::cmd(wavediff, arguments).unchecked().read().ok()?;
         serde_json::from_str::<Value>(output.lines().next()?).ok()
     };
-    let (mode, place) =
-        (format!("--{}", bug.mode), ["--target", &bug.chip, "--mattr", bug.features()]);
-    call(&[&["check", "--llvm", bug.newest_bad(), &mode, &bug.input], &place[..]].concat());
+    let (mode, place) = (
+        if bug.is_text() { "--asm" } else { "--bytes" },
+        ["--target", &bug.chip, "--mattr", bug.features()],
+    );
+    call(&[&["check", "--llvm", bug.newest_bad(), mode, &bug.input], &place[..]].concat());
     let emitted = call(&["emit", "--out", &tests.to_string_lossy()]);
     let has_test = emitted.is_some_and(|emitted| emitted["file"].is_string());
     let range = call(&["bisect"]).unwrap_or_default();

@@ -103,6 +103,19 @@ pub fn cut(
     if live.body.len() == 1 { Cut::Nothing } else { Cut::Rest(rest) }
 }
 
+/// The neighbours of a program, none of which brings a trigger that was cut back to life.
+pub fn neighbours(program: &Module) -> Vec<Module> {
+    /// Of a large function, the coarsest come first.
+    const MOST: usize = 2000;
+    let mut live = program.clone();
+    live.functions[0].tidy();
+    let mut neighbours: Vec<_> = live.neighbours().take(MOST).collect();
+    if live.functions[0].body.len() < program.functions[0].body.len() {
+        neighbours.push(live);
+    }
+    neighbours
+}
+
 /// Whether an instruction is the wanted operation, on types that reduce to its types.
 fn reduces_to(instruction: &Instruction, wanted: &Instruction) -> bool {
     let has_type = |wanted: &Type| {

@@ -11,7 +11,7 @@ pub struct Bug {
     #[serde(rename = "mcpu")]
     pub chip: String,
     mattr: String,
-    pub mode: String,
+    mode: String,
     pub input: String,
     /// Major versions, the oldest first.
     #[serde(rename = "bad_versions", deserialize_with = "releases")]
@@ -38,8 +38,12 @@ impl Bug {
         self.bad.last().expect("a bug has a bad release")
     }
 
+    pub fn is_text(&self) -> bool {
+        self.mode == "asm"
+    }
+
     pub fn case(&self) -> Case {
-        let lane = if self.mode == "asm" { McLane::Asm } else { McLane::Bytes };
+        let lane = if self.is_text() { McLane::Asm } else { McLane::Bytes };
         Case::parse(lane, &self.input).expect("the input is one instruction")
     }
 }

@@ -39,9 +39,6 @@ pub static LANE: LaneSpec = LaneSpec {
 /// As many bytes as one case draws.
 const ENTROPY: usize = 768;
 
-/// Of a large function, the coarsest come first.
-const MOST_NEIGHBOURS: usize = 2000;
-
 /// The machine verifier triples the time that llc takes, so it runs on one unit in so many.
 const UNITS_PER_VERIFIED: u64 = 8;
 
@@ -291,7 +288,7 @@ impl Lane for Codegen {
 
     fn neighbours(&self, fault: &CodegenFault) -> Vec<Case> {
         let Case { module, config, .. } = &fault.case;
-        let mut modules: Vec<_> = module.neighbours().take(MOST_NEIGHBOURS).collect();
+        let mut modules = crate::trigger::neighbours(module);
         let entry = &module.functions[0];
         // Whether llc fails often turns on the registers of a convention, and so does the release.
         let may_move = matches!(fault.problem, Problem::Wrong(_))

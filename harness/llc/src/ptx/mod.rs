@@ -332,7 +332,10 @@ impl Lane for Ptx {
             Some(passing) => (simplify::neighbours(passing, self.kills_tool(fault)), Vec::new()),
             None => {
                 let named = simplify::named_instructions(module, &self.symptom(fault).detail);
-                (simplify::isolated(module), named.into_iter().chain(module.neighbours()).collect())
+                (
+                    simplify::isolated(module),
+                    named.into_iter().chain(crate::trigger::neighbours(module)).collect(),
+                )
             }
         };
         let usual =
