@@ -226,8 +226,12 @@ impl Op {
 /// An intrinsic's name without the last parts that look like types, such as `.v2f32.p1`.
 pub(crate) fn without_types(name: &str) -> &str {
     let is_type = |part: &str| {
-        let number = part.strip_prefix("bf").or(part.strip_prefix(['i', 'f', 'v', 'p', 'a']));
-        part.starts_with("sl_") || number.is_some_and(|rest| rest.starts_with(char::is_numeric))
+        let width = part.strip_prefix("bf").or(part.strip_prefix(['i', 'f']));
+        // An element or a pointee may follow the number.
+        let holder = part.strip_prefix(['v', 'p', 'a']);
+        part.starts_with("sl_")
+            || width.is_some_and(|rest| rest.parse::<u32>().is_ok())
+            || holder.is_some_and(|rest| rest.starts_with(char::is_numeric))
     };
     let mut stem = name;
     while let Some((before, last)) = stem.rsplit_once('.') {

@@ -31,7 +31,7 @@ impl Trial {
     }
 }
 
-/// A work-item passed inline assembly that is only a comment.
+/// A work-item passed inline assembly.
 #[derive(Clone, Debug)]
 pub struct AsmEvent {
     pub function: usize,

@@ -215,7 +215,7 @@ pub(super) fn lifetime(machine: &mut Machine, call: &Call, _: &mut Vec<Cell>) ->
     }
 }
 
-/// A load whose first operand is the address, as `llvm.nvvm.ldg.global.i`.
+/// A load of global memory whose first operand is the address, as `llvm.nvvm.ldg.global.i`.
 pub(super) fn load_invariant(
     machine: &mut Machine,
     call: &Call,
@@ -227,5 +227,8 @@ pub(super) fn load_invariant(
         .unwrap_or(1)
         .max(ty.element().map_or(1, |each: Scalar| Type::from(each).size()));
     let at = machine.locate(call, 0, ty.store_size(), align)?;
+    if machine.memory.object(at.object).area != Area::Global {
+        return Err(Undefined::Promise);
+    }
     machine.read(at, Intent::ReadInvariant, call, out)
 }

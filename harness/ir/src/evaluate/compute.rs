@@ -54,6 +54,12 @@ pub(super) fn math_on(math: Math, call: &Call, out: &mut Vec<Cell>) -> Result<()
     Ok(())
 }
 
+/// For an intrinsic, whose types only llc checks.
+pub(super) fn math_if_fitting(math: Math, call: &Call, out: &mut Vec<Cell>) -> Result<()> {
+    let types: Vec<_> = (0..math.shape().arity()).map(|at| call.ty(at)).collect();
+    if math.fits(&types, &call.instruction().ty) { math_on(math, call, out) } else { Ok(()) }
+}
+
 pub(super) fn other(call: &Call, out: &mut Vec<Cell>) -> Result<()> {
     let (instruction, mode) = (call.instruction(), call.step.float_mode);
     let (ty, scalar, first) = (&instruction.ty, call.element(0), call.all(0));

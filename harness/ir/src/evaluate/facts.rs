@@ -137,7 +137,16 @@ impl Evaluator<'_> {
             {
                 Some("the evaluator lacks other rounding modes".into())
             }
-            Op::Asm(asm) if !asm.is_comment() => Some("it has inline assembly".into()),
+            // NVPTX leaves the text to ptxas, and our interpreter would run it.
+            Op::Asm(asm)
+                if self.module.target == Target::Nvptx
+                    && !(asm.is_comment() && asm.constraints.is_empty()) =>
+            {
+                Some("it has inline assembly".into())
+            }
+            Op::Asm(asm) if asm.operand_constraints().any(|each| each.contains(['*', '!'])) => {
+                Some("it has inline assembly with an operand in memory".into())
+            }
             Op::Asm(_) if !types().all(is_in_registers) => {
                 Some("it has inline assembly with an operand that fills no register".into())
             }

@@ -206,6 +206,11 @@ impl Operation {
             // A fused operation goes on with a finite number.
             result.insert(to.to_f64(to.infinity() - 1).copysign(value));
         }
+        if self.mode.flags.has(Flags::CONTRACT) && value != 0.0 && to.to_f64(to.round(value)) == 0.0
+        {
+            // It also goes on with a number that is not zero, whose sign a sum with zero keeps.
+            result.insert(to.to_f64(1).copysign(value));
+        }
         let error = match self.mode.loosen(self.accuracy) {
             Accuracy::Rough { is_absolute } => {
                 let is_moderate = |number: f64| {

@@ -358,7 +358,7 @@ impl<'a> Machine<'a> {
         (object, initializer.filter(is_spelled_out))
     }
 
-    /// Runs inline assembly that is only a comment.
+    /// Inline assembly is taken to give drawn values, whatever its text.
     pub fn assembly(&mut self, frame: &mut Frame, step: &Step, group: &[Member]) -> Result<()> {
         let index = step.index;
         let crate::Op::Asm(asm) = &step.instruction.op else { unreachable!("it is assembly") };

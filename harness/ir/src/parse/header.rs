@@ -107,7 +107,7 @@ impl<'a> Cursor<'a> {
             ..Global::new(name, space, ty)
         };
         while self.peek().kind != Kind::End {
-            if self.accept_option("align") {
+            if self.accept_option("align") || self.accept("align") {
                 global.align = Some(self.alignment()?);
             } else if self.ahead(1).kind == Kind::Metadata && self.accept(",") {
                 global.metadata.push(self.attachment()?);

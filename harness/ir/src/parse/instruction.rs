@@ -9,7 +9,7 @@ use crate::{FloatPredicate, Instruction, IntPredicate, Math, Op, Operand, Scalar
 
 const ORDERINGS: [&str; 6] = ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
 
-const OTHER_INSTRUCTIONS: [&str; 13] = [
+const OTHER_INSTRUCTIONS: [&str; 12] = [
     "invoke",
     "callbr",
     "indirectbr",
@@ -22,7 +22,6 @@ const OTHER_INSTRUCTIONS: [&str; 13] = [
     "cleanupret",
     "va_arg",
     "ptrtoaddr",
-    "uselistorder",
 ];
 
 impl Body<'_, '_> {

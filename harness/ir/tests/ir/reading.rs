@@ -81,7 +81,8 @@ fn the_programs_of_a_call_chain_are_together_as_long_as_the_chain() {
 fn what_cannot_be_evaluated_is_named_and_still_printed() {
     for (line, reason) in [
         ("%r = call float @llvm.amdgcn.image.load.1d.f32.i32(i32 1)", "lacks llvm.amdgcn.image"),
-        ("%r = call float asm \"v_mov_b32 $0, 1.0\", \"=v\"()", "inline assembly"),
+        ("%r = call float asm \"; $0\", \"=v,*m\"(ptr null)", "an operand in memory"),
+        ("%r = call float @llvm.nvvm.prmt.f4e(i32 1, i32 2, i32 3)", "lacks llvm.nvvm.prmt.f4e"),
         ("%r = va_arg ptr null, float", "lacks `va_arg`"),
         ("%r = fptrunc fp128 poison to float", "lacks the type fp128"),
         ("%r = extractvalue [5000 x float] poison, 0", "a value of over 4096 scalars"),

@@ -33,6 +33,7 @@ fn lanes_read_each_other_as_the_manuals_say() {
         ),
         ("ds.swizzle(i32 %id, i32 3103)", [2, 1, 0, 0].map(Some)),
         ("ds.bpermute(i32 64, i32 %id)", [Some(16); 4]),
+        ("ds.permute(i32 64, i32 %id)", [Some(0), Some(0), Some(0), None]),
         ("wave.reduce.umax.i32(i32 %id, i32 0)", [Some(16); 4]),
     ] {
         assert_eq!(lanes(0x10016, &format!("%r = call i32 @.{call}")).unwrap(), expected, "{call}");

@@ -47,6 +47,9 @@ pub(super) const ROWS: &[Row] = &[
         Item(|call, _| if call.known(0) == Some(1) { Ok(()) } else { Err(Undefined::Killed) }),
     ),
     ("softwqm", First),
+    // No lane is launched as a helper, and a lane that is demoted ends the trial.
+    ("ps.live live.mask", Bits(|_| 1)),
+    ("s.prefetch.data s.buffer.prefetch.data s.ttracedata s.ttracedata.imm s.sleep.var", Nothing),
     ("is.shared", Address(|memory, call, out| pointer::is_in(Area::Shared, memory, call, out))),
     ("is.private", Address(|memory, call, out| pointer::is_in(Area::Private, memory, call, out))),
     ("addrspacecast.nonnull", Address(pointer::cast)),
@@ -70,6 +73,7 @@ pub(super) const ROWS: &[Row] = &[
     ("msad.u8", Bits(|a| differences(8, a[0], a[1], true) + a[2])),
     ("qsad.pk.u16.u8", Bits(|a| four_differences(a, false))),
     ("mqsad.pk.u16.u8", Bits(|a| four_differences(a, true))),
+    ("mqsad.u32.u8", Item(four_wide_differences)),
     ("udot2", Bits(|a| dot(16, [false; 2], [a[0], a[1], a[2], a[3]]))),
     ("udot4", Bits(|a| dot(8, [false; 2], [a[0], a[1], a[2], a[3]]))),
     ("udot8", Bits(|a| dot(4, [false; 2], [a[0], a[1], a[2], a[3]]))),
@@ -101,6 +105,9 @@ pub(super) const ROWS: &[Row] = &[
     ("rcp", Item(|call, out| estimate(call, |a| 1.0 / a, out))),
     ("rsq", Item(|call, out| estimate(call, |a| 1.0 / a.sqrt(), out))),
     ("sqrt", Item(|call, out| estimate(call, f64::sqrt, out))),
+    ("rsq.clamp", Floats(Other(Rough { is_absolute: false }), |[a, ..]| 1.0 / a.sqrt())),
+    ("rsq.legacy", Floats(Other(Rough { is_absolute: false }), |[a, ..]| 1.0 / a.sqrt())),
+    ("rcp.legacy", Floats(Other(Rough { is_absolute: false }), |[a, ..]| 1.0 / a)),
     ("log", Floats(Monotonic(Flushing(1.0)), |[a, ..]| libm::log2(a))),
     ("exp2", Floats(Monotonic(Flushing(1.0)), |[a, ..]| libm::exp2(a))),
     ("sin", Floats(Other(Rough { is_absolute: true }), |[a, ..]| near_zero(libm::sin, a * TAU))),
@@ -203,6 +210,19 @@ fn four_differences(operands: &[u64], is_masked: bool) -> u64 {
             + (operands[2] >> (16 * at) & 0xffff)
     };
     (0..4).map(|at| (sum(at) & 0xffff) << (16 * at)).sum()
+}
+
+fn four_wide_differences(call: &Call, out: &mut Vec<Cell>) -> Result<()> {
+    out.extend((0..4).map(|at| {
+        let sum = || {
+            Some(
+                differences(8, call.known(0)? >> (8 * at), call.known(1)?, true)
+                    + call.at(2, at).known()?,
+            )
+        };
+        Cell::exact_or_poison(sum().map(|sum| sum & 0xffff_ffff))
+    }));
+    Ok(())
 }
 
 fn products(width: u32, is_signed: [bool; 2], a: u64, b: u64) -> i64 {

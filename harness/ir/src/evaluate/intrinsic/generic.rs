@@ -1,14 +1,15 @@
 //! The intrinsics of LangRef that have no `Op` of their own.
 
-use super::Meaning::{self, First, Floats, Item, Memory, Nothing};
+use super::Meaning::{self, Bits, First, Floats, Item, Memory, Nothing};
 use super::Shape::{Monotonic, Other};
 use super::{Row, exact_float, operation, round_towards};
 use crate::evaluate::float::Accuracy::{self, Rough, Rounded, Within};
+use crate::evaluate::float::FloatMode;
 use crate::evaluate::plan::Call;
 use crate::evaluate::{Result, Undefined, access, compute, float_math};
 use crate::instruction::without_types;
 use crate::text::Fragment;
-use crate::{Cell, Flags, FloatPredicate, Math, Source};
+use crate::{Cell, Denormals, Flags, FloatPredicate, Math, Scalar, Source};
 
 /// LangRef gives no bound. This is that of OpenCL's full profile, which AMDGPUUsage's are within.
 const LIBRARY: Accuracy = Within(3.0);
@@ -19,7 +20,10 @@ pub(super) const ROWS: &[Row] = &[
     ("lifetime.start lifetime.end", Memory(access::lifetime)),
     ("dbg.value dbg.declare dbg.label dbg.assign donothing sideeffect prefetch fake.use", Nothing),
     ("experimental.noalias.scope.decl invariant.end stacksave stackrestore", Nothing),
-    ("readcyclecounter readsteadycounter returnaddress frameaddress", Nothing),
+    (
+        "readcyclecounter readsteadycounter returnaddress frameaddress is.constant objectsize",
+        Nothing,
+    ),
     ("expect expect.with.probability arithmetic.fence ssa.copy", First),
     ("launder.invariant.group strip.invariant.group", First),
     ("trap debugtrap ubsantrap", Item(|_, _| Err(Undefined::Unreachable))),
@@ -38,6 +42,20 @@ pub(super) const ROWS: &[Row] = &[
     ("sin", Floats(Other(Rough { is_absolute: true }), |[a, ..]| near_zero(libm::sin, a))),
     ("cos", Floats(Other(Rough { is_absolute: true }), |[a, ..]| near_zero(libm::cos, a))),
     ("pow", Floats(Other(Rough { is_absolute: false }), |[a, b, _]| libm::pow(a, b))),
+    ("convert.to.fp16", Item(|call, out| convert(call.element(0), Scalar::Half, call, out))),
+    (
+        "convert.from.fp16",
+        Item(|call, out| convert(Scalar::Half, call.result_element(), call, out)),
+    ),
+    // Functions that change the rounding are not evaluated.
+    ("get.rounding", Bits(|_| 1)),
+    ("smul.fix", Item(|call, out| fixed_product(true, false, call, out))),
+    ("umul.fix", Item(|call, out| fixed_product(false, false, call, out))),
+    ("smul.fix.sat", Item(|call, out| fixed_product(true, true, call, out))),
+    ("umul.fix.sat", Item(|call, out| fixed_product(false, true, call, out))),
+    ("vector.extract", Item(extract_part)),
+    ("vector.insert", Item(insert_part)),
+    ("vector.reverse", Item(reverse)),
     ("powi", Item(integer_power)),
     ("frexp", Item(split_float)),
     ("lrint llrint", Item(|call, out| to_whole(call, f64::round_ties_even, out))),
@@ -64,12 +82,7 @@ pub(super) fn constrained_meaning(name: &str) -> Option<Meaning> {
     constrained(name)?;
     Some(Item(|call, out| {
         let math = constrained(call.name()).expect("it was found before");
-        let types: Vec<_> = (0..math.shape().arity()).map(|at| call.ty(at)).collect();
-        if math.fits(&types, &call.instruction().ty) {
-            compute::math_on(math, call, out)
-        } else {
-            Ok(())
-        }
+        compute::math_if_fitting(math, call, out)
     }))
 }
 
@@ -176,5 +189,57 @@ fn reduce(math: Math, call: &Call, out: &mut Vec<Cell>) -> Result<()> {
     if scalar.is_float() {
         out.extend(cells.reduce(|a, b| float_math::apply(math, mode, (scalar, scalar), [a, b, b])));
     }
+    Ok(())
+}
+
+fn convert(from: Scalar, to: Scalar, call: &Call, out: &mut Vec<Cell>) -> Result<()> {
+    if from.is_float() && to.is_float() {
+        // The mode of the side that is an integer is not known.
+        let mode = FloatMode::with_denormals(Denormals::Dynamic);
+        out.push(float_math::apply(Math::FpTrunc, mode, (from, to), [call.at(0, 0); 3]));
+    }
+    Ok(())
+}
+
+/// LangRef leaves the rounding open, so only products that need none are known.
+fn fixed_product(is_signed: bool, saturates: bool, call: &Call, out: &mut Vec<Cell>) -> Result<()> {
+    let (scalar @ Scalar::Int(..64), Some(scale @ ..64)) = (call.result_element(), call.known(2))
+    else {
+        return Ok(());
+    };
+    let least = if is_signed { -i128::from(scalar.sign_bit()) } else { 0 };
+    let number = |bits: u64| if is_signed { scalar.signed(bits).into() } else { i128::from(bits) };
+    out.extend((0..call.instruction().ty.length()).map(|at| {
+        let product = || {
+            let exact = number(call.at(0, at).known()?) * number(call.at(1, at).known()?);
+            let scaled = Some(exact >> scale).filter(|scaled| scaled << scale == exact)?;
+            let clamped = scaled.clamp(least, least + i128::from(scalar.mask()));
+            (saturates || clamped == scaled).then_some(clamped as u64 & scalar.mask())
+        };
+        Cell::exact_or_poison(product())
+    }));
+    Ok(())
+}
+
+/// The first cell of the element that an operand names.
+fn first_cell(call: &Call, operand: usize) -> Option<usize> {
+    Some(usize::from(u16::try_from(call.known(operand)?).ok()?) * call.element(0).leaf_count())
+}
+
+fn extract_part(call: &Call, out: &mut Vec<Cell>) -> Result<()> {
+    let rest = call.all(0).iter().skip(first_cell(call, 1).ok_or(Undefined::Open)?);
+    out.extend(rest.take(call.step.result.length));
+    Ok(())
+}
+
+fn insert_part(call: &Call, out: &mut Vec<Cell>) -> Result<()> {
+    out.extend_from_slice(call.all(0));
+    let rest = out.iter_mut().skip(first_cell(call, 2).ok_or(Undefined::Open)?);
+    rest.zip(call.all(1)).for_each(|(old, new)| *old = *new);
+    Ok(())
+}
+
+fn reverse(call: &Call, out: &mut Vec<Cell>) -> Result<()> {
+    out.extend(call.all(0).chunks(call.element(0).leaf_count()).rev().flatten());
     Ok(())
 }

@@ -5,6 +5,7 @@
 
 mod amdgcn;
 mod buffer;
+mod compound;
 mod generic;
 mod nvvm;
 mod wave;
@@ -64,9 +65,10 @@ pub(super) enum Shape {
 type Row = (&'static str, Meaning);
 
 static MEANINGS: LazyLock<FxHashMap<String, Meaning>> = LazyLock::new(|| {
-    let tables: [(&str, &[Row]); 5] = [
+    let tables: [(&str, &[Row]); 6] = [
         ("llvm.", generic::ROWS),
         ("llvm.amdgcn.", amdgcn::ROWS),
+        ("llvm.amdgcn.", compound::ROWS),
         ("llvm.amdgcn.", wave::ROWS),
         ("llvm.amdgcn.", buffer::ROWS),
         ("llvm.nvvm.", nvvm::ROWS),

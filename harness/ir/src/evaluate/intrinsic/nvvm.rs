@@ -4,9 +4,10 @@ use super::Meaning::{Address, Atomic, Barrier, Bits, Floats, Item, Launch, Memor
 use super::Row;
 use super::Shape::Monotonic;
 use super::amdgcn::update;
+use crate::evaluate::compute::math_if_fitting;
 use crate::evaluate::float::Accuracy::Rounded;
 use crate::evaluate::{access, pointer};
-use crate::{Math, Update};
+use crate::{Math, Scalar, Update};
 
 pub(super) const ROWS: &[Row] = &[
     ("read.ptx.sreg.tid.x", Launch(|_, item| Some(item.id[0].into()))),
@@ -53,5 +54,39 @@ pub(super) const ROWS: &[Row] = &[
     ("mul.rn.f mul.rn.d", Floats(Monotonic(Rounded), |[a, b, _]| a * b)),
     ("div.rn.f div.rn.d", Floats(Monotonic(Rounded), |[a, b, _]| a / b)),
     ("rcp.rn.f rcp.rn.d", Floats(Monotonic(Rounded), |[a, ..]| 1.0 / a)),
+    ("mul24.ui", Bits(|a| (a[0] & 0xff_ffff) * (a[1] & 0xff_ffff))),
+    ("mulhi.ull", Bits(|a| ((u128::from(a[0]) * u128::from(a[1])) >> 64) as u64)),
+    ("mulhi.ll", Bits(|a| ((i128::from(a[0] as i64) * i128::from(a[1] as i64)) >> 64) as u64)),
+    (
+        "prmt",
+        Bits(|a| {
+            (0..4).map(|at| selected_byte(a[1] << 32 | a[0], a[2] >> (4 * at)) << (8 * at)).sum()
+        }),
+    ),
+    ("bmsk.wrap", Bits(|a| low_bits(a[1] % 32) << (a[0] % 32))),
+    ("bmsk.clamp", Bits(|a| low_bits(a[1].min(32)) << a[0].min(32))),
+    ("zext.wrap", Bits(|a| a[0] & low_bits(a[1] % 32))),
+    ("zext.clamp", Bits(|a| a[0] & low_bits(a[1].min(32)))),
+    ("sext.wrap", Bits(|a| sign_extended(a[0], a[1] % 32))),
+    ("sext.clamp", Bits(|a| sign_extended(a[0], a[1].min(32)))),
+    ("fmin.f fmin.d fmin", Item(|call, out| math_if_fitting(Math::MinNum, call, out))),
+    ("fmax.f fmax.d fmax", Item(|call, out| math_if_fitting(Math::MaxNum, call, out))),
+    ("fmin.nan.f fmin.nan", Item(|call, out| math_if_fitting(Math::Minimum, call, out))),
+    ("fmax.nan.f fmax.nan", Item(|call, out| math_if_fitting(Math::Maximum, call, out))),
+    ("fma.rn.f fma.rn.d fma.rn", Item(|call, out| math_if_fitting(Math::Fma, call, out))),
     ("exit", Item(|_, _| Err(crate::Undefined::Killed))),
 ];
+
+fn low_bits(count: u64) -> u64 {
+    (1 << count) - 1
+}
+
+fn sign_extended(bits: u64, width: u64) -> u64 {
+    if width == 0 { 0 } else { Scalar::Int(width as u32).signed(bits) as u64 }
+}
+
+/// The selector's fourth bit asks for the byte's sign.
+fn selected_byte(bytes: u64, selector: u64) -> u64 {
+    let byte = bytes >> (8 * (selector & 7)) & 0xff;
+    if selector & 8 == 0 { byte } else { (byte >> 7) * 0xff }
+}

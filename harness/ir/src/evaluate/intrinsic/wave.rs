@@ -37,6 +37,15 @@ pub(super) const ROWS: &[Row] = &[
     ("mov.dpp8", Meaning::Wave(move_dpp8)),
     ("ds.swizzle", Meaning::Wave(swizzle)),
     ("ds.bpermute", Meaning::Wave(permute_backward)),
+    ("ds.permute", Meaning::Wave(permute_forward)),
+    (
+        "wave.shuffle",
+        Meaning::Wave(|wave, call, _, out| {
+            wave.read(call.known(1).map_or(usize::MAX, |lane| lane as usize), 0, out)
+        }),
+    ),
+    ("permlane16.swap", Meaning::Wave(|wave, _, lane, out| swap_rows(16, wave, lane, out))),
+    ("permlane32.swap", Meaning::Wave(|wave, _, lane, out| swap_rows(32, wave, lane, out))),
     ("wave.reduce.umin", Meaning::Wave(|wave, _, _, out| wave.reduce(Math::UMin, out))),
     ("wave.reduce.umax", Meaning::Wave(|wave, _, _, out| wave.reduce(Math::UMax, out))),
     ("wave.reduce.min", Meaning::Wave(|wave, _, _, out| wave.reduce(Math::SMin, out))),
@@ -282,4 +291,34 @@ fn permute_backward(wave: &Wave, call: &Call, lane: usize, out: &mut Vec<Cell>) 
         10.. if source & 32 != lane & 32 => Ok(()),
         _ => read_or_zero(wave, source, 1, out),
     }
+}
+
+/// The manuals differ on which of two senders wins. Each half of a wave is by itself from GFX10 on.
+fn permute_forward(wave: &Wave, _: &Call, lane: usize, out: &mut Vec<Cell>) -> Result<()> {
+    let mut senders = Vec::new();
+    for (from, call) in wave.active() {
+        let Some(to) = call.known(0).map(|address| address as usize / 4 % wave.size()) else {
+            return Ok(());
+        };
+        if wave.launch.generation >= 10 && to & 32 != from & 32 {
+            return Ok(());
+        }
+        senders.extend((to == lane).then_some(from));
+    }
+    match senders[..] {
+        [] => out.push(Cell::exact(0)),
+        [only] => wave.read(only, 1, out)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The odd rows of the first operand change places with the even rows of the second.
+fn swap_rows(row: usize, wave: &Wave, lane: usize, out: &mut Vec<Cell>) -> Result<()> {
+    if wave.is_active(lane ^ row) {
+        let operand = usize::from(lane & row != 0);
+        wave.read(lane & !row, operand, out)?;
+        wave.read(lane | row, operand, out)?;
+    }
+    Ok(())
 }
