@@ -1,6 +1,17 @@
 //! Reads what the RUN lines of a test say. Nothing in them is ever executed.
 
-use crate::triple;
+use crate::{LlcConfig, triple};
+
+/// How far the RUN lines of a file decide how `check` compiles it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RunLineUse {
+    #[default]
+    Ignored,
+    /// They choose the selectors and levels.
+    Configs,
+    /// Those for the lane's chip choose these and further flags.
+    Flags,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
@@ -20,6 +31,8 @@ pub struct RunLine {
     pub architecture: Architecture,
     pub chip: Option<String>,
     pub features: String,
+    /// The tool's arguments from the first flag on, as they are written.
+    pub flags: Vec<String>,
     /// Of the lines that FileCheck reads.
     pub prefixes: Vec<String>,
 }
@@ -32,6 +45,12 @@ pub struct RunLines {
 }
 
 impl RunLines {
+    pub fn of(text: &str) -> Vec<RunLine> {
+        let mut all = RunLines::default();
+        text.lines().for_each(|line| all.read(line));
+        all.runs
+    }
+
     pub fn read(&mut self, line: &str) {
         let Some(command) = command_of(line) else { return };
         match command.trim_end().strip_suffix('\\') {
@@ -61,6 +80,26 @@ fn values<'a>(command: &'a str, names: &'a [&str]) -> impl Iterator<Item = &'a s
 }
 
 impl RunLine {
+    /// Without `-mcpu`, LLVM takes an AMD chip of the first generation.
+    pub fn is_for(&self, chip: &str) -> bool {
+        let named = wavediff_isa::Chip::named;
+        self.architecture == Architecture::Amdgpu
+            && named(self.chip.as_deref().unwrap_or("gfx600")) == named(chip)
+    }
+
+    pub fn config(&self) -> LlcConfig {
+        let has = |wanted: &[&str]| {
+            self.flags.iter().any(|flag| wanted.contains(&flag.trim_start_matches('-')))
+        };
+        let is_global_isel = has(&["global-isel", "global-isel=1", "global-isel=true"]);
+        LlcConfig { is_global_isel, is_optimized: !has(&["O0", "O=0"]) }
+    }
+
+    /// The value of a flag such as `run-pass`.
+    pub fn value(&self, name: &str) -> Option<String> {
+        values(&self.flags.join(" "), &[name]).next().map(Into::into)
+    }
+
     fn of(command: &str) -> RunLine {
         let is_tool = |stage: &&str| stage.contains("llvm-mc") || stage.contains("llc ");
         let stage = command.split('|').find(is_tool).unwrap_or(command);
@@ -83,12 +122,14 @@ impl RunLine {
         if prefixes.is_empty() && command.contains("FileCheck") {
             prefixes.push("CHECK".into());
         }
+        let words = stage.split_whitespace();
         RunLine {
             is_mc: stage.contains("llvm-mc"),
             disassembles: stage.contains("-disassemble"),
             architecture,
             chip: chip.or_else(|| triple::chip_of(triple?)),
             features: values(stage, &["mattr"]).collect::<Vec<_>>().join(","),
+            flags: words.skip_while(|word| !word.starts_with('-')).map(Into::into).collect(),
             prefixes,
         }
     }

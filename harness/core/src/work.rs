@@ -93,6 +93,7 @@ pub struct Options {
     pub passes: Vec<String>,
     /// The command of an outside tool, which the `asm` and `bytes` lanes test in place of llvm-mc.
     pub subject: Option<String>,
+    pub run_lines: crate::run_lines::RunLineUse,
 }
 
 impl Options {

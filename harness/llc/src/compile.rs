@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wavediff_core::triple::architecture_of;
 use wavediff_core::{Kind, Result, Symptom, TargetBuild, Trigger, gist};
-use wavediff_ir::{Module, Pointers};
+use wavediff_ir::{Instruction, Module, Op, Pointers};
 use wavediff_isa::Isa;
 use wavediff_isa::code_object::Os;
 use wavediff_llvm::{Error, Failure, Llc, Output, Piece, Pipeline, Step};
@@ -138,9 +138,112 @@ impl Compiler {
 
 /// Why llc could not read the IR, as when it is newer than the release. That is no finding.
 pub fn unreadable(failure: &Failure) -> Option<String> {
+    if failure.stderr.contains("input module cannot be verified") {
+        return Some("this release of llc finds the IR invalid".into());
+    }
     let line = failure.stderr.lines().find(|line| line.contains("<stdin>:"))?;
     let (_, why) = line.rsplit_once("error: ")?;
     failure.death.is_none().then(|| format!("this release of llc cannot read it: {why}"))
+}
+
+/// How GlobalISel gives up.
+pub const GAPS: [&str; 6] = [
+    "cannot select",
+    "unable to legalize",
+    "unable to map",
+    "unable to lower",
+    "unable to translate",
+    "instruction is not legal",
+];
+
+pub fn is_gap(message: &str) -> bool {
+    GAPS.iter().any(|gap| message.contains(gap))
+}
+
+/// The intrinsics of a target that all its chips have, by the start of their names.
+const ON_EVERY_CHIP: [&str; 8] = [
+    "workitem.",
+    "workgroup.",
+    "dispatch.",
+    "implicitarg.",
+    "mbcnt.",
+    "readfirstlane",
+    "s.barrier",
+    "read.ptx.sreg.tid",
+];
+
+/// How llc ends when it has no code for an intrinsic, as it does not check that the chip has it.
+const NO_CODE: [&str; 8] = [
+    "Cannot select",
+    "Do not know how to",
+    "Unsupported instruction",
+    "not supported",
+    "unsupported",
+    "Unsupported",
+    "does not support",
+    "requires",
+];
+
+/// The diagnostics by which llc turns down a program on purpose, and what is said of each.
+const REFUSALS: [(&str, &str); 27] = [
+    ("unsupported call", "such a call"),
+    ("unsupported indirect call", "such a call"),
+    ("unsupported required tail call", "such a call"),
+    ("calling convention", "its calling convention"),
+    ("non-compute shaders", "its calling convention"),
+    ("intrinsic not supported", "one of its intrinsics"),
+    ("hsa intrinsic", "one of its intrinsics"),
+    ("hsa target", "one of its intrinsics"),
+    ("<inline asm>", "its inline assembly"),
+    ("inline asm", "its inline assembly"),
+    ("for constraint", "its inline assembly"),
+    ("exceeds limit", "so many registers or so much memory"),
+    ("invalid addrspacecast", "such an address space cast"),
+    ("unsupported initializer", "an initializer in this address space"),
+    ("invalid register", "the register that it names"),
+    ("invalid type for register", "the register that it names"),
+    ("Invalid register name", "the register that it names"),
+    ("no libcall available", "an operation that needs a library"),
+    ("unsupported libcall", "an operation that needs a library"),
+    ("Undefined external symbol", "an operation that needs a library"),
+    ("= fsin ", "an operation that needs a library"),
+    ("= fcos ", "an operation that needs a library"),
+    ("stackguard", "an operation that needs a library"),
+    ("unsupported cmpxchg", "so wide an atomic"),
+    ("Empty parameter types", "an empty parameter"),
+    ("requires PTX", "it in this version of PTX"),
+    ("PTX ISA version", "it in this version of PTX"),
+];
+
+/// Why llc does not compile a program, if that is no bug.
+pub fn refusal(failure: &Failure, module: &Module) -> Option<String> {
+    if let Some(why) = unreadable(failure) {
+        return Some(why);
+    }
+    let message = failure.message()?;
+    let is_special = |instruction: &Instruction| {
+        let Op::Intrinsic(name) = &instruction.op else { return false };
+        let own = ["llvm.amdgcn.", "llvm.r600.", "llvm.nvvm."]
+            .iter()
+            .find_map(|target| name.strip_prefix(target));
+        own.is_some_and(|own| !ON_EVERY_CHIP.iter().any(|start| own.starts_with(start)))
+    };
+    let line = failure.stderr.lines().find(|line| line.contains(message)).unwrap_or(message);
+    // These two are reported like the user's mistakes, and are the compiler's.
+    let is_diagnosed = line.contains("in function")
+        && failure.death.is_none()
+        && !["llegal", "ran out of registers"].iter().any(|words| line.contains(words));
+    let mut instructions = module.functions.iter().flat_map(|function| &function.body);
+    let what = match REFUSALS.iter().find(|row| line.contains(row.0)) {
+        Some((_, what)) => what,
+        None if (is_diagnosed || NO_CODE.iter().any(|words| message.contains(words)))
+            && instructions.any(is_special) =>
+        {
+            "one of its intrinsics"
+        }
+        None => return None,
+    };
+    Some(format!("llc does not support {what} on this chip"))
 }
 
 /// What the message says of the cause, if there is one.

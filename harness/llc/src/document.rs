@@ -30,7 +30,16 @@ pub fn programs(document: Document, target: Target) -> Result<Vec<Program>> {
     };
     let (extractor, mut programs) = (Extractor::new(&parsed.module), Vec::new());
     for (at, (function, &line)) in parsed.module.functions.iter().zip(&parsed.lines).enumerate() {
-        programs.push(program(line, &function.name, Ok(extractor.program(at))));
+        let mut module = extractor.program(at);
+        // llc would drop it, as nothing outside can call it.
+        let linkage = &mut module.functions[0].linkage;
+        if ["internal", "private", "linkonce", "available_externally"]
+            .iter()
+            .any(|word| linkage.contains(word))
+        {
+            linkage.clear();
+        }
+        programs.push(program(line, &function.name, Ok(module)));
     }
     for refusal in &parsed.refusals {
         programs.push(program(refusal.line, &refusal.function, Err(refusal.reason.clone())));

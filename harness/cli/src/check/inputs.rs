@@ -80,13 +80,14 @@ impl Input {
     }
 
     fn of_run_lines(&self, features: &str) -> BTreeSet<Subtarget> {
-        let (mut run_lines, mut chips) = (RunLines::default(), BTreeSet::new());
-        String::from_utf8_lossy(&self.contents).lines().for_each(|line| run_lines.read(line));
-        for mut run in run_lines.runs {
+        let mut chips = BTreeSet::new();
+        for mut run in RunLines::of(&String::from_utf8_lossy(&self.contents)) {
             run.features = [&run.features, features].join(",");
             match run.architecture {
                 Architecture::Nvptx => {
-                    _ = chips.insert((run.chip.unwrap_or("sm_70".into()), features.into()))
+                    let mut own = Vec::from_iter(run.features.split(','));
+                    own.retain(|feature| !feature.is_empty());
+                    chips.insert((run.chip.unwrap_or("sm_70".into()), own.join(",")));
                 }
                 Architecture::Amdgpu => {
                     // Without `-mcpu`, LLVM takes a chip of the first generation.

@@ -10,6 +10,7 @@ use anyhow::Result;
 use clap::{ArgGroup, Args};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
+use wavediff_core::run_lines::RunLineUse;
 use wavediff_core::{Checked, Error, Finding, Fuzzer, Mode, Options, TargetBuild};
 use wavediff_engine::recheck::survey;
 use wavediff_engine::{Store, lanes};
@@ -64,12 +65,18 @@ type Readers = Vec<Result<Box<dyn Fuzzer>, String>>;
 impl Check {
     pub fn run(self, out: Out) -> Result<Status> {
         self.jobs.start()?;
-        let options = self.steering.options();
+        let mut options = self.steering.options();
         if let Some(id) = &self.bisect {
             let database = self.db.as_deref().unwrap_or(DEFAULT_DATABASE.as_ref());
             return bisect::one_step(out, database, id, &self.llvm, &options);
         }
         let (builds, inputs) = (self.llvm.or_newest()?, self.inputs()?);
+        options.run_lines = match &self.target {
+            None => RunLineUse::Flags,
+            Some(_) if inputs.iter().all(Input::is_named) => RunLineUse::Ignored,
+            // A whole suite in every configuration would take hours.
+            Some(_) => RunLineUse::Configs,
+        };
         let mut files: Vec<FileVerdicts> = inputs.iter().map(|_| FileVerdicts::default()).collect();
         let mut wanted: BTreeMap<(Subtarget, Mode), Vec<usize>> = BTreeMap::new();
         for (index, input) in inputs.iter().enumerate() {

@@ -28,7 +28,7 @@ fn the_last_line_counts_every_verdict() {
 #[test]
 fn an_input_in_which_nothing_is_judged_is_no_pass() {
     let folder = folder();
-    let refused = "define void @f() {\n  call void asm \"s_nop 0\", \"\"()\n  ret void\n}\n";
+    let refused = "define void @f() {\n  call void asm \".long 0\", \"\"()\n  ret void\n}\n";
     for (files, cause) in [
         (&[("a.s", &b"Dear maintainer\nplease have a look\n"[..])][..], "a.s: nothing in it"),
         (&[("f.ir", FUNCTION.as_bytes())], "looks like LLVM IR"),

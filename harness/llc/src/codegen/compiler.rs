@@ -39,15 +39,6 @@ pub const VERIFY: &str = "-verify-machineinstrs";
 /// With these, GlobalISel names each function that it gives up on, and leaves it to SelectionDAG.
 const SURVIVE_GAPS: [&str; 2] = ["-global-isel-abort=2", "-pass-remarks-missed=gisel"];
 
-const GAPS: [&str; 6] = [
-    "cannot select",
-    "unable to legalize",
-    "unable to map",
-    "unable to lower",
-    "unable to translate",
-    "instruction is not legal",
-];
-
 impl LlcFailure {
     fn of(failure: &Failure) -> LlcFailure {
         let kind = compile::symptom(failure).kind;
@@ -75,7 +66,7 @@ impl LlcFailure {
     }
 
     fn gap(message: &str, kind: Kind) -> Option<LlcFailure> {
-        let start = GAPS.iter().find_map(|gap| message.find(gap))?;
+        let start = compile::GAPS.iter().find_map(|gap| message.find(gap))?;
         let message = message[start..].split(" (in function").next()?;
         let (what, instruction) = message.split_once(": ").unwrap_or((message, ""));
         let mut words = instruction.split([' ', ',']);
@@ -120,19 +111,36 @@ impl Compiler {
 
     /// The module with a signature that this build passes as we expect.
     pub fn adapt<'a>(&self, module: &'a Module) -> std::result::Result<Cow<'a, Module>, String> {
-        machine::adapt(module, self.isa, &|rule| {
-            *self.follows[rule as usize].get_or_init(|| self.probe(rule))
-        })
+        machine::adapt(module, self.isa, &|rule| self.follows(rule))
+    }
+
+    fn follows(&self, rule: AbiRule) -> bool {
+        *self.follows[rule as usize].get_or_init(|| self.probe(rule))
+    }
+
+    /// Takes `inreg` off the entry's parameters if it means nothing to this build. A user's function
+    /// then gets the code that it gets as written, and not that of another convention.
+    pub fn drop_ignored_inreg(&self, module: &mut Module) {
+        let entry = &module.functions[0];
+        if Convention::of(entry) == Convention::Callable
+            && entry.parameters.iter().any(|each| each.attributes.is_inreg)
+            && self.follows(AbiRule::IgnoredInreg)
+        {
+            drop_inreg(module);
+        }
     }
 
     /// Where llc cannot be run, the rule is not relied on, and the next call will say why.
     fn probe(&self, rule: AbiRule) -> bool {
-        let module = wavediff_ir::parse(rule.probe(), wavediff_ir::Target::Amdgpu)
+        let mut module = wavediff_ir::parse(rule.probe(), wavediff_ir::Target::Amdgpu)
             .expect("a valid probe")
             .module;
         let Ok(Ok(output)) = self.run(&module, LlcConfig::ALL[0], &["-filetype=obj"]) else {
             return false;
         };
+        if rule == AbiRule::IgnoredInreg {
+            drop_inreg(&mut module);
+        }
         let outcome = |code| Judge::new(&module).run(0, &code, &Search::default());
         match self.load(&output).map(outcome) {
             Ok(Outcome::Agreed) => true,
@@ -145,14 +153,27 @@ impl Compiler {
     fn accepts(&self, statement: &str, declaration: &str) -> Result<bool> {
         // Code that is never reached is read and verified, and not compiled.
         let text = format!("define void @f(i8 %a) {{ ret void\n{statement}\nret void }}\n");
-        let text = text + declaration;
-        let mut accepted = self.accepted.lock().expect("no job panicked");
-        if let Some(&known) = accepted.get(&text) {
+        self.accepts_with("-O2", &(text + declaration))
+    }
+
+    fn accepts_with(&self, flag: &str, text: &str) -> Result<bool> {
+        let (mut accepted, key) =
+            (self.accepted.lock().expect("no job panicked"), [flag, text].concat());
+        if let Some(&known) = accepted.get(&key) {
             return Ok(known);
         }
-        let is_accepted = self.hsa.llc.run(&["-filetype=null"], &text)?.is_ok();
-        accepted.insert(text, is_accepted);
+        let is_accepted = self.hsa.llc.run(&["-filetype=null", flag], text)?.is_ok();
+        accepted.insert(key, is_accepted);
         Ok(is_accepted)
+    }
+
+    /// Those that this release has.
+    pub fn known_flags(&self, flags: &[String]) -> Result<Vec<String>> {
+        let mut known = Vec::new();
+        for flag in flags {
+            known.extend(self.accepts_with(flag, "")?.then(|| flag.clone()));
+        }
+        Ok(known)
     }
 
     /// Drops the flags that the release does not know, or names an intrinsic that it lacks.
@@ -218,7 +239,10 @@ impl Compiler {
         let mut arguments = [&config.arguments()[..], more, &["-filetype=obj"]].concat();
         arguments.extend(SURVIVE_GAPS.iter().filter(|_| config.is_global_isel));
         let mut compiled: Vec<_> = modules.iter().map(|_| Compiled::Untried).collect();
-        for piece in self.of(modules[0]).batch(&arguments, modules, max_deaths)? {
+        let marked: Vec<_> =
+            modules.iter().map(|module| machine::with_marked_assembly(module)).collect();
+        let marked: Vec<&Module> = marked.iter().map(|module| &**module).collect();
+        for piece in self.of(modules[0]).batch(&arguments, &marked, max_deaths)? {
             match piece {
                 Piece::Passed(numbers, output) => {
                     let code = self.load(&output)?;
@@ -235,9 +259,10 @@ impl Compiler {
                 }
                 // The failure may be that of SelectionDAG, standing in.
                 Piece::Failed(number, failure) => {
-                    compiled[number] = match failure.stderr.lines().find_map(remark) {
-                        Some((_, gap)) => Compiled::Failed(gap),
-                        None => failed(&failure),
+                    let gap = failure.stderr.lines().find_map(remark).map(|(_, gap)| gap);
+                    compiled[number] = match compile::refusal(&failure, modules[number]) {
+                        Some(why) => Compiled::Unsupported(why),
+                        None => Compiled::Failed(gap.unwrap_or_else(|| LlcFailure::of(&failure))),
                     };
                 }
             }
@@ -250,6 +275,10 @@ impl Compiler {
     }
 }
 
+fn drop_inreg(module: &mut Module) {
+    module.functions[0].parameters.iter_mut().for_each(|each| each.attributes.is_inreg = false);
+}
+
 fn os_of(module: &Module) -> Os {
     Convention::of(&module.functions[0]).os()
 }
@@ -257,14 +286,6 @@ fn os_of(module: &Module) -> Os {
 /// Equal for programs that can share a module.
 pub fn batch_key(module: &Module) -> (Os, String) {
     (os_of(module), module.batch_key())
-}
-
-/// A diagnostic that declines a program on purpose is no bug.
-fn failed(failure: &Failure) -> Compiled {
-    let declined = failure.message().and_then(|message| message.split_once("unsupported call"));
-    let declined = declined.map(|_| "llc does not support a call between these conventions".into());
-    let reason = declined.or_else(|| compile::unreadable(failure));
-    reason.map_or_else(|| Compiled::Failed(LlcFailure::of(failure)), Compiled::Unsupported)
 }
 
 /// The program that GlobalISel gave up on, and why.

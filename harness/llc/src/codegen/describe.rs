@@ -9,11 +9,12 @@ use wavediff_core::{
 };
 use wavediff_ir::Module;
 
-use super::compiler::{Compiled, LlcFailure};
+use super::compiler::{Compiled, LlcFailure, VERIFY};
+use super::settings::{FLAGS_COMMENT, VERIFY_COMMENT};
 use super::values::{self, ValueUse};
-use super::{Case, Codegen, CodegenFault, Needs, Prepared, Problem, VERIFY_COMMENT, checks};
+use super::{Case, Codegen, CodegenFault, Needs, Prepared, Problem, checks};
 use crate::document::IR_HINT;
-use crate::machine::{Effort, Mismatch, Search};
+use crate::machine::{Effort, Mismatch, with_marked_assembly};
 use crate::trigger::Operations;
 
 /// A reduced fault, and what probing has shown of it.
@@ -88,7 +89,7 @@ impl Codegen {
         for &each in uses.iter().filter(|&&each| !is_broken.contains_key(&(each, config))) {
             for module in each.probes() {
                 owners.push(each);
-                probes.push(Case { module, config, is_verified: false, search: Search::default() });
+                probes.push(Case::generated(module, config, false));
             }
         }
         for (owner, judgement) in owners.into_iter().zip(self.judge_all(&probes)?) {
@@ -107,7 +108,7 @@ impl Codegen {
             }
             None => self.cause_in_operations(probed, mismatch)?,
         };
-        let mut input = self.compiler.of(module).print(module);
+        let mut input = self.input(probed);
         if !mismatch.arguments.is_empty() {
             let hints: Vec<_> =
                 mismatch.arguments.iter().map(|bits| format!("{bits:#x}")).collect();
@@ -115,7 +116,9 @@ impl Codegen {
         }
         let reproducer = ProgramReproducer {
             counterexample: Some(mismatch.example.clone()),
-            listing: self.assembly(module, config)?.map(|lines| lines.join("\n")),
+            listing: self
+                .assembly(module, config, &fault.case.flags)?
+                .map(|lines| lines.join("\n")),
             ..self.reproducer(probed, &cause)
         };
         let (adjective, reason) = match mismatch.kind {
@@ -172,7 +175,7 @@ impl Codegen {
     fn failure(&self, probed: &Probed, failure: &LlcFailure) -> Result<Finding> {
         let config = probed.fault.case.config;
         // Whether a release aborts or exits where GlobalISel gives up, a batch cannot tell.
-        let arguments = [probed.fault.case.more_arguments(), &["-filetype=obj"]].concat();
+        let arguments = [probed.fault.case.more_arguments(), vec!["-filetype=obj"]].concat();
         let alone = self.compiler.run(&probed.module, config, &arguments)?.err();
         let LlcFailure { kind, message, .. } = alone.as_ref().unwrap_or(failure);
         let pass = failure.pass.as_deref().filter(|pass| !is_selector(pass)).map(gist);
@@ -195,21 +198,30 @@ impl Codegen {
             Evidence::Law,
             if is_mild { Severity::Medium } else { Severity::High },
         );
-        let mut input = self.compiler.of(&probed.module).print(&probed.module);
+        let mut input = self.input(probed);
         if probed.fault.case.is_verified {
             input = format!("{VERIFY_COMMENT}\n{input}");
         }
         Ok(self.target.finding(self.name(), cause, grade, (Mode::Ll, input), details))
     }
 
+    fn input(&self, Probed { fault, module, .. }: &Probed) -> String {
+        let text = self.compiler.of(module).print(module);
+        match &fault.case.flags[..] {
+            [] => text,
+            flags => format!("{FLAGS_COMMENT} {}\n{text}", flags.join(" ")),
+        }
+    }
+
     fn reproducer(&self, probed: &Probed, cause: &Cause) -> ProgramReproducer {
         let (case, config) = (&probed.fault.case, probed.fault.case.config);
-        let more = if cause.kind.needs_running() { &[] } else { case.more_arguments() };
+        let mut more = case.more_arguments();
+        more.retain(|&flag| flag != VERIFY || !cause.kind.needs_running());
         ProgramReproducer {
             command: self
                 .compiler
                 .of(&probed.module)
-                .command(&[&config.arguments(), more].concat()),
+                .command(&[&config.arguments()[..], &more].concat()),
             config: Some(config),
             pass: if let Stage::Pass(pass) = &cause.stage { Some(pass.clone()) } else { None },
             ..ProgramReproducer::default()
@@ -221,8 +233,10 @@ impl Codegen {
         &self,
         module: &Module,
         config: LlcConfig,
+        flags: &[String],
     ) -> Result<Option<Vec<String>>> {
-        let output = self.compiler.run(module, config, &[])?.ok();
+        let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
+        let output = self.compiler.run(module, config, &flags)?.ok();
         Ok(output.map(|output| checks::statements(&String::from_utf8_lossy(&output.stdout))))
     }
 
@@ -237,8 +251,11 @@ impl Codegen {
         let case = fault.retry(module.clone(), fault.case.config);
         let prepared = Prepared { module: Cow::Borrowed(module), obstacle: None };
         let attempt = |limit: usize| -> Result<Option<(bool, String)>> {
-            let arguments = ["-filetype=obj", &format!("-opt-bisect-limit={limit}")];
-            let Ok(output) = self.compiler.run(module, case.config, &arguments)? else {
+            let limit = format!("-opt-bisect-limit={limit}");
+            let arguments = [case.more_arguments(), vec!["-filetype=obj", &limit]].concat();
+            let Ok(output) =
+                self.compiler.run(&with_marked_assembly(module), case.config, &arguments)?
+            else {
                 return Ok(None);
             };
             let compiled = Compiled::Code(self.compiler.load(&output)?);

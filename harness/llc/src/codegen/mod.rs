@@ -6,6 +6,7 @@ mod checks;
 pub mod compiler;
 mod describe;
 mod regression;
+mod settings;
 mod values;
 
 use std::borrow::Cow;
@@ -13,9 +14,10 @@ use std::sync::{Arc, Mutex};
 
 use arbitrary::Unstructured;
 use rustc_hash::FxHashMap;
+use wavediff_core::run_lines::RunLineUse;
 use wavediff_core::{
     Counts, Cut, Document, Finding, Judgement, Kind, KnownCauses, Lane, LaneSpec, LlcConfig,
-    Located, Mode, ProgramTest, Repeat, Result, Symptom, TargetBuild, Tool, Unit, fuzzer,
+    Located, Mode, Options, ProgramTest, Repeat, Result, Symptom, TargetBuild, Tool, Unit, fuzzer,
 };
 use wavediff_ir::{Flags, Module, Type, Vocabulary};
 use wavediff_isa::Chip;
@@ -24,6 +26,7 @@ use crate::document::{self, IR_HINT};
 use crate::machine::{self, Convention, Effort, Judge, Mismatch, Outcome, Search};
 use crate::trigger::Operations;
 use compiler::{Compiled, Compiler, LlcFailure, VERIFY};
+use settings::Settings;
 use values::ValueUse;
 
 pub static LANE: LaneSpec = LaneSpec {
@@ -33,7 +36,7 @@ pub static LANE: LaneSpec = LaneSpec {
     reads: Mode::Ll,
     takes_subject: false,
     fits: |chip| Chip::named(chip).is_some(),
-    open: |target, _| Ok(fuzzer(Codegen::new(target)?)),
+    open: |target, options| Ok(fuzzer(Codegen::new(target, options)?)),
 };
 
 /// As many bytes as one case draws.
@@ -42,9 +45,6 @@ const ENTROPY: usize = 768;
 /// The machine verifier triples the time that llc takes, so it runs on one unit in so many.
 const UNITS_PER_VERIFIED: u64 = 8;
 
-/// A line that asks `check` for the machine verifier.
-const VERIFY_COMMENT: &str = "; verify-machineinstrs";
-
 #[derive(Clone, Debug, Hash)]
 pub struct Case {
     /// The entry first, with the signature that it was written with.
@@ -52,13 +52,19 @@ pub struct Case {
     pub config: LlcConfig,
     /// Whether llc runs its machine verifier.
     pub is_verified: bool,
+    /// Further flags for llc, from a user's file.
+    pub flags: Vec<String>,
     pub search: Search,
 }
 
 impl Case {
     /// What llc is given beside its configuration.
-    fn more_arguments(&self) -> &'static [&'static str] {
-        if self.is_verified { &[VERIFY] } else { &[] }
+    fn more_arguments(&self) -> Vec<&str> {
+        self.flags.iter().map(String::as_str).chain(self.is_verified.then_some(VERIFY)).collect()
+    }
+
+    fn generated(module: Module, config: LlcConfig, is_verified: bool) -> Case {
+        Case { module, config, is_verified, flags: Vec::new(), search: Search::default() }
     }
 }
 
@@ -95,13 +101,14 @@ pub struct Codegen {
     target: TargetBuild,
     compiler: Compiler,
     vocabulary: Vocabulary,
+    run_lines: RunLineUse,
     /// Whether each use of values that was probed is broken.
     probed_uses: Arc<Mutex<FxHashMap<(ValueUse, LlcConfig), bool>>>,
     known: KnownCauses<(LlcConfig, Needs)>,
 }
 
 impl Codegen {
-    pub fn new(target: &TargetBuild) -> Result<Codegen> {
+    pub fn new(target: &TargetBuild, options: &Options) -> Result<Codegen> {
         let vocabulary = Vocabulary {
             has_uniform_parameters: true,
             flags: Flags::PROMISES,
@@ -112,6 +119,7 @@ impl Codegen {
             target: target.clone(),
             compiler: Compiler::new(target)?,
             vocabulary,
+            run_lines: options.run_lines,
             probed_uses: Arc::default(),
             known: KnownCauses::default(),
         })
@@ -132,7 +140,7 @@ impl Codegen {
         }
         let module = Module::from(function);
         match machine::is_worthwhile(&module) {
-            true => Ok(Case { module, config, is_verified, search: Search::default() }),
+            true => Ok(Case::generated(module, config, is_verified)),
             false => Err(arbitrary::Error::IncorrectFormat),
         }
     }
@@ -180,7 +188,7 @@ impl CodegenFault {
             Problem::Failed(_) => Search::default(),
         };
         let is_verified = self.case.is_verified && matches!(self.problem, Problem::Failed(_));
-        Case { module, config, is_verified, search }
+        Case { module, config, is_verified, flags: self.case.flags.clone(), search }
     }
 }
 
@@ -212,12 +220,16 @@ impl Lane for Codegen {
 
     fn read(&self, document: Document) -> Result<Vec<Located<Case>>> {
         let text = document.text()?;
-        let (hints, is_verified) = (
-            document::hints(&text, IR_HINT),
-            text.lines().any(|line| line.trim() == VERIFY_COMMENT),
-        );
-        let (search, mut cases) = (Search { effort: Effort::Checking, hints }, Vec::new());
-        for program in document::programs(document, wavediff_ir::Target::Amdgpu)? {
+        let programs = document::programs(document, wavediff_ir::Target::Amdgpu)?;
+        let of_test = Settings::of_run_lines(&text, &self.target.chip, self.run_lines);
+        let effort = Effort::checking(programs.len(), of_test.is_some());
+        let mut all_settings = of_test.unwrap_or_else(|| Settings::of_comments(&text));
+        for settings in &mut all_settings {
+            settings.flags = self.compiler.known_flags(&settings.flags)?;
+        }
+        let (search, mut cases) =
+            (Search { effort, hints: document::hints(&text, IR_HINT) }, Vec::new());
+        for program in programs {
             let original = match &program.module {
                 Ok(original) => original,
                 Err(why) => {
@@ -231,13 +243,19 @@ impl Lane for Codegen {
                 Some(number @ 1..) => format!("g{number}"),
                 _ => "f".into(),
             });
-            let case = |config| Case {
-                module: module.clone(),
-                config,
-                is_verified,
-                search: search.clone(),
-            };
-            cases.extend(LlcConfig::ALL.map(|config| program.locate(Ok(case(config)))));
+            self.compiler.drop_ignored_inreg(&mut module);
+            for settings in &all_settings {
+                let Settings { config, is_verified, flags, .. } = settings.clone();
+                let mut case = Case {
+                    module: module.clone(),
+                    config,
+                    is_verified,
+                    flags,
+                    search: search.clone(),
+                };
+                settings.add_attributes(&mut case.module);
+                cases.push(program.locate(Ok(case)));
+            }
         }
         Ok(cases)
     }
@@ -262,7 +280,7 @@ impl Lane for Codegen {
         }
         for ((config, more, _), batch) in batches {
             let modules: Vec<_> = batch.iter().map(|(_, prepared)| &*prepared.module).collect();
-            let compiled = self.compiler.compile(&modules, config, more, max_deaths)?;
+            let compiled = self.compiler.compile(&modules, config, &more, max_deaths)?;
             for ((index, prepared), compiled) in batch.iter().zip(compiled) {
                 judgements[*index] = self.simulate(&cases[*index], prepared, compiled);
             }
@@ -298,14 +316,19 @@ impl Lane for Codegen {
             callable.functions[0].convention.clear();
             modules.insert(0, callable);
         }
-        modules.into_iter().map(|module| fault.retry(module, *config)).collect()
+        let without_flag = (0..fault.case.flags.len()).map(|at| {
+            let mut case = fault.retry(module.clone(), *config);
+            case.flags.remove(at);
+            case
+        });
+        without_flag.chain(modules.into_iter().map(|module| fault.retry(module, *config))).collect()
     }
 
     fn avoid(&self, cases: &[Case]) -> Vec<(usize, Repeat<Case>)> {
         self.known.avoid(cases, |(config, needs), case| match needs {
             // A user's function is compiled as it is.
             Needs::Operations(operations)
-                if case.config == *config && case.search.effort != Effort::Checking =>
+                if case.config == *config && !matches!(case.search.effort, Effort::Checking(_)) =>
             {
                 operations.remove(&case.module).map(|module| Case { module, ..case.clone() })
             }

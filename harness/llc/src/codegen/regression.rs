@@ -24,7 +24,7 @@ impl Codegen {
         let pipeline = self
             .compiler
             .of(&module)
-            .pipeline(&[&config.arguments(), case.more_arguments()].concat());
+            .pipeline(&[&config.arguments()[..], &case.more_arguments()].concat());
         let test = |checks: String, origin: Option<String>| ProgramTest {
             pipeline: pipeline.clone(),
             body: format!("; CHECK-LABEL: {{{{^}}}}f:\n{checks}{program}"),
@@ -51,9 +51,9 @@ impl Codegen {
                 case.config == config && matches!(judgement, Judgement::Agreed)
             })
         };
+        let code_of = |config| self.entry_code(&module, config, &case.flags);
         if is_good_here {
-            let code =
-                if is_right(config) { self.entry_code(&module, config)? } else { Vec::new() };
+            let code = if is_right(config) { code_of(config)? } else { Vec::new() };
             return Ok(expectations(&code).into_iter().map(|checks| test(checks, None)).collect());
         }
         let mut tests = Vec::new();
@@ -62,22 +62,27 @@ impl Codegen {
         if config.is_optimized && is_right(sibling) {
             let origin =
                 format!("The checks are the code of {sibling}, which is right in the simulator.");
-            let expectations = expectations(&self.entry_code(&module, sibling)?);
+            let expectations = expectations(&code_of(sibling)?);
             tests.extend(expectations.into_iter().map(|checks| test(checks, Some(origin.clone()))));
         }
         let mut right = Vec::new();
         for other in LlcConfig::ALL.into_iter().filter(|&other| is_right(other)) {
-            right.extend(self.entry_code(&module, other)?);
+            right.extend(code_of(other)?);
         }
         let origin = "The check forbids the faulty sequence, and does not prove other code right.";
-        let prohibitions = prohibitions(&self.entry_code(&module, config)?, &right);
+        let prohibitions = prohibitions(&code_of(config)?, &right);
         tests.extend(prohibitions.map(|checks| test(checks, Some(origin.into()))));
         Ok(tests)
     }
 
     /// The statements after the entry's label.
-    fn entry_code(&self, module: &Module, config: LlcConfig) -> Result<Vec<String>> {
-        let statements = self.assembly(module, config)?.unwrap_or_default();
+    fn entry_code(
+        &self,
+        module: &Module,
+        config: LlcConfig,
+        flags: &[String],
+    ) -> Result<Vec<String>> {
+        let statements = self.assembly(module, config, flags)?.unwrap_or_default();
         let is_own = |statement: &String| !statement.ends_with(':') || statement.contains("BB");
         Ok(statements.into_iter().skip(1).take_while(is_own).collect())
     }

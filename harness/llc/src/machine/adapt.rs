@@ -14,6 +14,8 @@ use super::uses::reads_implicit_arguments;
 /// A way of passing values that only some releases follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AbiRule {
+    /// In the default convention, `inreg` arguments are in VGPRs like all others.
+    IgnoredInreg,
     /// In the default convention, `inreg` arguments follow the implicit ones, used or not.
     FixedScalarArguments,
     /// A `bfloat` is passed as an `i16` is.
@@ -25,7 +27,7 @@ pub enum AbiRule {
 }
 
 impl AbiRule {
-    pub const COUNT: usize = 4;
+    pub const COUNT: usize = 5;
 
     /// A function that is compiled to right code only by a build that follows the rule.
     pub fn probe(self) -> &'static str {
@@ -34,6 +36,9 @@ impl AbiRule {
                 "define i32 @f(<5 x i32> inreg %a, <20 x i32> inreg %b, i32 %c) {
                  %x = extractelement <5 x i32> %a, i32 4 %y = extractelement <20 x i32> %b, i32 19
                  %s = add i32 %x, %y %r = xor i32 %s, %c ret i32 %r }"
+            }
+            AbiRule::IgnoredInreg => {
+                "define i32 @f(i32 inreg %a, i32 %b) { %r = sub i32 %a, %b ret i32 %r }"
             }
             AbiRule::Bfloat => {
                 "define bfloat @f(i16 %a, <2 x bfloat> %b) {
@@ -150,7 +155,16 @@ pub fn adapt<'a>(
         if matches!(parameter.ty.element(), Some(Scalar::Pointer { bits: 129.., .. })) {
             return Err("passing a pointer of over 128 bits is not modelled".into());
         }
-        let carrier = carriers.of(&parameter.ty, false);
+        let carrier = match () {
+            // Some releases pass it on the stack.
+            () if parameter.ty == Type::BOOL
+                && convention == Convention::Graphics
+                && parameter.attributes.is_inreg =>
+            {
+                Type::int(32)
+            }
+            () => carriers.of(&parameter.ty, false),
+        };
         if carrier != parameter.ty {
             carry_parameter(&mut adapted.to_mut().functions[0], at, carrier);
         }

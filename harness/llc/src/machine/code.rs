@@ -8,6 +8,8 @@ use wavediff_isa::Isa;
 use wavediff_isa::code_object::{CodeObject, ObjectError, Place};
 use wavediff_sim::launch::Executable;
 
+use super::assembly::Sites;
+
 /// Where the symbols go that an object only declares. No code or memory is there.
 pub const EXTERNAL: Range<u64> = 0x5000_0000_0000..0x7000_0000_0000;
 
@@ -24,6 +26,7 @@ enum Naming {
 #[derive(Clone)]
 pub struct Code {
     pub executable: Arc<Executable>,
+    pub(super) assembly: Arc<Sites>,
     naming: Naming,
     /// Where a shader takes its offset into scratch, if not right after its arguments.
     pub scratch_offset_sgpr: Option<u8>,
@@ -38,6 +41,7 @@ impl Code {
                 if symbol.place == Place::Undefined { free.next() } else { None }
             })?;
         Ok(Code {
+            assembly: Arc::new(Sites::of(&executable)),
             executable: Arc::new(executable),
             naming: Naming::AsWritten,
             scratch_offset_sgpr: None,

@@ -8,6 +8,7 @@ use wavediff_isa::Instruction;
 use wavediff_sim::launch::{Clobber, Stopped};
 use wavediff_sim::{Accuracy, Fault, Register, RunError, Segment, Space};
 
+use super::assembly::Assembly;
 use super::code::EXTERNAL;
 use super::convention::Convention;
 use super::describe;
@@ -54,7 +55,7 @@ impl Difference {
         }
     }
 
-    fn wrong(expected: impl Into<String>, actual: impl Into<String>) -> Difference {
+    pub(super) fn wrong(expected: impl Into<String>, actual: impl Into<String>) -> Difference {
         Difference::new(Kind::WrongResult, "", expected, actual)
     }
 
@@ -82,7 +83,15 @@ impl Run<'_> {
         self.start(shape, trial, seed, accuracy);
         let work = (trial.steps as u64 + 10) * trial.results.len() as u64;
         let budget = (INSTRUCTIONS_PER_STEP * work).clamp(1_000_000, MOST_STEPS);
-        match self.launch.trace(budget, |_, _, instruction, _| observe(instruction)) {
+        let mut assembly = Assembly::new(self.module, self.code, &self.described.items, trial);
+        let end = self.launch.trace(budget, |index, address, instruction, wave| {
+            observe(instruction);
+            assembly.observe(index, address, wave);
+        });
+        if let Some(difference) = assembly.take_difference()? {
+            return Ok(vec![difference]);
+        }
+        match end {
             Ok(steps) => self.steps += steps,
             Err(stopped) => return Ok(vec![self.stopped(stopped)?]),
         }
@@ -100,6 +109,7 @@ impl Run<'_> {
             .filter_map(|item| self.result_difference(trial, item))
             .collect();
         differences.extend(self.buffer_difference(trial));
+        differences.extend(assembly.omission());
         if differences.is_empty() {
             differences.extend(self.launch.clobber(0, &self.contract).map(clobbered));
             differences.extend(self.stray_store(trial));

@@ -21,11 +21,29 @@ use super::uses::{Numbers, Uses};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Effort {
     /// Only the input of the hints.
-    Repeating = 0,
+    Repeating,
     #[default]
-    Fuzzing = 1,
-    Shrinking = 4,
-    Checking = 64,
+    Fuzzing,
+    Shrinking,
+    /// Of a user's function, with the factor.
+    Checking(u8),
+}
+
+impl Effort {
+    /// For each of a file's functions. A test of a suite gets less than a file by itself.
+    pub fn checking(function_count: usize, is_test: bool) -> Effort {
+        let whole_file = if is_test { 32 } else { 2048 };
+        Effort::Checking((whole_file / function_count.max(1)).clamp(1, 64) as u8)
+    }
+
+    fn factor(self) -> usize {
+        match self {
+            Effort::Repeating => 0,
+            Effort::Fuzzing => 1,
+            Effort::Shrinking => 4,
+            Effort::Checking(factor) => factor.into(),
+        }
+    }
 }
 
 /// How to look for a fault.
@@ -144,7 +162,7 @@ impl<'a> Judge<'a> {
         let mut trials = Trials::new(&self.evaluator, entry, quick_hash(&run.function.body));
         trials.suggest(&search.hints);
 
-        let wanted = (shapes.trials * search.effort as usize).max(1);
+        let wanted = (shapes.trials * search.effort.factor()).max(1);
         let (mut judged, mut races, mut failures, mut why) = (0, 0, 0, None);
         let mut fragility = Fragility::default();
         for number in 0..3 * wanted {
@@ -153,9 +171,6 @@ impl<'a> Judge<'a> {
                 || races == 1 && judged == 0;
             let shape = shapes.draw(number, is_alone);
             match trials.next(run.describe_launch(&shape)) {
-                Ok(trial) if !trial.asm.is_empty() => {
-                    return Err("inline assembly is not run".into());
-                }
                 Ok(trial) if !trial.says_something() => {
                     (failures, why) = (
                         failures + 1,
@@ -179,7 +194,8 @@ impl<'a> Judge<'a> {
                     why = Some(format!("every input that was tried leads to {undefined}"));
                 }
             }
-            let is_slow = judged >= 2 && run.steps > STEPS_PER_EFFORT * search.effort as u64;
+            let is_slow =
+                judged >= 2 && run.steps > STEPS_PER_EFFORT * search.effort.factor() as u64;
             if judged == wanted || is_slow || failures > 24 + 2 * judged {
                 break;
             }

@@ -5,6 +5,7 @@
 //! hardware. Agreement proves only the inputs and the schedules that were tried.
 
 mod adapt;
+mod assembly;
 mod code;
 mod convention;
 mod describe;
@@ -16,6 +17,7 @@ mod shape;
 mod uses;
 
 pub use adapt::{AbiRule, adapt};
+pub use assembly::with_marked_assembly;
 pub use code::Code;
 pub use convention::Convention;
 pub use judge::{Effort, Judge, Mismatch, Outcome, Search, is_worthwhile, reason};

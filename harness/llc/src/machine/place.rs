@@ -27,6 +27,8 @@ const STACK_GAPS: [u32; 4] = [0x30, 0, 0x1010, 0x400];
 
 /// One function's launches.
 pub struct Run<'a> {
+    pub module: &'a Module,
+    pub code: &'a Code,
     pub function: &'a Function,
     pub frame: Frame,
     pub launch: Launch<'a>,
@@ -154,6 +156,8 @@ impl<'a> Run<'a> {
         let (launch, has_implicit_arguments) =
             (Launch::new(executable, entry, dispatch), uses.has_implicit_arguments);
         Ok(Run {
+            module,
+            code,
             function,
             frame,
             launch,

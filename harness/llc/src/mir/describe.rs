@@ -10,7 +10,8 @@ use wavediff_core::{
 
 use super::document::{HINT, MEANING, PASS};
 use super::machine::{self, Machine};
-use super::{Case, Given, Mir, MirFault, Problem, Program, tools};
+use super::tools::Phase;
+use super::{Case, Given, Mir, MirFault, Problem, Program, generic, tools};
 use crate::compile;
 
 /// The instructions of one function that the other lacks.
@@ -36,7 +37,8 @@ fn culprit(before: &Machine, after: &Machine) -> String {
             .is_some_and(|(register, _)| reads(before, register) && !reads(after, register));
         let opcode = machine::opcode(line).filter(|_| is_folded || changed.contains(&line))?;
         let is = |parts: &[&str]| parts.iter().any(|part| opcode.contains(part));
-        let only_moves = is(&["COPY", "_MOV_B", "REG_SEQUENCE", "PHI", "IMPLICIT_DEF"]);
+        let only_moves =
+            is(&["G_CONSTANT", "COPY", "_MOV_B", "REG_SEQUENCE", "PHI", "IMPLICIT_DEF"]);
         // Suffixes in lower case name the encoding.
         let words = opcode.split('_').take_while(|word| !word.starts_with(char::is_lowercase));
         let name = words.collect::<Vec<_>>().join("_").to_lowercase();
@@ -77,6 +79,8 @@ impl Mir {
             text += &format!("{HINT} {}\n", hints.join(", "));
         }
         let ir = match (self.meaning(&fault.case.program), &fault.case.program) {
+            // It is translated again when it is read.
+            _ if fault.case.stage == Phase::Generic => machine.stub("f"),
             (Some(mut module), _) => {
                 text += &format!("{MEANING} {}\n", self.target.chip);
                 module.rename(|_| "f".into());
@@ -140,8 +144,12 @@ impl Mir {
         let reproducer = Reproducer::Program(reproducer);
         let details =
             Details { ours, theirs, reason: reason.into(), extent: String::new(), reproducer };
-        let (cause, input) =
-            (Cause::new(Stage::Pass(pass.into()), kind, trigger), self.input(fault, machine));
+        // The code of both sides goes through all later steps, and any of them may be at fault.
+        let is_of_whole = fault.case.stage == Phase::Generic
+            && kind == Kind::WrongResult
+            && generic::is_needed(pass);
+        let stage = if is_of_whole { Stage::GlobalIsel } else { Stage::Pass(pass.into()) };
+        let (cause, input) = (Cause::new(stage, kind, trigger), self.input(fault, machine));
         self.target.finding(self.name(), cause, grade, (Mode::Mir, input), details)
     }
 }

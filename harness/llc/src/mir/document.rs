@@ -7,8 +7,9 @@ use wavediff_ir::Module;
 use super::judge::is_illegal;
 use super::machine::{self, Entry, Machine};
 use super::tools::{self, LEGALIZER, Phase};
-use super::{Case, Given, Mir, OPTIMIZERS, Program, compare, trace};
+use super::{Case, Given, Mir, OPTIMIZERS, Program, compare, generic, late, trace};
 use wavediff_core::Document;
+use wavediff_core::run_lines::{RunLine, RunLineUse, RunLines};
 
 use crate::machine::{Effort, Search};
 use wavediff_core::Located;
@@ -24,10 +25,17 @@ pub const HINT: &str = "# try:";
 const MAX_FUNCTIONS: usize = 2000;
 const MAX_LINES: usize = 5000;
 
+/// Those of one RUN line, each with its phase if the build has it.
+type Passes = Vec<(String, Option<Phase>)>;
+
+type Way = std::result::Result<Case, String>;
+
 /// What a function lets us do.
 enum Fitness {
     Legal,
     NeedsLegalizer,
+    /// As llc prints it, with the type of each register.
+    Generic(Machine),
     Unreadable(String),
 }
 
@@ -58,13 +66,17 @@ fn signature(ir: &str, name: &str) -> (String, u32) {
 
 fn obstacle(machine: &Machine) -> Option<String> {
     let has = |part: &str| machine.body.iter().any(|line| line.contains(part));
-    let is_generic = |line: &String| machine::opcode(line).is_some_and(|op| op.starts_with("G_"));
     Some(match () {
         () if machine.body.len() > MAX_LINES => format!("it has more than {MAX_LINES} lines"),
         () if machine.body.is_empty() => "it has no body".into(),
         () if has("INLINEASM") => "inline assembly is refused, as it can read other files".into(),
-        () if machine.body.iter().any(is_generic) => "it has generic instructions".into(),
-        () if has("@") => "it calls a function or refers to a global".into(),
+        () if machine
+            .body
+            .iter()
+            .any(|line| line.replace("intrinsic(@llvm.", "").contains('@')) =>
+        {
+            "it calls a function or refers to a global".into()
+        }
         () => return None,
     })
 }
@@ -101,8 +113,10 @@ impl Mir {
             }
             None => self.named.clone(),
         };
+        let of_test = if named.is_empty() { self.passes_of_run_lines(&text)? } else { Vec::new() };
         let hints = crate::document::hints(&text, HINT);
-        let search = Search { effort: Effort::Checking, hints };
+        let search =
+            Search { effort: Effort::checking(file.functions.len(), !of_test.is_empty()), hints };
         let meanings = self.meanings(&text, &file.ir);
         let (mut cases, mut functions) = (Vec::new(), Vec::new());
         for Entry { name: function, line, mut machine } in file.functions {
@@ -120,7 +134,10 @@ impl Mir {
                 }
             }
         }
-        let fitness = self.fitness(functions.iter().map(|(_, given)| &given.machine).collect())?;
+        let fitness = self.fitness(
+            functions.iter().map(|(_, given)| &given.machine).collect(),
+            of_test.is_empty(),
+        )?;
         if let [Fitness::Unreadable(why), ..] = &fitness[..]
             && fitness.iter().all(|each| matches!(each, Fitness::Unreadable(_)))
         {
@@ -129,6 +146,10 @@ impl Mir {
         for (((place, function), given), fitness) in functions.into_iter().zip(fitness) {
             let is_exact = comment(&text, PASS).is_some();
             let own = match fitness {
+                Fitness::Generic(machine) => generic_ways(machine, &named, &of_test),
+                Fitness::Legal | Fitness::NeedsLegalizer if !of_test.is_empty() => {
+                    of_test.iter().map(|passes| way_of_test(&given, passes)).collect()
+                }
                 Fitness::Unreadable(why) => vec![Err(why)],
                 Fitness::Legal => ways(given, &[], &named, is_exact),
                 Fitness::NeedsLegalizer => ways(given, &[LEGALIZER], &named, is_exact),
@@ -142,6 +163,25 @@ impl Mir {
         Ok(cases)
     }
 
+    /// The passes that each RUN line runs in a row, each with its phase if this build has it.
+    fn passes_of_run_lines(&self, text: &str) -> Result<Vec<Passes>> {
+        let mut runs = RunLines::of(text);
+        let is_for_chip = |run: &RunLine| run.is_for(&self.target.chip);
+        if self.run_lines == RunLineUse::Flags && runs.iter().any(is_for_chip) {
+            runs.retain(is_for_chip);
+        }
+        let lists =
+            runs.iter().filter_map(|run| run.value("run-pass").or(run.value("start-before")));
+        let mut all = Vec::new();
+        for list in lists.collect::<BTreeSet<_>>() {
+            // A number after a name tells which instance of the pass is meant.
+            let names = list.split(',').filter(|name| name.parse::<u8>().is_err());
+            let passes = names.map(|name| Ok((name.into(), self.tools.stage(name)?)));
+            all.push(passes.collect::<Result<Passes>>()?);
+        }
+        Ok(all)
+    }
+
     fn meanings(&self, text: &str, ir: &str) -> Module {
         let chip = comment(text, MEANING).and_then(wavediff_isa::Chip::named);
         let own = wavediff_isa::Chip::named(&self.target.chip);
@@ -151,18 +191,29 @@ impl Mir {
         parsed.map(|parsed| parsed.module).unwrap_or_default()
     }
 
-    fn fitness(&self, machines: Vec<&Machine>) -> Result<Vec<Fitness>> {
+    fn fitness(&self, machines: Vec<&Machine>, may_legalize: bool) -> Result<Vec<Fitness>> {
         let jobs: Vec<_> =
             machines.into_iter().map(|each| (tools::run_pass("none"), each)).collect();
         let read: Vec<_> = self.tools.transform(&jobs, usize::MAX)?.into_iter().flatten().collect();
-        let runnable = read.iter().flatten().map(|machine| compare::runnable(machine.renumbered()));
+        let is_tried = |machine: &&Machine| may_legalize && !generic::is_generic(machine);
+        let runnable = read
+            .iter()
+            .flatten()
+            .filter(is_tried)
+            .map(|machine| compare::runnable(machine.renumbered()));
         let runnable: Vec<_> = runnable.collect();
         let jobs: Vec<_> =
             runnable.iter().map(|each| (tools::tail("-O0", LEGALIZER), each)).collect();
         let mut finished = self.tools.finish(&jobs)?.into_iter().flatten();
-        let fitness = read.iter().map(|read| match read.as_ref().map(|_| finished.next()) {
+        let fitness = read.iter().map(|read| match read {
             Err(failure) => Fitness::Unreadable(trace::unreadable(failure)),
-            Ok(Some(Err(failure))) if is_illegal(&failure) => Fitness::NeedsLegalizer,
+            Ok(machine) if generic::is_generic(machine) => Fitness::Generic(machine.renumbered()),
+            Ok(machine)
+                if is_tried(&machine)
+                    && matches!(finished.next(), Some(Err(failure)) if is_illegal(&failure)) =>
+            {
+                Fitness::NeedsLegalizer
+            }
             Ok(_) => Fitness::Legal,
         });
         Ok(fitness.collect())
@@ -170,12 +221,7 @@ impl Mir {
 }
 
 /// Each pass on the function as it is and, unless `is_exact`, on what the earlier ones leave.
-fn ways(
-    given: Given,
-    prelude: &[&str],
-    named: &[(String, Phase)],
-    is_exact: bool,
-) -> Vec<std::result::Result<Case, String>> {
+fn ways(given: Given, prelude: &[&str], named: &[(String, Phase)], is_exact: bool) -> Vec<Way> {
     let is_ssa = is_ssa(&given.machine);
     let after = |passes: &[&str]| Case::new(Program::Given(given.clone()), passes);
     let defaults: BTreeSet<_> = OPTIMIZERS.into_iter().chain([LEGALIZER]).collect();
@@ -183,6 +229,9 @@ fn ways(
     let mut ways = Vec::new();
     for (pass, stage) in if named.is_empty() { &defaults } else { named } {
         match stage {
+            Phase::Ssa if !named.is_empty() && late::is_allocated(&given.machine) => {
+                ways.push(Ok(after(&[]).then(pass, Phase::Late)))
+            }
             Phase::Ssa if !is_ssa => {
                 ways.push(Err("it is not in SSA form; name a later pass with --pass".into()))
             }
@@ -197,4 +246,42 @@ fn ways(
         }
     }
     ways
+}
+
+fn in_a_row(given: Given, passes: &Passes, stage: Phase) -> Way {
+    if let Some((name, _)) = passes.iter().find(|pass| pass.1.is_none()) {
+        return Err(format!("this LLVM has no machine pass '{:.80}'", name.escape_debug()));
+    }
+    let names: Vec<&str> = passes.iter().map(|pass| pass.0.as_str()).collect();
+    match names.is_empty() {
+        true => Err("its RUN line names no pass".into()),
+        false => Ok(Case { stage, ..Case::new(Program::Given(given), &names) }),
+    }
+}
+
+/// Whether the function suits the passes, the test's author has seen to.
+fn way_of_test(given: &Given, passes: &Passes) -> Way {
+    let is_late =
+        late::is_allocated(&given.machine) || passes.iter().any(|pass| pass.1 == Some(Phase::Late));
+    let machine = late::with_results_used(given.machine.clone());
+    in_a_row(
+        Given { machine, ..given.clone() },
+        passes,
+        if is_late { Phase::Late } else { Phase::Ssa },
+    )
+}
+
+/// Without a named pass, the step of GlobalISel that comes next.
+fn generic_ways(machine: Machine, named: &[(String, Phase)], of_test: &[Passes]) -> Vec<Way> {
+    let mut lists = of_test.to_vec();
+    lists.extend(named.iter().map(|(pass, phase)| vec![(pass.clone(), Some(*phase))]));
+    if lists.is_empty() {
+        lists.push(vec![(generic::next_step(&machine).into(), Some(Phase::Generic))]);
+    }
+    let (machine, meaning) = match generic::translate(&machine) {
+        Ok((shader, meaning)) => (shader, Some(meaning)),
+        Err(_) => (machine, None),
+    };
+    let given = Given { machine, meaning, result_mask: u32::MAX };
+    lists.iter().map(|passes| in_a_row(given.clone(), passes, Phase::Generic)).collect()
 }

@@ -5,7 +5,7 @@ use wavediff_llvm::Failure;
 use super::machine::Machine;
 use super::tools::{self, LEGALIZER, Phase};
 use super::trace::{Change, Stop, Trace, refusal};
-use super::{Mir, MirFault, Origin, Problem, Program, compare};
+use super::{Mir, MirFault, Origin, Problem, Program, compare, generic, late};
 use crate::compile;
 use crate::machine::{Code, Judge, Mismatch, Outcome};
 use wavediff_core::Judgement;
@@ -50,6 +50,34 @@ impl Trace<'_> {
         is_first && self.meaning.is_some() && !is_selected
     }
 
+    /// Why there is nothing to measure the pass's output by, if so.
+    fn lack_of_measure(&self) -> Option<String> {
+        let first = self.judged_changes().next().filter(|_| self.meaning.is_none())?;
+        if self.case.stage == Phase::Generic {
+            return Some(
+                generic::translate(&first.before)
+                    .err()
+                    .unwrap_or_else(|| "it is not translated to LLVM IR".into()),
+            );
+        }
+        let needed = self.case.passes.iter().find(|pass| late::is_needed(pass))?;
+        Some(format!("no code can be made without {needed}, so its output was only verified"))
+    }
+
+    /// The arguments of llc that make code of a state, and what llc is given.
+    fn finishing(&self, (level, machine): State) -> (Vec<String>, Machine) {
+        let (pass, runnable) = (self.case.last_pass(), || compare::runnable(machine.renumbered()));
+        match self.case.stage {
+            Phase::Ssa => (tools::tail(level, LEGALIZER), runnable()),
+            Phase::Generic => (generic::tail(machine), machine.renumbered()),
+            Phase::Late if self.meaning.is_some() => (tools::tail("-O2", pass), runnable()),
+            Phase::Late if pass == late::EXPANDS_COPIES => {
+                (late::tail(pass, machine), late::with_plain_copies(&runnable()))
+            }
+            Phase::Late => (late::tail(pass, machine), runnable()),
+        }
+    }
+
     /// The input of the first change and the output of each. Where there is no right input to
     /// clear the tail of blame, another tail follows.
     fn states(&self) -> Vec<State<'_>> {
@@ -81,6 +109,12 @@ impl Trace<'_> {
                 {
                     return wrong(mismatch);
                 }
+                (Wrong(_), Wrong(mismatch))
+                    if self.case.stage == Phase::Generic
+                        && generic::is_needed(&self.case.passes[change.at]) =>
+                {
+                    return wrong(mismatch);
+                }
                 (_, Uncompilable(failure)) if has_no_side && is_illegal(failure) => {
                     return fault(Problem::Uncompilable(failure.clone()));
                 }
@@ -95,7 +129,15 @@ impl Trace<'_> {
             };
             obstacle = Some(why);
         }
-        obstacle.map_or(Judgement::Agreed, Judgement::Unsupported)
+        obstacle.map_or(Judgement::Agreed, |why| self.not_run(why))
+    }
+
+    /// A user's function has at least gone through the pass and the verifier.
+    fn not_run(&self, why: String) -> Judgement<MirFault> {
+        match self.case.program {
+            Program::Given(_) => Judgement::StaticOnly(why),
+            Program::Generated(..) => Judgement::Unsupported(why),
+        }
     }
 
     /// The judgement, given that of the passes that ran to their end.
@@ -107,6 +149,13 @@ impl Trace<'_> {
             (Some(Stop::Failed(_)), _) if self.done < self.case.prelude => {
                 Judgement::Unsupported("llc fails on it before the pass".into())
             }
+            // Its tests hold what it is known to give up on.
+            (Some(Stop::Failed(failure)), _)
+                if matches!(self.case.program, Program::Given(_))
+                    && failure.message().is_some_and(compile::is_gap) =>
+            {
+                Judgement::Unsupported("GlobalISel gives up on it".into())
+            }
             (Some(Stop::Failed(failure)), _) => {
                 self.fault(self.done, &self.current, Problem::Failed(failure.clone()))
             }
@@ -117,7 +166,9 @@ impl Trace<'_> {
 impl Mir {
     pub(super) fn attribute(&self, traces: &[Trace]) -> Result<Vec<Judgement<MirFault>>> {
         let needs_running = |trace: &Trace| {
-            trace.judged_changes().next().is_some() && !matches!(trace.stop, Some(Stop::Untried))
+            trace.judged_changes().next().is_some()
+                && !matches!(trace.stop, Some(Stop::Untried))
+                && trace.lack_of_measure().is_none()
         };
         // Where the meaning is known, a right end vouches for every pass before it.
         let ends = traces.iter().map(|trace| {
@@ -132,8 +183,9 @@ impl Mir {
         });
         let all = self.behaviours(traces, suspects.collect())?;
         let judge = |(trace, (end, all)): (&Trace, (&Vec<Behaviour>, &Vec<Behaviour>))| {
-            trace.conclude(match &end[..] {
-                [Behaviour::Unknown(why)] => Judgement::Unsupported(why.clone()),
+            trace.conclude(match (&end[..], trace.lack_of_measure()) {
+                (_, Some(why)) => trace.not_run(why),
+                ([Behaviour::Unknown(why)], _) => trace.not_run(why.clone()),
                 _ => trace.blame(all),
             })
         };
@@ -144,13 +196,7 @@ impl Mir {
     fn behaviours(&self, traces: &[Trace], states: Vec<Vec<State>>) -> Result<Vec<Vec<Behaviour>>> {
         let mut owned = Vec::new();
         for (trace, states) in traces.iter().zip(&states) {
-            owned.extend(states.iter().map(|&(level, machine)| {
-                let arguments = match trace.case.stage {
-                    Phase::Ssa => tools::tail(level, LEGALIZER),
-                    Phase::Late => tools::tail("-O2", trace.case.last_pass()),
-                };
-                (arguments, compare::runnable(machine.renumbered()))
-            }));
+            owned.extend(states.iter().map(|&state| trace.finishing(state)));
         }
         let jobs: Vec<_> = owned.iter().map(|(words, machine)| (words.clone(), machine)).collect();
         let mut attempts = self.tools.finish(&jobs)?.into_iter().flatten();

@@ -9,7 +9,9 @@ mod describe;
 mod direct;
 mod document;
 mod generate;
+mod generic;
 mod judge;
+mod late;
 mod machine;
 #[cfg(feature = "planted-faults")]
 pub mod planted;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 
 use arbitrary::Unstructured;
 use wavediff_core::corpus::Language;
+use wavediff_core::run_lines::RunLineUse;
 use wavediff_core::{
     Counts, Cut, Document, Error, Finding, Judgement, Kind, KnownCauses, Lane, LaneSpec, Located,
     Mode, Options, ProgramTest, Repeat, Result, Symptom, TargetBuild, Tool, Unit, fuzzer,
@@ -139,6 +142,7 @@ pub struct Mir {
     vocabulary: Vocabulary,
     /// The passes that the user named.
     named: Vec<(String, Phase)>,
+    run_lines: RunLineUse,
     steering: u64,
     known: KnownCauses<Needs>,
 }
@@ -184,6 +188,7 @@ impl Mir {
             vocabulary: Vocabulary { has_uniform_parameters: true, ..Vocabulary::default() },
             tools,
             named,
+            run_lines: options.run_lines,
             steering: stable_hash([&options.passes[..], &fragments].concat().join("\n")),
             known: KnownCauses::default(),
         })

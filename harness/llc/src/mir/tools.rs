@@ -30,6 +30,8 @@ pub enum Phase {
     Ssa,
     /// After SSA form has been left.
     Late,
+    /// Any pass on generic machine IR.
+    Generic,
 }
 
 #[derive(Clone)]

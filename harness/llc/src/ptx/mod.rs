@@ -279,10 +279,11 @@ impl Lane for Ptx {
                 let (numbers, output) = match piece {
                     Piece::Passed(numbers, output) => (numbers, output),
                     Piece::Failed(number, failure) => {
-                        judgements[indices[number]] = match compile::unreadable(&failure) {
-                            Some(why) => Judgement::Unsupported(why),
-                            None => fault(number, Problem::Fails(failure)),
-                        };
+                        judgements[indices[number]] =
+                            match compile::refusal(&failure, modules[number]) {
+                                Some(why) => Judgement::Unsupported(why),
+                                None => fault(number, Problem::Fails(failure)),
+                            };
                         continue;
                     }
                 };
@@ -299,8 +300,9 @@ impl Lane for Ptx {
                         (Ok(Some(how)), _) => fault(number, Problem::Misbehaves(how)),
                         (_, Some(message)) => fault(number, Problem::Malformed(message)),
                         (Ok(None), None) => Judgement::Agreed,
-                        // Without the case's number, many can share the reason.
-                        (Err(why), None) => Judgement::StaticOnly(why.replace(&symbol(0), "f")),
+                        (Err(why), None) => {
+                            Judgement::StaticOnly(shared_reason(&why.replace(&symbol(0), "f")))
+                        }
                     };
                 }
             }
@@ -395,6 +397,17 @@ impl Lane for Ptx {
 
     fn tests(&self, finding: &Finding, is_good_here: bool) -> Result<Vec<ProgramTest>> {
         self.draft_tests(finding, is_good_here)
+    }
+}
+
+/// Without the operands of an instruction that it quotes, so that many cases can share it.
+fn shared_reason(why: &str) -> String {
+    match why.strip_prefix('`').and_then(|rest| rest.split_once('`')) {
+        Some((statement, rest)) => {
+            let opcode = statement.split(' ').find(|word| !word.starts_with('@'));
+            format!("this `{}`{rest}", opcode.unwrap_or_default().trim_end_matches(';'))
+        }
+        None => why.into(),
     }
 }
 

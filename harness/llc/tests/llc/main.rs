@@ -1,3 +1,4 @@
 //! The lanes of llc, against the real LLVM 19 and 22.
 
 mod evaluator;
+mod files;

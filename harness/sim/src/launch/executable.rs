@@ -122,6 +122,11 @@ impl Executable {
         self.symbols.get(name).cloned()
     }
 
+    /// With the address of each, in no order.
+    pub fn symbols(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.symbols.iter().map(|(name, addresses)| (name.as_str(), addresses.start))
+    }
+
     pub fn kernel_names(&self) -> Vec<&str> {
         let mut names: Vec<_> = self.kernels.keys().map(String::as_str).collect();
         names.sort_unstable();

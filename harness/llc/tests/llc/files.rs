@@ -1,0 +1,153 @@
+//! Users' files and LLVM's tests, as `check` reads them.
+
+use wavediff_core::run_lines::RunLineUse;
+use wavediff_core::{Document, LlcConfig, Options, TargetBuild, Verdict};
+use wavediff_ir::{Module, Target, parse};
+use wavediff_llc::codegen::compiler::{Compiled, Compiler};
+use wavediff_llc::machine::{Judge, Outcome, Search};
+use wavediff_llc::{codegen, mir};
+use wavediff_llvm::Build;
+
+fn target(chip: &str, release: &str) -> TargetBuild {
+    TargetBuild::new(&Build::find(release).unwrap(), chip, "")
+}
+
+/// For each function, its verdict and its signatures or reason.
+fn check(
+    target: &TargetBuild,
+    run_lines: RunLineUse,
+    name: &str,
+    text: &str,
+) -> Vec<(Verdict, String)> {
+    let lane = if name.ends_with(".mir") { &mir::LANE } else { &codegen::LANE };
+    let fuzzer = (lane.open)(target, &Options { run_lines, ..Options::default() }).unwrap();
+    let parts = fuzzer.check(Document::of_file(name, text.as_bytes())).unwrap().parts;
+    let summary = |part: wavediff_core::Part| {
+        let signatures: Vec<_> = part.findings.iter().map(|finding| &*finding.signature).collect();
+        (
+            part.verdict,
+            if signatures.is_empty() {
+                part.reason.unwrap_or_default()
+            } else {
+                signatures.join(" ")
+            },
+        )
+    };
+    parts.into_iter().map(summary).collect()
+}
+
+const AGREED: (Verdict, String) = (Verdict::Agreed, String::new());
+
+const ASSEMBLY: &str = r#"define void @f(i32 %a) {
+    %v = call <4 x i16> asm "; def $0", "=v"()
+    %s = call i64 asm "s_mov_b64 $0, 0", "=s"()
+    call void asm sideeffect "", "~{v0},~{v1},~{v2},~{v40},~{s4},~{s5},~{s70}"()
+    %w = shufflevector <4 x i16> %v, <4 x i16> poison, <2 x i32> <i32 2, i32 0>
+    call void asm sideeffect "; use $0 $1 $2", "v,{s[8:9]},i,v"(<2 x i16> %w, i64 %s, i32 3, i32 %a)
+    ret void
+}"#;
+
+#[test]
+fn code_around_inline_assembly_is_judged_by_its_operands() {
+    let read = |text: &str| -> Module { parse(text, Target::Amdgpu).unwrap().module };
+    for (chip, release) in [("gfx900", "19"), ("gfx1100", "22")] {
+        let compiler = Compiler::new(&target(chip, release)).unwrap();
+        let judge = |compiled: &str, meant: &str, config| {
+            let code = compiler.compile(&[&read(compiled)], config, &[], 1).unwrap().remove(0);
+            let Compiled::Code(code) = code else { panic!("{compiled}") };
+            Judge::new(&read(meant)).run(0, &code, &Search::default())
+        };
+        for config in [LlcConfig::ALL[0], LlcConfig::ALL[2]] {
+            let outcome = judge(ASSEMBLY, ASSEMBLY, config);
+            assert!(matches!(outcome, Outcome::Agreed), "{outcome:?}");
+        }
+        let swapped = ASSEMBLY.replace("i32 2, i32 0", "i32 2, i32 1");
+        let Outcome::Wrong(wrong) = judge(&swapped, ASSEMBLY, LlcConfig::ALL[0]) else { panic!() };
+        assert!(wrong.example.expected.ends_with("element 1 of input 0 of its inline assembly"));
+        // The code keeps values in registers that the assembly destroys.
+        let unaware = ASSEMBLY.replace("~{v0},~{v1},~{v2},", "");
+        assert!(matches!(judge(&unaware, ASSEMBLY, LlcConfig::ALL[0]), Outcome::Wrong(_)));
+    }
+}
+
+#[test]
+fn what_a_chip_lacks_is_no_finding_and_stops_no_other_function() {
+    let text = r#"; RUN: llc -mtriple=amdgcn -mcpu=gfx1100 < %s
+        define i32 @dot(i32 %a) {
+          %r = call i32 @llvm.amdgcn.sudot4(i1 true, i32 %a, i1 true, i32 %a, i32 0, i1 false) ret i32 %r }
+        define void @text() { call void asm sideeffect "s_delay_alu 0", ""() ret void }
+        define internal i32 @unused(i32 %a) { %r = add i32 %a, 1 ret i32 %r }"#;
+    let skipped = |what| (Verdict::Skipped, format!("llc does not support {what} on this chip"));
+    assert_eq!(
+        check(&target("gfx900", "22"), RunLineUse::Configs, "a.ll", text),
+        [skipped("one of its intrinsics"), skipped("its inline assembly"), AGREED]
+    );
+    assert_eq!(check(&target("gfx1100", "22"), RunLineUse::Configs, "a.ll", text), [AGREED; 3]);
+}
+
+#[test]
+fn run_lines_choose_the_selector_and_pass_on_only_harmless_flags() {
+    // Only GlobalISel lets a scalar field be wider than its type.
+    let function = "define amdgpu_ps i32 @f(i32 inreg %a, i32 inreg %w) {
+        %r = call i32 @llvm.amdgcn.ubfe.i32(i32 %a, i32 0, i32 %w) ret i32 %r }";
+    let (target, folder) = (target("gfx900", "22"), tempfile::tempdir().unwrap());
+    let file = folder.path().join("written");
+    let verdict = |usage, chip, flags: &str| {
+        let text = format!("; RUN: llc -mtriple=amdgcn -mcpu={chip} {flags} < %s\n{function}");
+        check(&target, usage, "a.ll", &text).remove(0).0
+    };
+    let flags = format!(
+        "-enable-misched=0 -misched=none-such -o {0} -pass-remarks-output={0}",
+        file.display()
+    );
+    assert_eq!(verdict(RunLineUse::Flags, "gfx900", &flags), Verdict::Agreed);
+    assert!(!file.exists());
+    assert_eq!(verdict(RunLineUse::Flags, "gfx900", "-global-isel"), Verdict::Finding);
+    assert_eq!(verdict(RunLineUse::Flags, "gfx1100", "-global-isel"), Verdict::Agreed);
+    assert_eq!(verdict(RunLineUse::Configs, "gfx1100", "-global-isel"), Verdict::Finding);
+    assert_eq!(verdict(RunLineUse::Ignored, "gfx900", ""), Verdict::Finding);
+}
+
+#[test]
+fn a_function_is_judged_as_written_where_a_release_ignores_inreg() {
+    let text =
+        "define i32 @f(i1 inreg %c, i32 inreg %a) { %r = select i1 %c, i32 %a, i32 7 ret i32 %r }";
+    for text in [text.into(), text.replace("define", "define amdgpu_gfx")] {
+        assert_eq!(check(&target("gfx900", "19"), RunLineUse::Ignored, "a.ll", &text), [AGREED]);
+    }
+}
+
+fn machine_test(pass: &str, header: &str, lines: &str) -> Vec<(Verdict, String)> {
+    let text = format!(
+        "# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -run-pass={pass} %s -o -
+---\nname: f\n{header}\nbody: |\n  bb.0:\n    liveins: $vgpr0, $vgpr1, $vgpr2, $sgpr0, $sgpr1, $sgpr2\n    {}\n...\n",
+        lines.replace("; ", "\n    ")
+    );
+    check(&target("gfx900", "22"), RunLineUse::Flags, "a.mir", &text)
+}
+
+#[test]
+fn generic_machine_ir_is_judged_by_its_translation() {
+    let narrow = "%0:_(s32) = COPY $vgpr0; %1:_(s32) = COPY $sgpr2; %2:_(s8) = G_TRUNC %0; %3:_(s8) = G_TRUNC %1; \
+        %4:_(s8) = G_SADDSAT %2, %3; %5:_(s32) = G_SEXT %4; $vgpr0 = COPY %5";
+    assert_eq!(machine_test("legalizer", "", narrow), [AGREED]);
+    let memory = "%0:sgpr(p1) = COPY $sgpr0_sgpr1; %1:vgpr(p1) = COPY %0; \
+        %2:vgpr(s32) = G_SEXTLOAD %1 :: (load (s8), addrspace 1); %3:vgpr(s32) = G_FNEG %2; S_ENDPGM 0, implicit %3";
+    assert_eq!(
+        machine_test("instruction-select", "legalized: true\nregBankSelected: true", memory),
+        [AGREED]
+    );
+    let unknown = "%0:_(s32) = COPY $vgpr0; %1:_(s32) = G_FSIN %0; $vgpr0 = COPY %1";
+    let reason = "this G_FSIN is not translated to LLVM IR".into();
+    assert_eq!(machine_test("legalizer", "", unknown), [(Verdict::StaticOnly, reason)]);
+}
+
+#[test]
+fn allocated_machine_ir_is_judged_by_the_registers_that_it_writes() {
+    let copy = "$vgpr1_vgpr2 = COPY $vgpr0_vgpr1, implicit $exec";
+    assert_eq!(machine_test("postrapseudos", "tracksRegLiveness: true", copy), [AGREED]);
+    let wide = "$vgpr0 = V_AND_B32_e64 $vgpr1, $vgpr2, implicit $exec";
+    assert_eq!(machine_test("si-shrink-instructions", "tracksRegLiveness: true", wide), [AGREED]);
+    let reason = "this LLVM has no machine pass 'none-such'".into();
+    assert_eq!(machine_test("none-such", "", wide), [(Verdict::Skipped, reason)]);
+}
