@@ -74,5 +74,5 @@ fn scratch_store() -> Result<(Store, tempfile::TempDir)> {
 }
 
 fn run(plan: &Plan, store: &mut Store) -> Result<Summary> {
-    Ok(campaign::run(plan, store, &|_, _| {})?)
+    Ok(campaign::run(plan, store, &|_| {})?)
 }

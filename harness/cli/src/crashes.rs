@@ -8,8 +8,8 @@ use clap::Args;
 use wavediff_core::{Hit, Report, TargetBuild, files};
 use wavediff_engine::{Store, own_crash};
 
-use crate::list::print_list;
 use crate::options::{Database, Format, Llvm};
+use crate::table::print_findings;
 use crate::{Out, Status};
 
 #[derive(Args)]
@@ -47,7 +47,7 @@ impl Crashes {
         store.finish_run(true)?;
         let mut entries = store.entries()?;
         entries.retain(|entry| findings.iter().any(|finding| finding.id == entry.finding.id));
-        print_list(out, &entries, self.format.json)?;
+        print_findings(out, &entries, self.format.json)?;
         Ok(Status::Done)
     }
 }

@@ -7,24 +7,27 @@ use clap::Args;
 use wavediff_core::DEFAULT_TARGETS;
 use wavediff_core::corpus::Corpus;
 use wavediff_core::{Blame, Finding, State, triple::Triple};
+use wavediff_engine::Entry;
 use wavediff_engine::Store;
 use wavediff_engine::emit::{EmitConfig, TestTools};
-use wavediff_engine::store::Entry;
 use wavediff_isa::Target;
 
 use crate::options::{Database, Features, Format, Jobs, Llvm};
-use crate::selection::named_or;
+use crate::selection::{named_or, pick};
 use crate::{Out, Status, print_json};
 
 #[derive(Args)]
 pub struct Emit {
-    /// The findings to write [default: all that are not ignored or fixed]
+    /// The causes or findings to write [default: all that are not ignored or fixed]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// The folder to write to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Use the folders of llvm/test, and one file for each chip and encoding. Crashes stay apart
+    /// Write a test for each finding of a cause, and not only for the worst
+    #[arg(long)]
+    all: bool,
+    /// Use the folders of llvm/test, and one file for each generation and encoding. Crashes stay apart
     #[arg(long)]
     group: bool,
     /// amdgcn writes `-triple=amdgcn -mcpu=gfx1250`; amdgpu writes `-triple=amdgpu12.50`
@@ -89,7 +92,19 @@ impl Emit {
             true => |e| e.finding.blame == Blame::Wavediff && e.finding.state != State::Ignored,
             false => |e| e.finding.state.is_open(),
         };
-        let entries = named_or(&store, &self.ids, is_default)?;
+        let mut entries = named_or(&store, &self.ids, is_default)?;
+        // The tests that `--group` joins cost no further file.
+        if !(self.all || self.group || self.ours) {
+            let all = store.entries()?;
+            let named = self.ids.iter().map(|id| pick(&all, id)).collect::<Result<Vec<_>>>()?;
+            match named.is_empty() {
+                true => {
+                    entries.dedup_by(|later, first| later.standing.cause == first.standing.cause)
+                }
+                false => entries
+                    .retain(|entry| named.iter().any(|own| own.finding.id == entry.finding.id)),
+            }
+        }
         let findings: Vec<Finding> = entries.into_iter().map(|entry| entry.finding).collect();
         let emitted = match self.ours {
             true => config.ours(&findings)?,

@@ -3,21 +3,23 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::io;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use wavediff_core::{Blame, Kind, Severity, State, release_order};
-use wavediff_engine::explain::code_cell;
-use wavediff_engine::store::Entry;
+use wavediff_core::{Blame, Harm, Kind, Severity, State, release_order};
+
+use wavediff_engine::Entry;
 use wavediff_engine::{Store, lanes, own_crash};
 use wavediff_isa::Chip;
 
 use crate::options::{Database, Format, Since, keyword};
-use crate::{Out, Status, print_json};
+use crate::{Out, Status, table};
 
 #[derive(Args)]
 pub struct List {
+    /// Only those with all of these words in their title, signature, input or note
+    #[arg(value_name = "WORD")]
+    words: Vec<String>,
     /// Only these states [default: all but ignored and fixed]
     #[arg(long, value_delimiter = ',', value_parser = keyword::<State>)]
     state: Vec<State>,
@@ -30,6 +32,9 @@ pub struct List {
     /// Only those of this severity: high, medium or low
     #[arg(long, value_delimiter = ',', value_parser = keyword::<Severity>)]
     severity: Vec<Severity>,
+    /// Only those that do this harm, such as miscompile or lenient-decoding
+    #[arg(long, value_delimiter = ',', value_parser = keyword::<Harm>)]
+    harm: Vec<Harm>,
     /// Only those of these lanes
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = lane_name)]
     lane: Vec<&'static str>,
@@ -45,11 +50,14 @@ pub struct List {
     /// Only those first met, regressed or fixed since last-run, a time in UTC, or a span: 12h
     #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "last-run")]
     since: Option<Since>,
-    /// Sort by these, and then the worst first
+    /// Sort by these, and then by rank. It lists findings in place of causes
     #[arg(long, value_name = "KEY", value_delimiter = ',', ignore_case = true)]
     sort: Vec<Key>,
-    /// Print a Markdown table, with each input and what LLVM makes of it
-    #[arg(long, conflicts_with = "json")]
+    /// A row for each finding, in place of one for each cause
+    #[arg(long)]
+    findings: bool,
+    /// Print a Markdown table of the causes
+    #[arg(long, conflicts_with_all = ["json", "findings"])]
     markdown: bool,
     #[command(flatten)]
     database: Database,
@@ -84,13 +92,21 @@ impl List {
         fn admits<T: PartialEq>(filter: &[T], value: T) -> bool {
             filter.is_empty() || filter.contains(&value)
         }
-        entries.retain(|Entry { finding, .. }| {
+        let words: Vec<String> = self
+            .words
+            .iter()
+            .flat_map(|words| words.split_whitespace())
+            .map(str::to_lowercase)
+            .collect();
+        entries.retain(|entry @ Entry { finding, standing, .. }| {
             (self.all || !self.state.is_empty() || finding.state.is_open())
                 && admits(&self.state, finding.state)
                 && admits(&self.blame, finding.blame)
                 && admits(&self.severity, finding.severity)
                 && admits(&self.lane, &*finding.lane)
                 && admits(&self.kind, finding.kind)
+                && admits(&self.harm, standing.harm)
+                && has_words(entry, &words)
         });
         if let Some(seen) = seen? {
             entries.retain(|entry| seen.contains(&entry.finding.signature));
@@ -100,9 +116,16 @@ impl List {
             entries.retain(|entry| entry.is_new_since(&time) || entry.became(State::Fixed, &time));
         }
         self.sort.iter().rev().for_each(|key| key.sort(&mut entries));
-        match self.markdown {
-            true => print_markdown(out, &entries)?,
-            false => print_list(out, &entries, self.format.json)?,
+        if self.markdown {
+            table::print_markdown(out, &entries)?;
+        } else if self.findings || self.format.json || !self.sort.is_empty() {
+            table::print_findings(out, &entries, self.format.json)?;
+        } else {
+            let folds = words.is_empty()
+                && self.harm.is_empty()
+                && self.severity.is_empty()
+                && self.kind.is_empty();
+            table::print_causes(out, &entries, usize::MAX, folds)?;
         }
         // Freeing them takes a tenth of the time, and the process ends here.
         std::mem::forget(entries);
@@ -137,6 +160,25 @@ impl List {
     }
 }
 
+/// The words are in lower case.
+fn has_words(Entry { finding, standing, note, .. }: &Entry, words: &[String]) -> bool {
+    if words.is_empty() {
+        return true;
+    }
+    let opcodes =
+        finding.reproducer().instruction().map_or(String::new(), |own| own.opcodes.join(" "));
+    let text = [
+        &standing.title,
+        &finding.signature,
+        &finding.input,
+        &finding.details.ours,
+        &opcodes,
+        note,
+    ];
+    let text = text.map(|part| part.to_lowercase());
+    words.iter().all(|word| text.iter().any(|part| part.contains(word)))
+}
+
 fn lane_name(name: &str) -> Result<&'static str> {
     match name.trim().eq_ignore_ascii_case(own_crash::LANE) {
         true => Ok(own_crash::LANE),
@@ -169,30 +211,4 @@ impl Key {
             Key::Age => entries.sort_by_cached_key(|e| Reverse(e.first_seen.clone())),
         }
     }
-}
-
-fn print_markdown(out: Out, entries: &[Entry]) -> io::Result<()> {
-    writeln!(out, "| ID | Severity | Blame | Signature | Chip | Input | LLVM |")?;
-    writeln!(out, "|---|---|---|---|---|---|---|")?;
-    for Entry { finding: f, .. } in entries {
-        let [signature, input, theirs] =
-            [&f.signature, &f.input, &f.details.theirs].map(|t| code_cell(t));
-        write!(out, "| {} | {} | {} ({}) ", f.id, f.severity, f.blame, f.evidence)?;
-        writeln!(out, "| {signature} | {} | {input} | {theirs} |", f.target)?;
-    }
-    Ok(())
-}
-
-pub fn print_list(out: Out, entries: &[Entry], json: bool) -> io::Result<()> {
-    if json {
-        return entries.iter().try_for_each(|entry| print_json(out, entry));
-    } else if entries.is_empty() {
-        return writeln!(out, "No findings.");
-    }
-    writeln!(out, "ID        STATE      SEVERITY  BLAME     TARGET        HITS  SIGNATURE")?;
-    for Entry { finding: f, .. } in entries {
-        write!(out, "{}  {:9}  {:8}  {:8}  ", f.id, f.state, f.severity, f.blame)?;
-        writeln!(out, "{:8}  {:8}  {}", f.target, f.hits, f.signature)?;
-    }
-    Ok(())
 }

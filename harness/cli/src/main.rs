@@ -9,6 +9,7 @@ mod check;
 mod conformance;
 mod coverage;
 mod crashes;
+mod diff;
 mod doctor;
 mod emit;
 mod list;
@@ -23,6 +24,7 @@ mod show;
 mod sim;
 mod state;
 mod suppressions;
+mod table;
 mod translate;
 mod triage;
 
@@ -47,11 +49,13 @@ enum Command {
     Check(check::Check),
     /// Find missing waits and hazards in assembly, code objects and HIP programs
     Audit(audit::Audit),
-    /// List the stored findings, the worst first
+    /// Say what one build of LLVM has broken and fixed since another
+    Diff(diff::Diff),
+    /// List the causes that were found, the worst first
     List(list::List),
-    /// Explain one finding
+    /// Explain causes or findings
     Show(show::Show),
-    /// Set the state, note or link of findings, or merge duplicates
+    /// Set the state, note or link of causes or findings, or join and split causes
     Triage(triage::Triage),
     /// Try the stored findings on an LLVM, and mark them fixed or regressed
     Replay(replay::Replay),
@@ -133,6 +137,7 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(&mut out),
         Command::Check(command) => command.run(&mut out),
         Command::Audit(command) => command.run(&mut out),
+        Command::Diff(command) => command.run(&mut out),
         Command::List(command) => command.run(&mut out),
         Command::Show(command) => command.run(&mut out),
         Command::Triage(command) => command.run(&mut out),

@@ -6,10 +6,10 @@ use anyhow::Result;
 use clap::Args;
 use wavediff_engine::{Store, replay};
 
-use crate::list::print_list;
 use crate::options::{Database, Format, Jobs, Llvm, Steering};
 use crate::selection::named_or;
 use crate::suppressions::Suppressions;
+use crate::table::print_findings;
 use crate::{Out, Status, print_json};
 
 #[derive(Args)]
@@ -49,7 +49,7 @@ impl Replay {
         let mut changed = store.entries()?;
         changed.retain(|entry| moved.contains(&entry.finding.signature));
         if !changed.is_empty() {
-            print_list(out, &changed, self.format.json)?;
+            print_findings(out, &changed, self.format.json)?;
         }
         let newest = &builds[builds.len() - 1..];
         let stale = self.suppressions.report(&suppressions, &replayed.suppressed, newest);

@@ -1,20 +1,28 @@
 //! The findings that a user means.
 
 use anyhow::{Result, bail};
-use wavediff_engine::Store;
-use wavediff_engine::store::Entry;
+use wavediff_engine::causes::RootCause;
+use wavediff_engine::{Entry, Store};
 
-/// By its id, the start of that, or its signature.
-pub fn pick<'a>(entries: &'a [Entry], name: &str) -> Result<&'a Entry> {
+/// One finding by its id, the start of that or its signature, or all of a cause by its id or the start of
+/// that. The worst is first.
+pub fn meant<'a>(entries: &'a [Entry], name: &str) -> Result<&'a [Entry]> {
     let id = name.trim().to_lowercase();
-    let is_meant = |Entry { finding, .. }: &&Entry| {
-        finding.signature == name.trim() || (!id.is_empty() && finding.id.starts_with(&id))
-    };
-    match entries.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+    let starts = |other: &str| !id.is_empty() && other.starts_with(&id);
+    let findings = entries
+        .chunks(1)
+        .filter(|own| own[0].finding.signature == name.trim() || starts(&own[0].finding.id));
+    let causes = RootCause::all(entries).filter(|cause| starts(&cause.lead().standing.cause));
+    match findings.chain(causes.map(|cause| cause.0)).collect::<Vec<_>>()[..] {
         [only] => Ok(only),
-        [] => bail!("no finding is '{name}'; `wavediff list --all` shows them"),
-        _ => bail!("several findings start with '{name}'"),
+        [] => bail!("no cause or finding is '{name}'; `wavediff list --all` shows them"),
+        _ => bail!("several ids start with '{name}'"),
     }
+}
+
+/// The finding that is named, or the worst of the cause.
+pub fn pick<'a>(entries: &'a [Entry], name: &str) -> Result<&'a Entry> {
+    Ok(&meant(entries, name)?[0])
 }
 
 /// Each named finding once or, with no names, those for which `is_default` holds.
@@ -23,9 +31,10 @@ pub fn named_or(
     names: &[String],
     is_default: fn(&Entry) -> bool,
 ) -> Result<Vec<Entry>> {
-    let mut entries = store.entries()?;
-    let ids = names.iter().map(|name| Ok(pick(&entries, name)?.finding.id.clone()));
-    let ids: Vec<String> = ids.collect::<Result<_>>()?;
+    let (mut entries, mut ids) = (store.entries()?, Vec::new());
+    for name in names {
+        ids.extend(meant(&entries, name)?.iter().map(|entry| entry.finding.id.clone()));
+    }
     entries.retain(|e| if ids.is_empty() { is_default(e) } else { ids.contains(&e.finding.id) });
     Ok(entries)
 }

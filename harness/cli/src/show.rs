@@ -1,22 +1,26 @@
 //! `wavediff show`.
 
 use std::io;
+use wavediff_engine::Standing;
+use wavediff_engine::causes::RootCause;
 
 use anyhow::Result;
 use clap::Args;
-use wavediff_core::Finding;
+use wavediff_core::{Finding, Mode};
+use wavediff_engine::Entry;
 use wavediff_engine::Store;
 use wavediff_engine::explain::{self, Matrix};
-use wavediff_engine::store::{Entry, Event};
+use wavediff_engine::store::Event;
 
 use crate::options::{Database, Format};
-use crate::selection::pick;
+use crate::selection::meant;
 use crate::{Out, Status, print_json};
 
 #[derive(Args)]
 pub struct Show {
-    /// A finding's id, the start of one, or its signature
-    id: String,
+    /// Ids of causes or findings, starts of ids, or signatures
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
     /// Draft a bug report for LLVM's tracker. Nothing is filed
     #[arg(long, conflicts_with = "json")]
     issue: bool,
@@ -30,7 +34,18 @@ impl Show {
     pub fn run(self, out: Out) -> Result<Status> {
         let store = Store::open(&self.database.path)?;
         let entries = store.entries()?;
-        let entry = pick(&entries, &self.id)?;
+        let named = self.ids.iter().map(|id| meant(&entries, id)).collect::<Result<Vec<_>>>()?;
+        for (number, members) in named.into_iter().enumerate() {
+            if number > 0 && !self.format.json {
+                writeln!(out)?;
+            }
+            let shown = if self.format.json { members } else { &members[..1] };
+            shown.iter().try_for_each(|entry| self.show(out, entry, &entries, &store))?;
+        }
+        Ok(Status::Done)
+    }
+
+    fn show(&self, out: Out, entry: &Entry, entries: &[Entry], store: &Store) -> Result<()> {
         let finding = &entry.finding;
         let sightings = store.sightings(&finding.signature)?;
         let history = store.history(&finding.signature)?;
@@ -49,11 +64,14 @@ impl Show {
             object["duplicates"] = duplicates.into();
             print_json(out, &object)?;
         } else {
+            let cause = RootCause::all(entries)
+                .find(|cause| cause.lead().standing.cause == entry.standing.cause);
             print_details(out, finding)?;
+            print_cause(out, entry, cause.expect("each finding has a cause"))?;
             print_triage(out, entry, &duplicates, &history)?;
             print_matrix(out, &Matrix::of(&sightings))?;
         }
-        Ok(Status::Done)
+        Ok(())
     }
 }
 
@@ -64,11 +82,10 @@ fn row(out: Out, label: &str, text: &str) -> io::Result<()> {
 }
 
 pub fn print_details(out: Out, finding: &Finding) -> io::Result<()> {
-    let Finding { id, signature, kind, severity, blame, evidence, state, hits, details, .. } =
-        finding;
-    writeln!(out, "{id}  {signature}")?;
-    row(out, "Finding", &format!("{kind}, {severity} severity, {state}, {hits} hits"))?;
-    row(out, "Input", &finding.input)?;
+    let Finding { id, signature, severity, blame, evidence, state, hits, details, .. } = finding;
+    writeln!(out, "{}", finding.title())?;
+    row(out, "Finding", &format!("{id}  {signature}\n{severity} severity, {state}, {hits} hits"))?;
+    row(out, "Input", finding.program())?;
     row(out, "Target", format!("{} {}", finding.target, finding.mattr).trim_end())?;
     row(out, "wavediff", &details.ours)?;
     row(out, &format!("LLVM {}", finding.llvm), &details.theirs)?;
@@ -79,14 +96,32 @@ pub fn print_details(out: Out, finding: &Finding) -> io::Result<()> {
         "Differs in",
         &own.instruction().map_or(String::new(), |own| own.differing_fields.join("\n")),
     )?;
-    row(out, "Code", own.listing().unwrap_or(""))?;
+    let is_in_diff = finding.mode == Mode::Mir && own.diff().is_some();
+    row(out, "Code", own.listing().filter(|_| !is_in_diff).unwrap_or(""))?;
     row(out, "Pass", own.pass().unwrap_or(""))?;
+    row(out, "Its change", own.diff().unwrap_or(""))?;
+    row(out, "Tool output", &own.diagnostics().join("\n"))?;
     row(out, "Example", &own.counterexample().map_or(String::new(), ToString::to_string))?;
     row(out, "Simulator", own.behaviour().unwrap_or(""))?;
     row(out, "Blame", &format!("{blame}, by {evidence}. {}", details.reason))?;
     row(out, "Affects", &details.extent)?;
     // Indenting the lines of a quoted program would change what is pasted.
     writeln!(out, "  {:12} {}", "Reproduce", explain::reproducer(finding))
+}
+
+fn print_cause(out: Out, entry: &Entry, cause: RootCause) -> io::Result<()> {
+    let (Standing { cause: id, rank, harm, report, .. }, reach) = (&entry.standing, cause.reach());
+    let (chips, releases) = (reach.chips(), reach.releases());
+    row(out, "Cause", &format!("{id}  rank {rank}, {harm}, on {chips} in LLVM {releases}"))?;
+    let others =
+        cause.0.iter().map(|other| &other.finding).filter(|other| other.id != entry.finding.id);
+    row(
+        out,
+        "Same cause",
+        &others.map(|other| format!("{}  {}\n", other.id, other.signature)).collect::<String>(),
+    )?;
+    row(out, "Report", report.unwrap_or("none is known"))?;
+    row(out, "Expected by", &entry.asserted_by)
 }
 
 fn print_triage(out: Out, entry: &Entry, duplicates: &[&str], history: &[Event]) -> io::Result<()> {

@@ -31,7 +31,7 @@ impl Kind {
 }
 
 /// The part of a tool that is at fault.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Stage {
@@ -72,6 +72,15 @@ pub enum Trigger {
 impl Trigger {
     pub fn part(name: impl Into<String>) -> Trigger {
         Trigger::Parts(vec![name.into()])
+    }
+
+    /// The fault needs nothing but its opcode.
+    pub fn plain_opcode() -> Trigger {
+        Trigger::part("opcode")
+    }
+
+    pub fn is_plain_opcode(&self) -> bool {
+        *self == Trigger::plain_opcode()
     }
 
     /// Nothing unless the tool says where it died.

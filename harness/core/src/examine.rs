@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::finding::Finding;
 use crate::lane::{Judgement, Lane, Repeat, Symptom};
 use crate::reduce::reduce;
-use crate::work::{Hit, Report};
+use crate::work::{Counts, Hit, Report};
 
 /// Gets a finding as soon as it is understood. It may get one several times.
 pub type Found<'a> = &'a mut dyn FnMut(&Arc<Finding>) -> Result<()>;
@@ -42,6 +42,7 @@ struct Proof<L: Lane> {
 
 struct Examination<'a, L: Lane> {
     lane: &'a L,
+    baseline: Option<&'a L>,
     report: &'a mut Report,
     found: Found<'a>,
     flukes: usize,
@@ -54,12 +55,23 @@ pub fn examine<L: Lane>(
     deadline: Option<Instant>,
     found: Found,
 ) -> Result<Report> {
+    examine_against(lane, None, cases, deadline, found)
+}
+
+/// Passes over the faults that `baseline`, the same lane under another build, has too.
+pub(crate) fn examine_against<L: Lane>(
+    lane: &L,
+    baseline: Option<&L>,
+    cases: Vec<L::Case>,
+    deadline: Option<Instant>,
+    found: Found,
+) -> Result<Report> {
     let mut report = Report { is_complete: true, ..Report::default() };
     let mut cases = cases.into_iter().enumerate().peekable();
     while cases.peek().is_some() {
         let (mut indices, mut batch): (Vec<_>, Vec<_>) =
             cases.by_ref().take(lane.unit_size()).unzip();
-        let mut examination = Examination { lane, report: &mut report, found, flukes: 0 };
+        let mut examination = Examination { lane, baseline, report: &mut report, found, flukes: 0 };
         loop {
             examination.avoid_known_crashes(&mut indices, &mut batch);
             (indices, batch) = examination.judge(indices, batch)?;
@@ -101,6 +113,7 @@ impl<L: Lane> Examination<'_, L> {
     ) -> Result<(Vec<usize>, Vec<L::Case>)> {
         let judgements = self.lane.judge(&cases, L::DEATHS_AT_ONCE, &mut self.report.counts)?;
         let (mut untried, mut open) = ((Vec::new(), Vec::new()), Vec::new());
+        let judgements = self.without_shared_faults(&cases, judgements)?;
         for ((index, case), judgement) in indices.into_iter().zip(cases).zip(judgements) {
             match judgement {
                 Judgement::Untried => untried.extend([(index, case)]),
@@ -109,6 +122,31 @@ impl<L: Lane> Examination<'_, L> {
         }
         self.settle(open)?;
         Ok(untried)
+    }
+
+    /// A fault that kills the tool stays, as it must be understood to be avoided.
+    fn without_shared_faults(
+        &self,
+        cases: &[L::Case],
+        mut judgements: Vec<Judgement<L::Fault>>,
+    ) -> Result<Vec<Judgement<L::Fault>>> {
+        let Some(baseline) = self.baseline else { return Ok(judgements) };
+        let (mut symptoms, mut faulty) = (Vec::new(), Vec::new());
+        for (at, judgement) in judgements.iter().enumerate() {
+            if let Judgement::Fault(fault) = judgement
+                && !self.lane.kills_tool(fault)
+            {
+                symptoms.push((at, self.lane.symptom(fault)));
+                faulty.push(cases[at].clone());
+            }
+        }
+        let others = baseline.judge(&faulty, L::DEATHS_AT_ONCE, &mut Counts::default())?;
+        for ((at, symptom), other) in symptoms.into_iter().zip(others) {
+            if matches!(other, Judgement::Fault(fault) if baseline.symptom(&fault) == symptom) {
+                judgements[at] = Judgement::Agreed;
+            }
+        }
+        Ok(judgements)
     }
 
     /// Counts a case, and gives its fault.

@@ -25,9 +25,9 @@ impl State {
     }
 }
 
-/// Who is wrong, how we know, and how bad it is.
+/// Who is wrong, and how we know.
 #[derive(Clone, Copy, Debug)]
-pub struct Grade(pub Blame, pub Evidence, pub Severity);
+pub struct Grade(pub Blame, pub Evidence);
 
 /// A finding in words, and how to see it again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +54,7 @@ pub struct Finding {
     pub kind: Kind,
     pub blame: Blame,
     pub evidence: Evidence,
+    /// That of its [`crate::Harm`].
     pub severity: Severity,
     pub state: State,
     pub target: String,
@@ -79,9 +80,12 @@ impl Finding {
         Document { name: &self.id, mode: self.mode, contents: self.input.as_bytes() }
     }
 
-    /// Worst first, and the same on every run.
-    pub fn rank(&self) -> impl Ord + use<> {
-        (self.blame, self.severity, self.kind, self.signature.clone())
+    /// The input without the comments that tell wavediff how to try it.
+    pub fn program(&self) -> &str {
+        let is_comment = |line: &&str| line.starts_with(self.mode.comment());
+        let comments: usize =
+            self.input.split_inclusive('\n').take_while(is_comment).map(str::len).sum();
+        &self.input[comments..]
     }
 }
 

@@ -1,11 +1,12 @@
 //! A lane with the loop around it, as the campaign and the commands see it.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
 
 use crate::document::{Document, Mode};
 use crate::error::Result;
-use crate::examine::{Found, examine};
+use crate::examine::{Found, examine, examine_against};
 use crate::finding::Finding;
 use crate::lane::{Lane, Located, ProgramTest, Reading};
 use crate::work::{Hit, Options, Report, TargetBuild, Unit};
@@ -61,7 +62,7 @@ pub struct Checked {
 }
 
 /// [`Lane`] describes the methods that are not described here.
-pub trait Fuzzer: Send + Sync {
+pub trait Fuzzer: Any + Send + Sync {
     fn lane(&self) -> &'static str;
     fn target(&self) -> &TargetBuild;
     fn unit_size(&self) -> usize;
@@ -69,6 +70,8 @@ pub trait Fuzzer: Send + Sync {
     fn steering(&self) -> Result<u64>;
     fn fork(&self) -> Box<dyn Fuzzer>;
     fn sibling(&self, lane: &str) -> Option<Box<dyn Fuzzer>>;
+    /// One whose `fuzz` passes over the faults that the same lane has under another build too.
+    fn against(&self, baseline: &dyn Fuzzer) -> Box<dyn Fuzzer>;
     /// After the deadline, a unit that kills the tool again and again may be left incomplete.
     fn fuzz(&self, unit: Unit, deadline: Option<Instant>, found: Found) -> Result<Report>;
     /// Gives a verdict on each line or function.
@@ -80,48 +83,62 @@ pub trait Fuzzer: Send + Sync {
 }
 
 pub fn fuzzer(lane: impl Lane) -> Box<dyn Fuzzer> {
-    Box::new(LaneFuzzer(lane))
+    Box::new(LaneFuzzer { lane: lane.into(), baseline: None })
 }
 
-struct LaneFuzzer<L>(L);
+struct LaneFuzzer<L> {
+    lane: Arc<L>,
+    baseline: Option<Arc<L>>,
+}
 
 impl<L: Lane> Fuzzer for LaneFuzzer<L> {
     fn lane(&self) -> &'static str {
-        self.0.name()
+        self.lane.name()
     }
 
     fn target(&self) -> &TargetBuild {
-        self.0.target()
+        self.lane.target()
     }
 
     fn unit_size(&self) -> usize {
-        self.0.unit_size()
+        self.lane.unit_size()
     }
 
     fn opening_units(&self) -> u64 {
-        self.0.opening_units()
+        self.lane.opening_units()
     }
 
     fn steering(&self) -> Result<u64> {
-        self.0.steering()
+        self.lane.steering()
     }
 
     fn fork(&self) -> Box<dyn Fuzzer> {
-        fuzzer(self.0.fork())
+        Box::new(LaneFuzzer { lane: self.lane.fork().into(), baseline: self.baseline.clone() })
+    }
+
+    fn against(&self, baseline: &dyn Fuzzer) -> Box<dyn Fuzzer> {
+        let other: &Self = (baseline as &dyn Any).downcast_ref().expect("it is the same lane");
+        Box::new(LaneFuzzer { lane: self.lane.clone(), baseline: Some(other.lane.clone()) })
     }
 
     fn sibling(&self, lane: &str) -> Option<Box<dyn Fuzzer>> {
-        self.0.sibling(lane).map(fuzzer)
+        self.lane.sibling(lane).map(fuzzer)
     }
 
     fn fuzz(&self, unit: Unit, deadline: Option<Instant>, found: Found) -> Result<Report> {
-        examine(&self.0, self.0.generate(unit)?, deadline, found)
+        examine_against(
+            &*self.lane,
+            self.baseline.as_deref(),
+            self.lane.generate(unit)?,
+            deadline,
+            found,
+        )
     }
 
     fn check(&self, document: Document) -> Result<Checked> {
         let mut parts: Vec<Part> = Vec::new();
         let (mut cases, mut part_of, mut suspects) = (Vec::new(), Vec::new(), Vec::new());
-        for Located { place, function, reading } in self.0.read(document)? {
+        for Located { place, function, reading } in self.lane.read(document)? {
             if parts.last().is_none_or(|last| last.place != place) {
                 let verdict = Verdict::Skipped;
                 parts.push(Part { place, function, verdict, reason: None, findings: Vec::new() });
@@ -136,7 +153,7 @@ impl<L: Lane> Fuzzer for LaneFuzzer<L> {
                 }
             }
         }
-        let mut report = examine(&self.0, cases, None, &mut |_| Ok(()))?;
+        let mut report = examine(&*self.lane, cases, None, &mut |_| Ok(()))?;
         let mut verdicts = vec![Verdict::Agreed; part_of.len()];
         for &case in &report.refused {
             verdicts[case] = Verdict::Refused;
@@ -168,22 +185,22 @@ impl<L: Lane> Fuzzer for LaneFuzzer<L> {
     }
 
     fn shows(&self, findings: &[&Finding]) -> Result<Vec<Option<bool>>> {
-        self.0.shows(findings)
+        self.lane.shows(findings)
     }
 
     fn sign(&self, findings: &[&Finding]) -> Result<Vec<Hit>> {
         let (mut cases, mut owners) = (Vec::new(), Vec::new());
         for (owner, finding) in findings.iter().enumerate() {
-            cases.extend(self.0.cases_of(finding)?);
+            cases.extend(self.lane.cases_of(finding)?);
             owners.resize(cases.len(), owner);
         }
-        let mut hits = examine(&self.0, cases, None, &mut |_| Ok(()))?.hits;
+        let mut hits = examine(&*self.lane, cases, None, &mut |_| Ok(()))?.hits;
         hits.sort_by_key(|hit| hit.case);
         Ok(hits.into_iter().map(|hit| Hit { case: owners[hit.case], ..hit }).collect())
     }
 
     fn tests(&self, finding: &Finding, is_good_here: bool) -> Result<Vec<ProgramTest>> {
-        self.0.tests(finding, is_good_here)
+        self.lane.tests(finding, is_good_here)
     }
 }
 

@@ -199,8 +199,8 @@ pub trait Lane: Send + Sync + Sized + 'static {
         }
         Ok(verdicts)
     }
-    /// Ways to test a finding about a program, the most exact first. It is asked of the newest
-    /// release that is free of the finding or, where there is none, of one that has it.
+    /// Ways to test a finding about a program, the most exact first. A release that is free of the finding
+    /// need only give the RUN line and the program, as its whole output becomes the checks.
     fn tests(&self, _finding: &Finding, _is_good_here: bool) -> Result<Vec<ProgramTest>> {
         Ok(Vec::new())
     }

@@ -30,6 +30,16 @@ pub struct InstructionReproducer {
     pub behaviour: Option<String>,
     /// Whether the fault shows only when the disassembler's text is assembled again.
     pub is_round_trip: bool,
+    /// Whether the simulator finds no start state that tells the two encodings apart.
+    pub behaves_alike: bool,
+    /// Those of the input's form, such as `mubuf`, `buffer` and `dpp`, or empty.
+    pub encoding: String,
+    pub family: String,
+    pub extension: String,
+    /// Those that probing found affected. Of a wide set they are a sample.
+    pub opcodes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub backtrace: Vec<String>,
 }
 
 /// One request to an outside encoder or decoder.
@@ -60,6 +70,12 @@ pub struct ProgramReproducer {
     /// The code that LLVM makes of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listing: Option<String>,
+    /// What the pass changed in the machine IR, as a unified diff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// What the tool said as it failed, with the backtrace.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diagnostics: Vec<String>,
     /// What the simulator says of our code and LLVM's.
     pub behaviour: Option<String>,
 }
@@ -91,6 +107,19 @@ impl Reproducer {
 
     pub fn listing(&self) -> Option<&str> {
         self.program()?.listing.as_deref()
+    }
+
+    pub fn diff(&self) -> Option<&str> {
+        self.program()?.diff.as_deref()
+    }
+
+    /// What the tool said as it failed, with the backtrace.
+    pub fn diagnostics(&self) -> &[String] {
+        match self {
+            Reproducer::Instruction(own) => &own.backtrace,
+            Reproducer::Program(own) => &own.diagnostics,
+            Reproducer::Subject(_) | Reproducer::FuzzInput { .. } => &[],
+        }
     }
 
     pub fn behaviour(&self) -> Option<&str> {

@@ -12,7 +12,8 @@ use crate::cause::Cause;
 use crate::corpus::{Corpus, Language};
 use crate::document::Mode;
 use crate::error::Result;
-use crate::finding::{Details, Finding, Grade, State};
+use crate::finding::{Details, Finding, Grade, Severity, State};
+use crate::harm::Harm;
 use crate::hash::{quick_hash, stable_hash};
 
 /// One chip of each generation and of each kind of CDNA syntax, and one that every release of the
@@ -59,12 +60,12 @@ impl TargetBuild {
         &self,
         lane: &str,
         cause: Cause,
-        Grade(blame, evidence, severity): Grade,
+        Grade(blame, evidence): Grade,
         (mode, input): (Mode, String),
         details: Details,
     ) -> Finding {
         let signature = cause.to_string();
-        Finding {
+        let mut finding = Finding {
             id: Finding::id_of(&signature),
             signature,
             kind: cause.kind,
@@ -72,7 +73,7 @@ impl TargetBuild {
             lane: lane.into(),
             blame,
             evidence,
-            severity,
+            severity: Severity::Low,
             state: State::New,
             target: self.chip.clone(),
             mattr: self.features.clone(),
@@ -81,7 +82,9 @@ impl TargetBuild {
             input,
             hits: 0,
             details,
-        }
+        };
+        finding.severity = Harm::of(&finding).severity();
+        finding
     }
 }
 

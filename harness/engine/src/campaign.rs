@@ -12,16 +12,19 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
-use wavediff_core::{Error, Finding, Fuzzer, GENERATOR_VERSION, Result, Unit, quick_hash};
+use wavediff_core::{
+    Error, Finding, Fuzzer, GENERATOR_VERSION, Result, Severity, Unit, quick_hash,
+};
 
+use crate::schedule::Schedule;
 use crate::store::{Store, UnitKey};
 use crate::suppression::Suppression;
 
 pub struct Plan {
-    /// Each is a stream of units. The streams take turns.
+    /// Each is a stream of units.
     pub fuzzers: Vec<Box<dyn Fuzzer>>,
     pub seed: u64,
-    /// No unit starts after this long.
+    /// Units are cut so that they end after about this long.
     pub time: Option<Duration>,
     /// The total over all shards.
     pub cases: Option<u64>,
@@ -103,8 +106,8 @@ impl Summary {
     }
 }
 
-/// Called after each unit, and with each finding that is new to the store.
-pub type Progress<'a> = &'a (dyn Fn(&Summary, Option<&Finding>) + Sync);
+/// Called after each unit, and after each finding that is new to the store.
+pub type Progress<'a> = &'a (dyn Fn(&Summary) + Sync);
 
 struct Stream<'a> {
     index: usize,
@@ -121,6 +124,8 @@ struct Ledger<'a> {
     summary: Summary,
     /// Hashes of the findings that have been stored, each with its stream and input.
     saved: FxHashSet<u64>,
+    /// For each stream, the weight of the new findings since its last turn.
+    finds: Vec<f64>,
 }
 
 struct Campaign<'a> {
@@ -145,23 +150,41 @@ pub fn run(plan: &Plan, store: &mut Store, progress: Progress) -> Result<Summary
         left_out: plan.left_out.clone(),
         ..Summary::default()
     };
-    let ledger = Mutex::new(Ledger { store, summary, saved: FxHashSet::default() });
+    let ledger = Mutex::new(Ledger {
+        store,
+        summary,
+        saved: FxHashSet::default(),
+        finds: vec![0.0; streams.len()],
+    });
     let campaign = Campaign { plan, deadline, ledger, progress, is_cut_short: false.into() };
     let (rounds, count) =
         (streams.iter().map(Stream::units).max().unwrap_or(0), streams.len() as u64);
     let (next, has_failed) = (AtomicU64::new(0), AtomicBool::new(false));
-    let job = || loop {
-        let turn = next.fetch_add(1, Relaxed);
-        if has_failed.load(Relaxed) || turn >= rounds.saturating_mul(count) || !campaign.has_time()
-        {
-            return Ok(());
-        }
-        match campaign.turn(&streams[(turn % count) as usize], turn / count) {
-            Err(Error::Llvm(wavediff_llvm::Error::Killed(_))) => {
-                lock(&campaign.ledger).summary.lost_units += 1
+    let timed = plan.time.filter(|_| plan.cases.is_none());
+    let schedule = timed.map(|time| Mutex::new(Schedule::new(streams.len(), plan.jobs, time)));
+    // Says whether there was work left.
+    let step = || match &schedule {
+        Some(schedule) => campaign.timed_turn(schedule, &streams),
+        None => {
+            let turn = next.fetch_add(1, Relaxed);
+            let is_due = turn < rounds.saturating_mul(count) && campaign.has_time();
+            if is_due {
+                campaign.counted_turn(&streams[(turn % count) as usize], turn / count)?;
             }
-            result => result.inspect_err(|_| has_failed.store(true, Relaxed))?,
+            Ok(is_due)
         }
+    };
+    let job = || {
+        while !has_failed.load(Relaxed) {
+            match step() {
+                Err(Error::Llvm(wavediff_llvm::Error::Killed(_))) => {
+                    lock(&campaign.ledger).summary.lost_units += 1
+                }
+                Ok(false) => break,
+                result => _ = result.inspect_err(|_| has_failed.store(true, Relaxed))?,
+            }
+        }
+        Ok(())
     };
     let results: Vec<Result<()>> = std::thread::scope(|scope| {
         let jobs: Vec<_> = (0..plan.jobs).map(|_| scope.spawn(job)).collect();
@@ -257,11 +280,29 @@ impl Campaign<'_> {
         Ok(!is_done)
     }
 
-    fn turn(&self, stream: &Stream, number: u64) -> Result<()> {
-        let key = stream.unit(self.plan.seed, number);
-        if self.plan.cases.is_none() {
-            return self.work_if_due(stream, stream.fuzzer, key).map(drop);
+    /// For a run that only time limits. Says whether there was any left.
+    fn timed_turn(&self, schedule: &Mutex<Schedule>, streams: &[Stream]) -> Result<bool> {
+        let start = Instant::now();
+        let left = self.deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(start));
+        let Some(turn) = lock(schedule).next(left) else { return Ok(false) };
+        let stream = &streams[turn.stream];
+        let (shard, shards) = self.plan.shard;
+        // The schedule counts only this shard's units.
+        let first = (shard + shards - stream.index as u64 % shards) % shards;
+        let mut key = stream.unit(self.plan.seed, first + turn.unit * shards);
+        key.unit.cases = (key.unit.cases as f64 * turn.part).ceil() as usize;
+        if self.work_if_due(stream, stream.fuzzer, key)? {
+            let finds = std::mem::take(&mut lock(&self.ledger).finds[stream.index]);
+            lock(schedule).finish(turn, start.elapsed(), finds);
+        } else {
+            lock(schedule).skip(turn);
         }
+        Ok(true)
+    }
+
+    /// For a run of a given number of cases.
+    fn counted_turn(&self, stream: &Stream, number: u64) -> Result<()> {
+        let key = stream.unit(self.plan.seed, number);
         // The first turn of a stream stands for all its opening units.
         if (1..stream.fuzzer.opening_units()).contains(&number)
             || (number > 0 && !self.is_due(stream, key)?)
@@ -325,12 +366,12 @@ impl Campaign<'_> {
         for (label, count) in report.counts.labels.into_iter().chain(static_only) {
             *summary.counts.entry(label).or_default() += count;
         }
-        (self.progress)(summary, None);
+        (self.progress)(summary);
         Ok(true)
     }
 
     fn save(&self, stream: &Stream, finding: &Arc<Finding>) -> Result<()> {
-        let Ledger { store, summary, saved } = &mut *lock(&self.ledger);
+        let Ledger { store, summary, saved, finds } = &mut *lock(&self.ledger);
         let (target, signature) = (stream.fuzzer.target(), &finding.signature);
         if !saved.insert(quick_hash((stream.index, signature, &finding.input))) {
             return Ok(());
@@ -346,7 +387,12 @@ impl Campaign<'_> {
         summary.findings.insert(signature.clone());
         if store.save(target, finding)? {
             summary.new.insert(signature.clone());
-            (self.progress)(summary, Some(finding));
+            finds[stream.index] += match finding.severity {
+                Severity::High => 1.0,
+                Severity::Medium => 0.2,
+                Severity::Low => 0.0,
+            };
+            (self.progress)(summary);
         }
         Ok(())
     }

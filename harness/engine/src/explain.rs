@@ -9,34 +9,37 @@ use wavediff_llvm::Mc;
 use crate::lanes;
 
 use wavediff_core::release_order;
-use wavediff_core::{Blame, Expectation, Finding, Kind, Mode, Reproducer, Sighting, Tool};
+use wavediff_core::{Blame, Expectation, Finding, Mode, Reproducer, Sighting, Tool};
+
+fn quoted(text: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
+}
+
+/// A command as a shell reads it.
+fn join(words: &[String]) -> String {
+    let is_plain =
+        |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "+-=,_".contains(c));
+    let words = words.iter().map(|word| if is_plain(word) { word.clone() } else { quoted(word) });
+    words.collect::<Vec<_>>().join(" ")
+}
 
 /// A shell line that shows the fault with LLVM's tools or the subject alone.
 pub fn reproducer(finding: &Finding) -> String {
-    let quoted = |text: &str| {
-        shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
-    };
-    let is_plain =
-        |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "+-=,_".contains(c));
-    let join = |words: &[String]| {
-        let words = words.iter().map(|w| if is_plain(w) { w.clone() } else { quoted(w) });
-        words.collect::<Vec<_>>().join(" ")
-    };
     let tool = format!("llvm-mc {}", join(&Mc::target_arguments(&finding.target, &finding.mattr)));
     let (input, steps) = match (finding.reproducer(), finding.mode) {
         (Reproducer::FuzzInput { command }, _) => {
             let escapes = quoted(&finding.input.replace("0x", r"\x").replace(',', ""));
             return format!("printf {escapes} > input && {} input", join(command));
         }
-        (Reproducer::Subject(subject), _) => (&subject.requests, join(&subject.command)),
-        (Reproducer::Program(program), _) => (&finding.input, join(&program.command)),
+        (Reproducer::Subject(subject), _) => (&*subject.requests, join(&subject.command)),
+        (Reproducer::Program(program), _) => (finding.program(), join(&program.command)),
         (Reproducer::Instruction(instruction), Mode::Bytes) if instruction.is_round_trip => {
-            (&finding.input, format!("{tool} -disassemble | {tool} -show-encoding"))
+            (&*finding.input, format!("{tool} -disassemble | {tool} -show-encoding"))
         }
         (Reproducer::Instruction(_), Mode::Bytes) => {
-            (&finding.input, format!("{tool} -disassemble"))
+            (&*finding.input, format!("{tool} -disassemble"))
         }
-        (Reproducer::Instruction(_), _) => (&finding.input, format!("{tool} -show-encoding")),
+        (Reproducer::Instruction(_), _) => (&*finding.input, format!("{tool} -show-encoding")),
     };
     format!("printf '%s\\n' {} | {steps}", quoted(input.trim_end()))
 }
@@ -107,58 +110,53 @@ pub fn code_cell(text: &str) -> String {
     if safe.is_empty() { safe } else { format!("`{safe}`") }
 }
 
-fn title(finding: &Finding) -> String {
-    let Finding { kind, target, lane, mode, cause, .. } = finding;
-    let (backend, tool) =
-        lanes::named(lane).map_or(("AMDGPU", Tool::LlvmMc), |lane| (lane.backend, lane.tool));
-    let (tags, tool) = match (tool, mode) {
-        (Tool::Llc, _) => (format!("[{backend}]"), "llc"),
-        (Tool::LlvmMc, Mode::Bytes) => (format!("[{backend}][MC]"), "Disassembler"),
-        (Tool::LlvmMc, _) => (format!("[{backend}][MC]"), "Assembler"),
-    };
-    let verb = match kind {
-        Kind::Crash => "crashes on",
-        Kind::Hang => "hangs on",
-        Kind::WrongResult => "makes wrong code for",
-        Kind::Clobber => "clobbers state that it must keep in",
-        Kind::InvalidCode => "emits invalid code for",
-        Kind::MissingWait => "leaves out a wait in",
-        Kind::Hazard => "leaves a hazard in",
-        Kind::Misaligned => "makes a misaligned access for",
-        Kind::WrongEncoding => "wrongly encodes",
-        Kind::WrongText => "wrongly prints",
-        Kind::CompileFailure => "fails to compile",
-        Kind::AcceptsInvalid => "accepts invalid",
-        Kind::RejectsValid => "rejects valid",
-        Kind::Undecoded => "cannot decode",
-        Kind::Roundtrip => "prints text that does not assemble back for",
-    };
-    let subject = match finding.input.trim().contains('\n') {
-        true => cause.trigger.to_string(),
-        false => finding.input.trim().into(),
-    };
-    format!("{tags} {tool} {verb} `{subject}` on {target}")
-}
-
 /// A report for LLVM's tracker, in Markdown, with its title on the first line.
 pub fn issue(finding: &Finding, sightings: &[Sighting], has_assertions: bool) -> String {
     let (details, own) = (&finding.details, finding.reproducer());
+    let (backend, tool) = lanes::named(&finding.lane)
+        .map_or(("AMDGPU", Tool::LlvmMc), |lane| (lane.backend, lane.tool));
+    let layer = if tool == Tool::LlvmMc { "[MC]" } else { "" };
     let assertions = if has_assertions { "with" } else { "without" };
+    let file = format!("reduced.{}", finding.mode.extension());
+    let (language, command) = match (own.program(), finding.mode) {
+        (Some(program), Mode::Asm) => ("asm", format!("{} < {file}", join(&program.command))),
+        (Some(program), mode) => (
+            if mode == Mode::Mir { "yaml" } else { "llvm" },
+            format!("{} < {file}", join(&program.command)),
+        ),
+        (None, _) => ("asm", reproducer(finding)),
+    };
     let mut parts = vec![
-        format!("# {}", title(finding)),
-        format!("LLVM {}, built {assertions} assertions.", finding.llvm),
-        code_block("sh", &reproducer(finding)),
+        format!("# [{backend}]{layer} {}", finding.title()),
+        format!(
+            "With LLVM {}, built {assertions} assertions, on {}:",
+            finding.llvm, finding.target
+        ),
+        code_block(language, finding.program()),
+        code_block("sh", &command),
         "## Actual".into(),
-        code_block("", &format!("LLVM {}.", details.theirs)),
+        format!("LLVM {}.", details.theirs),
     ];
-    parts.extend(own.listing().map(|listing| code_block("asm", listing)));
-    parts.extend(own.pass().map(|pass| format!("It goes wrong in the pass `{pass}`.")));
-    parts.push("## Expected".into());
-    parts.push(match (own.counterexample(), own.instruction().map(|own| &own.expectation)) {
-        (Some(example), _) => code_block("", &format!("{example}.")),
-        (_, Some(Expectation::Encoding(bytes))) => {
-            format!("The instruction is encoded as `[{bytes}]`.")
+    let example = own.counterexample();
+    parts.extend(
+        example.map(|example| format!("With `{}`, it gives `{}`.", example.input, example.actual)),
+    );
+    if !own.diagnostics().is_empty() {
+        parts.push(code_block("", &own.diagnostics().join("\n")));
+    }
+    match (own.pass().zip(own.diff()), own.listing()) {
+        (Some((pass, diff)), _) => {
+            parts.extend([format!("`{pass}` changes this:"), code_block("diff", diff)])
         }
+        (None, listing) => parts.extend(listing.map(|listing| code_block("asm", listing))),
+    }
+    parts.push("## Expected".into());
+    parts.push(match (example, own.instruction().map(|own| &own.expectation)) {
+        (Some(example), _) => format!("`{}`.", example.expected),
+        (_, Some(Expectation::Encoding(bytes))) if finding.mode == Mode::Bytes => {
+            format!("Text that assembles to `[{bytes}]`.")
+        }
+        (_, Some(Expectation::Encoding(bytes))) => format!("The encoding `[{bytes}]`."),
         (_, Some(Expectation::Refusal)) => "The input is refused with a diagnostic.".into(),
         (_, Some(Expectation::Lawful)) => {
             "A diagnostic, or output that reads back as the input.".into()
@@ -182,8 +180,8 @@ pub fn issue(finding: &Finding, sightings: &[Sighting], has_assertions: bool) ->
         Blame::Llvm => "",
         _ => " The evidence does not settle that the fault is LLVM's.",
     };
-    let signature = &finding.signature;
-    parts
-        .push(format!("Found by wavediff as `{signature}`, and not confirmed on hardware.{doubt}"));
+    parts.push(format!(
+        "Found by differential fuzzing with wavediff, and not confirmed on hardware.{doubt}"
+    ));
     parts.join("\n\n") + "\n"
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wavediff_core::{
     Blame, Cause, Details, Error, Evidence, Finding, Forms, Grade, Kind, Mode, Reproducer, Result,
-    Severity, Stage, TargetBuild, Trigger,
+    Stage, TargetBuild, Trigger,
 };
 use wavediff_isa::hex;
 use wavediff_llvm::Build;
@@ -49,10 +49,8 @@ pub fn findings(log: &str, build: &Build) -> Result<Vec<Finding>> {
             forms: Forms::Set(target.clone()),
             ..Cause::new(Stage::Wavediff, kind, Trigger::part(file.unwrap_or(cause)))
         };
-        let (grade, input) = (
-            Grade(Blame::Wavediff, Evidence::Law, Severity::High),
-            (Mode::Bytes, hex::to_string(&input)),
-        );
+        let (grade, input) =
+            (Grade(Blame::Wavediff, Evidence::Law), (Mode::Bytes, hex::to_string(&input)));
         findings
             .push(TargetBuild::new(build, &target, "").finding(LANE, cause, grade, input, details));
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use wavediff_core::{Blame, DEFAULT_TARGETS, Finding, Fuzzer, Options, Result, Stage, TargetBuild};
+use wavediff_core::{
+    Blame, DEFAULT_TARGETS, Error, Finding, Fuzzer, Options, Result, Stage, TargetBuild,
+};
 use wavediff_llvm::Build;
 
 use crate::lanes;
@@ -82,5 +84,39 @@ pub fn survey(
         let others = DEFAULT_TARGETS.into_iter().filter(|&chip| (chip, "") != (own.1, own.2));
         requests.extend(others.map(|chip| (finding, chip, "")).chain([own]));
     }
-    try_out(&requests, builds, options)?.iter().try_for_each(|trials| store.record_trials(trials))
+    try_out(&requests, builds, options)?
+        .iter()
+        .try_for_each(|trials| store.record_trials(trials))?;
+    survey_other_releases(findings, builds, store)
+}
+
+/// Notes which findings the installed release before these builds lacks, and which a later one has
+/// fixed. That they show there is not stored, since states follow the newest release that has one.
+fn survey_other_releases(findings: &[Finding], builds: &[Build], store: &mut Store) -> Result<()> {
+    let (Some(oldest), Some(newest), [_, ..]) = (builds.first(), builds.last(), findings) else {
+        return Ok(());
+    };
+    let installed = Build::all()?;
+    let before = installed.iter().rfind(|build| build.major() < oldest.major());
+    let later = installed.iter().rev().filter(|build| build.major() > newest.major());
+    for releases in [Vec::from_iter(before), later.collect()] {
+        let mut requests: Vec<Request> = findings.iter().map(on_own_chip).collect();
+        for build in releases {
+            let mut trials =
+                match try_out(&requests, std::slice::from_ref(build), &Options::default()) {
+                    // Nobody asked for this build.
+                    Err(Error::Llvm(wavediff_llvm::Error::Broken(..))) => continue,
+                    trials => trials?.remove(0),
+                };
+            // A finding is fixed only after the last release that has it.
+            requests = trials
+                .iter()
+                .filter(|trial| trial.shows != Some(true))
+                .map(|trial| on_own_chip(trial.finding))
+                .collect();
+            trials.retain(|trial| trial.shows == Some(false));
+            store.record_trials(&trials)?;
+        }
+    }
+    Ok(())
 }

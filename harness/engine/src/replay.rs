@@ -5,8 +5,9 @@ use serde::Serialize;
 use wavediff_core::{Finding, Hit, Options, Result, SIGNATURE_VERSION, State, Trigger};
 use wavediff_llvm::Build;
 
+use crate::entry::Entry;
 use crate::recheck::{self, Request, on_own_chip, try_out};
-use crate::store::{Change, ChangedBy, Entry, Store, Trial};
+use crate::store::{Change, ChangedBy, Store, Trial};
 use crate::suppression::Suppression;
 
 pub struct Replay<'a> {

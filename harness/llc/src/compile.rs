@@ -130,7 +130,11 @@ impl Compiler {
 
     /// The RUN line that checks the assembly of a test.
     pub fn pipeline(&self, arguments: &[&str]) -> Pipeline {
-        let arguments = self.command(&[arguments, &["%s", "-o", "-"]].concat()).split_off(1);
+        let is_mir = arguments
+            .iter()
+            .any(|argument| argument.starts_with("-run-pass") || *argument == "-x=mir");
+        let input: &[&str] = if is_mir { &["-o", "-", "%s"] } else { &["<", "%s"] };
+        let arguments = self.command(&[arguments, input].concat()).split_off(1);
         let step = Step { tool: "llc", arguments, must_fail: false, passes_on_stderr: false };
         Pipeline { steps: vec![step], filecheck_arguments: vec!["%s".into()] }
     }
@@ -270,4 +274,10 @@ pub fn behaviour(failure: &Failure) -> String {
         Some(death) => format!("{death}{pass}"),
         None => format!("fails to compile it: {}", failure.message().unwrap_or("no message")),
     }
+}
+
+/// The lines of machine IR that a pass changed, with two around each change.
+pub fn mir_diff(before: &str, after: &str) -> String {
+    let diff = similar::TextDiff::from_lines(before, after);
+    diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string()
 }

@@ -1,7 +1,6 @@
 //! The lanes that test llc. [`codegen`], [`mir`] and [`ptx`] never import each other; the other
 //! modules are what they share.
 
-mod capture;
 pub mod codegen;
 pub mod compile;
 mod document;

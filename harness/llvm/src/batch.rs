@@ -83,7 +83,7 @@ impl<P: Protocol> Batch<'_, P> {
             return Ok(Call::Passed(answers.into_iter().map(Reply::Answer).collect()));
         } else if cases.len() > 1 {
             // One odd case must not spoil the rest.
-            let failure = Death::Crash { signal: None, message: None };
+            let failure = Death::crash(None, None);
             return Ok(Call::Failed { failure, suspects: None });
         }
         let said = output.stderr.lines().chain(output.stdout.lines()).next().unwrap_or("nothing");

@@ -9,6 +9,7 @@ pub enum Death {
     Crash {
         signal: Option<i32>,
         message: Option<String>,
+        backtrace: Vec<String>,
     },
     /// It reached an `llvm_unreachable`, or a sanitizer stopped it.
     Reported {
@@ -18,12 +19,23 @@ pub enum Death {
     Hang,
 }
 
+impl Death {
+    /// One that printed no stack dump.
+    pub fn crash(signal: Option<i32>, message: Option<String>) -> Death {
+        Death::Crash { signal, message, backtrace: Vec::new() }
+    }
+
+    pub fn backtrace(&self) -> &[String] {
+        if let Death::Crash { backtrace, .. } = self { backtrace } else { &[] }
+    }
+}
+
 impl fmt::Display for Death {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Death::Hang => f.write_str("hangs"),
             Death::Reported { message, place } => write!(f, "crashes at {place}: {message}"),
-            Death::Crash { signal, message } => {
+            Death::Crash { signal, message, .. } => {
                 f.write_str("crashes")?;
                 if let Some(signal) = signal {
                     write!(f, " with signal {signal}")?;
@@ -46,7 +58,29 @@ pub(crate) fn death(signal: Option<i32>, stderr: &str) -> Option<Death> {
         let start = line.find("Assertion `").or_else(|| line.find("LLVM ERROR:"))?;
         Some(line[start..].into())
     });
-    Some(Death::Crash { signal, message })
+    Some(Death::Crash { signal, message, backtrace: backtrace(stderr) })
+}
+
+/// The frames of LLVM's stack dump, from the one that got the signal. Of an address only the
+/// offset in its page is kept, which is the same in every run.
+pub(crate) fn backtrace(stderr: &str) -> Vec<String> {
+    const MOST_FRAMES: usize = 16;
+    let frame = |line: &str| {
+        let (before, after) = line.split_once(" 0x")?;
+        let (number, module) = before.trim().split_once(' ')?;
+        let (address, symbol) = after.split_once(' ').unwrap_or((after, ""));
+        let offset =
+            u64::from_str_radix(address, 16).ok().filter(|_| number.parse::<u32>().is_ok())?
+                & 0xfff;
+        Some(format!("{} 0x...{offset:03x} {symbol:.200}", module.trim()).trim_end().to_owned())
+    };
+    // The handler's frames end with the one in the C library that calls it.
+    let frames = stderr
+        .lines()
+        .filter_map(frame)
+        .skip_while(|frame| !frame.starts_with("lib") || frame.starts_with("libLLVM"));
+    // What follows a smashed stack is no frame.
+    frames.skip(1).take_while(|frame| !frame.starts_with('(')).take(MOST_FRAMES).collect()
 }
 
 /// The file's name and the line, which do not depend on where LLVM was built.

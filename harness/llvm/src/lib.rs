@@ -24,7 +24,7 @@ pub use llc::{Failure, Llc, Output};
 pub use mc::{Dialect, Mc, is_safe_statement};
 pub use objects::NoObject;
 pub use pipeline::{Pipeline, Step, Verdict};
-pub use process::{Finished, interrupt, scratch_file};
+pub use process::{Finished, interrupt, resume, scratch_file};
 pub use ptxas::Ptxas;
 pub use replies::{Assembled, Code, Disassembled};
 pub use subject::{Answer, Subject};

@@ -55,6 +55,21 @@ impl Failure {
         })
     }
 
+    /// What llc said of the failure: its errors, the verifier's complaint, and the backtrace.
+    pub fn diagnostics(&self) -> Vec<String> {
+        let marks =
+            ["*** Bad machine code", "Assertion `", "LLVM ERROR: ", "error: ", "Running pass '"];
+        let is_telling = |line: &&str| {
+            marks.iter().any(|mark| line.contains(mark))
+                || line.starts_with("- instruction:")
+                || line.starts_with("- operand ")
+        };
+        let said =
+            self.stderr.lines().filter(is_telling).take(12).map(|line| format!("{line:.300}"));
+        let frames = self.death.iter().flat_map(Death::backtrace).cloned();
+        said.chain(frames).collect()
+    }
+
     /// The number at the end of the function's name, if the failure names one.
     fn culprit(&self) -> Option<usize> {
         let marks =

@@ -3,16 +3,16 @@
 use std::fmt;
 use std::path::Path;
 
-use crate::Result;
 use crate::build::Build;
 use crate::process::{self, PATIENCE};
+use crate::{Error, Result};
 
 /// One call of a tool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     /// `llvm-mc`, or another tool of the same build.
     pub tool: &'static str,
-    /// `%s` stands for the test file.
+    /// `%s` stands for the test file, which a last `<`, `%s` makes the standard input.
     pub arguments: Vec<String>,
     /// Whether it must exit with an error, and not crash.
     pub must_fail: bool,
@@ -35,6 +35,18 @@ pub enum Verdict {
 impl Pipeline {
     /// Runs it as lit would: a step that fails makes the test fail.
     pub fn run(&self, build: &Build, filecheck: &Path, file: &Path) -> Result<Verdict> {
+        match self.output(build, file)? {
+            Ok(output) => self.check(filecheck, file, &output),
+            Err(why) => Ok(Verdict::Fails(why)),
+        }
+    }
+
+    /// What FileCheck would read, or why a step fails.
+    pub fn output(
+        &self,
+        build: &Build,
+        file: &Path,
+    ) -> Result<std::result::Result<String, String>> {
         let mut stream = Vec::new();
         for step in &self.steps {
             let tool = if step.tool == "llvm-mc" {
@@ -42,19 +54,23 @@ impl Pipeline {
             } else {
                 build.tool(step.tool)?
             };
-            let output =
-                process::run_raw(&tool, &substitute(&step.arguments, file), &stream, PATIENCE)?;
+            let redirected = step.arguments.strip_suffix(&["<".into(), "%s".into()]);
+            if redirected.is_some() {
+                stream = std::fs::read(file).map_err(|e| Error::Io(file.into(), e))?;
+            }
+            let arguments = substitute(redirected.unwrap_or(&step.arguments), file);
+            let output = process::run_raw(&tool, &arguments, &stream, PATIENCE)?;
             if let Some(death) = output.death {
-                return Ok(Verdict::Fails(format!("{} {death}", step.tool)));
+                return Ok(Err(format!("{} {death}", step.tool)));
             } else if output.succeeded == step.must_fail {
                 let error = output.stderr.lines().find(|line| line.contains("error: "));
                 let no_error = || format!("{} reports no error", step.tool);
-                return Ok(Verdict::Fails(error.map_or_else(no_error, str::to_owned)));
+                return Ok(Err(error.map_or_else(no_error, str::to_owned)));
             }
             stream = if step.passes_on_stderr { output.stderr.into_bytes() } else { Vec::new() };
             stream.extend(output.stdout);
         }
-        self.check(filecheck, file, &String::from_utf8_lossy(&stream))
+        Ok(Ok(String::from_utf8_lossy(&stream).into()))
     }
 
     /// Runs FileCheck alone, on the output that the steps would give.

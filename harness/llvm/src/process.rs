@@ -1,7 +1,6 @@
 //! Runs one tool to its end, and says how it ended.
 
 use std::ffi::OsStr;
-
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -24,6 +23,11 @@ static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// Ends the running tools, and makes every later call fail with [`Error::Interrupted`].
 pub fn interrupt() {
     IS_INTERRUPTED.store(true, Ordering::Relaxed);
+}
+
+/// Lets tools run again, to finish the work on what was found.
+pub fn resume() {
+    IS_INTERRUPTED.store(false, Ordering::Relaxed);
 }
 
 fn is_interrupted() -> bool {

@@ -107,8 +107,8 @@ impl Subject {
         let death = match death {
             Some(Death::Hang) if lines.len() == replies.len() => Death::Hang,
             Some(death @ Death::Reported { .. }) => death,
-            Some(Death::Crash { signal, .. }) => Death::Crash { signal, message: Some(said) },
-            _ => Death::Crash { signal: None, message: Some(said) },
+            Some(Death::Crash { signal, .. }) => Death::crash(signal, Some(said)),
+            _ => Death::crash(None, Some(said)),
         };
         let mut replies = replies.into_iter();
         match replies.next() {
@@ -131,7 +131,7 @@ fn reply(line: &str, expected: usize) -> Option<Reply<Answer>> {
         "ok" => Reply::Answer(Answer::Ok(text)),
         "invalid" => Reply::Answer(Answer::Invalid(text)),
         "unsupported" => Reply::Answer(Answer::Unsupported(text)),
-        "crash" => Reply::Died(Death::Crash { signal: None, message: Some(text) }),
+        "crash" => Reply::Died(Death::crash(None, Some(text))),
         _ => return None,
     })
 }

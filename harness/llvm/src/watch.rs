@@ -42,7 +42,7 @@ impl Watch {
         };
         if total("statm", 1) * rustix::param::page_size() as u64 > MEMORY_LIMIT {
             let message = Some(format!("it takes more than {} GiB of memory", MEMORY_LIMIT >> 30));
-            return Some(Death::Crash { signal: Some(Signal::KILL.as_raw()), message });
+            return Some(Death::crash(Some(Signal::KILL.as_raw()), message));
         }
         (self.silence >= self.patience || written > self.output_limit).then_some(Death::Hang)
     }

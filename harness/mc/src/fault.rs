@@ -189,6 +189,16 @@ impl InstructionFault {
         }
     }
 
+    /// The sort of operand that is accepted where it may not stand. A tool checks each sort apart.
+    pub fn wrong_operand(&self) -> Option<&'static str> {
+        let Disagreement::AcceptsInvalid { ours, .. } = &self.disagreement else { return None };
+        matches!(ours.rule, Rule::Class | Rule::Unencodable).then_some(match ours.value {
+            "inline-integer" | "inline-float" | "literal" => "constant",
+            "vgpr" | "agpr" => "vector",
+            _ => "scalar",
+        })
+    }
+
     /// Whether we hold the case legal, so that only its features can name the cause.
     pub fn is_about_legal_input(&self) -> bool {
         !self.is_death() && self.kind() != Kind::AcceptsInvalid

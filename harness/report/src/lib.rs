@@ -50,9 +50,7 @@ fn shortened(text: &str, limit: usize) -> String {
 
 /// The start of an input, without the comments that a program opens with.
 fn preview(finding: &Finding, limit: usize) -> String {
-    let lines = finding.input.lines().map(str::trim);
-    let code = lines.filter(|line| !line.starts_with(finding.mode.comment()));
-    shortened(&code.collect::<Vec<_>>().join("\n"), limit)
+    shortened(&finding.program().lines().map(str::trim).collect::<Vec<_>>().join("\n"), limit)
 }
 
 /// With commas between the thousands.

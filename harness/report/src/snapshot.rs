@@ -1,16 +1,16 @@
 //! All that a report shows, read from the store.
 
-use std::collections::HashMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use wavediff_engine::emit::emitted_tests;
 
-use wavediff_core::{Error, Result, Sighting, State};
+use std::collections::HashMap;
+use std::path::Path;
+
+use wavediff_core::{Result, Sighting, State};
+use wavediff_engine::Entry;
 use wavediff_engine::Store;
 use wavediff_engine::coverage::{Row, tables};
-use wavediff_engine::store::{Entry, Event, Run};
+use wavediff_engine::store::{Event, Run};
 use wavediff_isa::Chip;
-
-use crate::folder::files_in;
 
 /// What became of a finding in the time that a report is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -49,7 +49,7 @@ pub struct Record {
 pub struct Snapshot {
     /// A time of the store, or empty if no run is stored.
     pub since: String,
-    /// The worst first.
+    /// In the order of rank.
     pub records: Vec<Record>,
     /// The oldest first.
     pub runs: Vec<Run>,
@@ -60,7 +60,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// `tests` is a folder that `emit` wrote.
     pub fn read(store: &Store, since: String, tests: Option<&Path>) -> Result<Self> {
-        let tests = tests.map(tests_by_id).transpose()?.unwrap_or_default();
+        let tests = tests.map(emitted_tests).transpose()?.unwrap_or_default();
         let entries = store.entries()?;
         let mut duplicates: HashMap<String, Vec<String>> = HashMap::new();
         for Entry { finding, duplicate_of, .. } in &entries {
@@ -74,7 +74,7 @@ impl Snapshot {
                 sightings: store.sightings(&entry.finding.signature)?,
                 history: store.history(&entry.finding.signature)?,
                 duplicates: duplicates.remove(&entry.finding.id).unwrap_or_default(),
-                test: tests.get(&entry.finding.id).map(read_test).transpose()?,
+                test: tests.get(&entry.finding.id).cloned(),
                 entry,
             })
         };
@@ -92,6 +92,11 @@ impl Snapshot {
 
     pub fn open(&self) -> impl Iterator<Item = &Record> {
         self.records.iter().filter(|record| record.entry.finding.state.is_open())
+    }
+
+    /// The open findings, in the order of rank.
+    pub(crate) fn open_entries(&self) -> Vec<Entry> {
+        self.open().map(|record| record.entry.clone()).collect()
     }
 
     /// Such as `3 new, 1 fixed`.
@@ -128,19 +133,4 @@ impl Snapshot {
 /// By generation, and those without a table last.
 pub fn chip_order(chip: &str) -> (u8, String) {
     (Chip::named(chip).map_or(u8::MAX, |chip| chip.generation), chip.into())
-}
-
-fn tests_by_id(folder: &Path) -> Result<HashMap<String, (String, PathBuf)>> {
-    let with_id = |(name, path): (String, PathBuf)| {
-        let (stem, extension) = name.rsplit_once('.')?;
-        let id = stem.rsplit('-').next()?.to_owned();
-        (matches!(extension, "s" | "txt" | "ll" | "mir") && path.is_file())
-            .then_some((id, (name, path)))
-    };
-    Ok(files_in(folder)?.into_iter().filter_map(with_id).collect())
-}
-
-fn read_test((name, path): &(String, PathBuf)) -> Result<(String, String)> {
-    let contents = fs::read(path).map_err(|e| Error::Io(path.clone(), e))?;
-    Ok((name.clone(), String::from_utf8_lossy(&contents).into()))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use wavediff_core::files::read_whole;
@@ -27,8 +27,16 @@ impl Input {
         Input { name: option.into(), mode, contents: text.into(), argument: option.into() }
     }
 
+    pub fn all_in(paths: &[PathBuf]) -> Result<Vec<Input>> {
+        let mut inputs = Vec::new();
+        for path in paths {
+            inputs.extend(Input::all_under(path)?);
+        }
+        Ok(inputs)
+    }
+
     /// A file, standard input for `-`, or the files of a folder or an archive.
-    pub fn all_under(path: &Path) -> Result<Vec<Input>> {
+    fn all_under(path: &Path) -> Result<Vec<Input>> {
         let (argument, mut inputs) = (path.to_string_lossy().into_owned(), Vec::new());
         let mut add = |name: String, contents: Vec<u8>| {
             let mode = Document::of_file(&name, &contents).mode;

@@ -6,6 +6,7 @@ use std::io;
 
 use serde_json::json;
 use wavediff_core::{Finding, Part, Verdict};
+use wavediff_engine::{Entry, Standing, causes};
 
 use crate::{Out, print_json};
 
@@ -16,6 +17,8 @@ const NAMED_PARTS: usize = 20;
 pub struct LocatedFinding {
     #[serde(flatten)]
     pub finding: Finding,
+    #[serde(flatten)]
+    pub standing: Standing,
     /// The first place in the input that shows it.
     pub place: String,
 }
@@ -77,17 +80,34 @@ fn parts(files: &[FileVerdicts]) -> impl Iterator<Item = &Part> {
     files.iter().flat_map(|file| &file.parts)
 }
 
-/// One for each signature and release, the worst first.
+/// One for each signature and release, in the order of rank.
 pub fn findings(files: &[FileVerdicts]) -> Vec<LocatedFinding> {
     let mut found = BTreeMap::new();
     for part in parts(files) {
         for finding in &part.findings {
-            let first =
-                || LocatedFinding { finding: Finding::clone(finding), place: part.place.clone() };
-            found.entry((finding.rank(), &finding.llvm)).or_insert_with(first).finding.hits += 1;
+            let first = || {
+                let Entry { finding, standing, .. } = Finding::clone(finding).into();
+                LocatedFinding { finding, standing, place: part.place.clone() }
+            };
+            found.entry((&finding.signature, &finding.llvm)).or_insert_with(first).finding.hits +=
+                1;
         }
     }
-    found.into_values().collect()
+    let mut found: Vec<_> = found.into_values().collect();
+    let ranked = causes::rank(found.iter().map(|located| located.finding.clone().into()).collect());
+    rank(&mut found, &ranked);
+    found
+}
+
+/// Gives each finding the cause and the position that it has among the ranked entries.
+pub fn rank(found: &mut [LocatedFinding], ranked: &[Entry]) {
+    let positions: HashMap<&str, usize> =
+        ranked.iter().map(|entry| &*entry.finding.id).zip(0..).collect();
+    for LocatedFinding { finding, standing, .. } in &mut *found {
+        *standing = ranked[positions[&*finding.id]].standing.clone();
+        finding.severity = standing.harm.severity();
+    }
+    found.sort_by_key(|located| positions[&*located.finding.id]);
 }
 
 /// Names the first parts that were not judged in full and, if there are more, counts every reason.

@@ -2,20 +2,15 @@
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use wavediff_core::{DEFAULT_TARGETS, Error, Fuzzer, LaneSpec, Options, TargetBuild};
+use wavediff_core::{DEFAULT_TARGETS, Error, LaneSpec, Options, TargetBuild};
 use wavediff_engine::lanes;
 use wavediff_isa::Target;
 use wavediff_llvm::Build;
 
-use super::Run;
+use super::Setup;
+use super::search::Search;
 
-pub struct Setup {
-    pub fuzzers: Vec<Box<dyn Fuzzer>>,
-    /// What was asked for and cannot be run. A default chip that a build does not know is not.
-    pub left_out: Vec<String>,
-}
-
-impl Run {
+impl Search {
     fn chips(&self, lanes: &[&LaneSpec]) -> Result<Vec<String>> {
         let (features, fits) =
             (&self.features.mattr, |chip: &str| lanes.iter().any(|lane| (lane.fits)(chip)));
@@ -38,7 +33,7 @@ impl Run {
     }
 
     /// A chip or a lane that was named must run under some build.
-    pub(super) fn set_up(&self, builds: &[Build], options: &Options) -> Result<Setup> {
+    pub fn set_up(&self, builds: &[Build], options: &Options) -> Result<Setup> {
         let mut lanes =
             if self.lane.is_empty() { lanes::by_default(options) } else { self.lane.clone() };
         lanes.sort_by_key(|lane| lanes::position(lane.name));

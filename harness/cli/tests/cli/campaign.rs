@@ -42,12 +42,17 @@ fn a_run_finds_real_bugs_and_their_tests_tell_releases_apart() {
     );
     assert!(outputs(&mut call("coverage", &[]), 0).0.contains("gfx1030"));
 
-    outputs(&mut call("emit --out tests", &ids), 0);
+    let emitted = objects(&mut call("emit --out tests --json", &ids), 0);
     let tests = folder.path().join("tests");
     assert_eq!(lit(&tests, "22", 4), BTreeSet::new());
     let passing = lit(&tests, "19", 4);
     for (id, (_, input, passes)) in ids.iter().zip(BUGS) {
-        assert_eq!(passing.iter().any(|name| name.contains(id)), passes, "{input}: {passing:?}");
+        let file = emitted.iter().find(|test| test["id"] == *id).unwrap()["file"].as_str().unwrap();
+        assert_eq!(
+            passing.iter().any(|name| name.contains(&file["tests/".len()..])),
+            passes,
+            "{input}: {passing:?}"
+        );
     }
 }
 

@@ -42,17 +42,21 @@ fn chips_share_a_prefix_in_either_spelling_of_the_triple() {
 #[test]
 fn grouped_tests_share_a_file_unless_they_crash() {
     let folder = folder();
-    // Reserved selectors, an unencodable operand, and a crash. LLVM 19 has only the second.
-    let found = ["0xe6,0x02,0x02,0x7e", "0x81,0x20,0x80,0xbe", "0xff,0x02,0x02,0x7e,0x01"]
-        .map(|bytes| check(folder.path(), "gfx1030", "--bytes", bytes));
+    // A reserved selector, a pair of registers that starts at the last one, and a crash.
+    let found = [
+        "0xe6,0x02,0x02,0x7e",
+        "0xff,0x08,0xfe,0x7f,0x34,0x12,0x00,0x00",
+        "0xff,0x02,0x02,0x7e,0x01",
+    ]
+    .map(|bytes| check(folder.path(), "gfx1030", "--bytes", bytes));
     let files = emit(folder.path(), "--llvm 19,22 --out tests --group");
-    assert_eq!(files.len(), 2, "{files:?}");
-    assert!(files[0].0.starts_with("tests/MC/Disassembler/AMDGPU/disassembler-crash"), "{files:?}");
-    assert_eq!(files[1].0, "tests/MC/Disassembler/AMDGPU/gfx1030_dasm_err.txt");
-    assert_eq!(files[1].1.matches("\n[0x").count(), 2, "{files:?}");
+    let names: Vec<&str> =
+        files.iter().map(|(name, _)| &name["tests/MC/Disassembler/AMDGPU/".len()..]).collect();
+    assert_eq!(names, ["gfx10_dasm_vop1_err.txt", "gfx10_dasm_vop1_literal_cut_short_crash.txt"]);
+    assert_eq!(files[0].1.matches("\n[0x").count(), 2, "{files:?}");
     assert_eq!(lit(&folder.path().join("tests"), "22", 2).len(), 0);
     let again = format!("--llvm 19,22 --out tests --group {}", found[0]["id"].as_str().unwrap());
-    assert_eq!(emit(folder.path(), &again), files[1..]);
+    assert_eq!(emit(folder.path(), &again), files[..1]);
 }
 
 #[test]
@@ -78,7 +82,11 @@ fn a_fault_of_ours_becomes_a_test_once_we_agree_with_llvm() {
     let [fixed, open] = [&fixed, &open].map(|finding| finding["id"].as_str().unwrap());
     let files = emit(folder.path(), &format!("--ours --llvm 22 --out ours {fixed}"));
     outputs(&mut wavediff(folder.path(), "emit --db a.db --ours --llvm 22 --out ours", &[open]), 3);
-    assert!(files[0].1.ends_with("// GFX9: s_nop 2 ; encoding: [0x02,0x00,0x80,0xbf]\n"));
+    assert!(
+        files[0]
+            .1
+            .ends_with(&format!("// GFX9: {:39} ; encoding: [0x02,0x00,0x80,0xbf]\n", "s_nop 2"))
+    );
     assert_eq!(lit(&folder.path().join("ours"), "22", 1).len(), 1);
 }
 
@@ -93,6 +101,41 @@ fn a_full_disk_leaves_no_part_of_a_test() {
     limited
         .args(["-c", "trap '' XFSZ; ulimit -f 1; exec \"$0\" emit --db a.db --llvm 22 --out cut"]);
     outputs(limited.arg(env!("CARGO_BIN_EXE_wavediff")).current_dir(&folder), 2);
-    assert!(!folder.path().join(name.replace("whole", "cut")).exists());
+    let file = folder.path().join(name.replace("whole", "cut"));
+    assert!(!file.exists());
+    // An empty file holds nobody's edits.
+    fs::write(file, "").unwrap();
     assert_eq!(emit(folder.path(), "--llvm 22 --out cut")[0].1, text);
+}
+
+/// The expected lines have the form that `update_llc_test_checks.py` and `update_mir_test_checks.py` write.
+#[test]
+fn a_good_release_gives_the_checks_that_llvms_scripts_would_write() {
+    let folder = folder();
+    let ir = include_str!("../../../../corpus/known-bugs/amdgpu/uniform-high-half.ll");
+    fs::write(folder.path().join("a.ll"), ir).unwrap();
+    fs::write(folder.path().join("a.mir"), crate::gates::WIDE_CONSTANT).unwrap();
+    for arguments in ["a.ll --target gfx1100", "a.mir --target gfx900 --pass peephole-opt"] {
+        outputs(
+            &mut wavediff(folder.path(), &format!("check --db a.db --llvm 22 {arguments}"), &[]),
+            1,
+        );
+    }
+    let [(name, ir), (_, mir)] = &emit(folder.path(), "--llvm 19,22 --out tests")[..] else {
+        panic!("two tests")
+    };
+    assert_eq!(name, "tests/global-isel-uniform-narrow-vector.ll");
+    let start =
+        "{\n; CHECK-LABEL: uniform_narrow_vector:\n; CHECK:       ; %bb.0:\n; CHECK-NEXT:    ";
+    assert!(
+        ir.contains(" < %s | FileCheck %s\n") && ir.contains(start) && !ir.contains("; try:"),
+        "{ir}"
+    );
+    let start = "    ; CHECK-LABEL: name: s_mov_b64_imm_pseudo\n    ; CHECK: liveins: $vgpr0\n    ; CHECK-NEXT: {{  $}}\n";
+    assert!(
+        mir.contains(start) && mir.contains("[[S_MOV_B:%[0-9]+]]:sreg_64 = S_MOV_B64_IMM_PSEUDO"),
+        "{mir}"
+    );
+    let tests = folder.path().join("tests");
+    assert_eq!([lit(&tests, "19", 2).len(), lit(&tests, "22", 2).len()], [2, 0]);
 }

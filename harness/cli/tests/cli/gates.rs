@@ -25,7 +25,7 @@ enum Mishap {
 }
 
 /// Right on LLVM 19, which does not know gfx950, and wrong on LLVM 22.
-const WIDE_CONSTANT: &str = "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:
+pub const WIDE_CONSTANT: &str = "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:
     liveins: $vgpr0
     %a:vgpr_32 = COPY $vgpr0
     %wide:sreg_64 = S_MOV_B64_IMM_PSEUDO 9218868437227405312
@@ -127,7 +127,11 @@ fn a_run_says_what_each_lane_checked_on_each_chip_and_what_it_never_reached() {
     assert_eq!(summary["checked"], checked.iter().sum::<u64>());
 
     let (text, notes) = outputs(&mut desk.command(run, &["2", "--fail-on-new"]), 3);
-    assert!(text.contains("Never reached: asm on gfx803; exec on gfx803."), "{text}");
+    let row = |lane| text.lines().find(|line| line.starts_with(lane)).unwrap();
+    assert!(
+        row("asm ").ends_with(" 1       not run") && row("exec ").ends_with("not run"),
+        "{text}"
+    );
     assert!(notes.contains("2 pairs of lane and chip were never reached"), "{notes}");
 }
 

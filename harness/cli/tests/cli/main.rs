@@ -3,8 +3,10 @@
 mod audit;
 mod bad_input;
 mod campaign;
+mod causes;
 mod check;
 mod desk;
+mod diff;
 mod emit;
 mod exec;
 mod faults;

@@ -24,6 +24,14 @@ const SIGNED_BYTE: &str = "%top:vgpr_32 = V_ASHRREV_I16_e64 8, %b, implicit $exe
     %r:vgpr_32 = V_ADD_U32_e64 %other, %top, 0, implicit $exec
     S_ENDPGM 0, implicit %r";
 
+/// The same alone, as a whole file.
+pub const SIGNED_BYTE_FUNCTION: &str = "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:
+    liveins: $vgpr0
+    %a:vgpr_32 = COPY $vgpr0
+    %top:vgpr_32 = V_ASHRREV_I16_e64 8, %a, implicit $exec
+    %r:vgpr_32 = V_ADD_U32_e64 %a, %top, 0, implicit $exec
+    S_ENDPGM 0, implicit %r\n...\n";
+
 /// In LLVM 22, `peephole-opt` puts the constant into a move that has room for half of it.
 const WIDE_CONSTANT: &str = "%wide:sreg_64 = S_MOV_B64_IMM_PSEUDO 9218868437227405312
     %copy:sreg_64 = COPY %wide
@@ -63,11 +71,14 @@ fn tests_fail_on_bad_releases_and_pass_on_good_ones_without_naming_the_pass_agai
     let tests = folder.path().join("tests");
     assert!(lit(&tests, "22", 2).is_empty());
     let passing = Vec::from_iter(lit(&tests, "19", 2));
-    assert!(passing.len() == 1 && passing[0].contains(found[0]["id"].as_str().unwrap()));
+    assert!(passing.len() == 1 && passing[0].contains("peephole-opt-s-mov-b64-imm-pseudo.mir"));
     let files = fs::read_dir(tests).unwrap().map(|entry| entry.unwrap().path());
     for file in files.filter(|path| path.extension() == Some("mir".as_ref())) {
         let test = fs::read_to_string(file).unwrap();
-        assert!(test.contains("-run-pass=") && test.contains("[[R0:%[0-9]+]]"), "{test}");
+        assert!(
+            test.contains("-run-pass=") && test.contains(":%[0-9]+]]") && !test.contains("# pass:"),
+            "{test}"
+        );
     }
 }
 

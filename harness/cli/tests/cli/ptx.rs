@@ -51,14 +51,17 @@ fn known_bugs_show_on_their_bad_releases_only() {
 }
 
 #[test]
-fn a_test_of_corrupted_bytes_captures_registers_and_tells_the_releases_apart() {
+fn a_test_of_corrupted_bytes_tells_the_releases_apart() {
     let folder = folder();
     let found = check(folder.path(), "19", &known_bugs().join("overlapping-stores.ll"), 1);
     assert_eq!(found[0]["signature"], "nvptx/wrong-result/parameter:v2i8");
     outputs(&mut wavediff(folder.path(), "emit --db a.db --llvm 19,22 --out tests", &[]), 0);
     assert!(!passes(folder.path(), "19") && passes(folder.path(), "22"));
     let text = fs::read_to_string(emitted(folder.path())).unwrap();
-    assert!(text.contains("; CHECK-DAG: ld.param") && text.contains("[[R0:%[a-z]+[0-9]+]]"));
+    assert!(
+        text.contains("; CHECK-LABEL: caller(\n; CHECK:       {\n; CHECK-NEXT:    .reg "),
+        "{text}"
+    );
 }
 
 #[test]

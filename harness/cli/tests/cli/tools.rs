@@ -36,12 +36,7 @@ fn a_release_that_cannot_run_a_lane_cannot_tell() {
     let report = &desk.json("doctor --llvm bin", &[], 0)[0];
     assert!(report["cannot_run"]["mir"].as_str().unwrap().contains("cannot"), "{report}");
 
-    let pass = "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $vgpr0
-    %a:vgpr_32 = COPY $vgpr0
-    %top:vgpr_32 = V_ASHRREV_I16_e64 8, %a, implicit $exec
-    %r:vgpr_32 = V_ADD_U32_e64 %a, %top, 0, implicit $exec
-    S_ENDPGM 0, implicit %r\n...\n";
-    fs::write(desk.path().join("a.mir"), pass).unwrap();
+    fs::write(desk.path().join("a.mir"), crate::mir::SIGNED_BYTE_FUNCTION).unwrap();
     desk.json("check a.mir --target gfx900 --llvm 22 --db reports/findings.db", &[], 1);
     let range = &desk.json("bisect --llvm bin,22", &[], 0)[0];
     assert!(range["undecided"][0].as_str().unwrap().starts_with("19."), "{range}");

@@ -45,7 +45,7 @@ fn list_filters_and_sorts() {
         ("--blame llvm", &[literal, offset][..]),
         ("--sort lane", &[offset, literal]),
         ("--kind crash,hang", &[literal]),
-        ("--lane asm --severity high", &[offset]),
+        ("--lane asm --severity medium", &[offset]),
         ("--llvm 19", &[offset]),
         ("--llvm 2", &[]),
         ("--target tahiti", &[offset]),

@@ -123,7 +123,7 @@ impl Lane for Toy {
             letters.sort_unstable();
             let trigger = String::from_iter(letters);
             let cause = Cause::new(Stage::Assembler, *kind, Trigger::part(&trigger));
-            let grade = Grade(Blame::Llvm, Evidence::Law, Severity::High);
+            let grade = Grade(Blame::Llvm, Evidence::Law);
             let (ours, theirs, reason, extent) = Default::default();
             let reproducer = Reproducer::Program(ProgramReproducer::default());
             let details = Details { ours, theirs, reason, extent, reproducer };

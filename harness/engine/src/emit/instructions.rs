@@ -38,8 +38,8 @@ pub fn tests(
     }
     let mut earlier = store.findings()?;
     earlier.retain(|finding| {
-        let note = format!(" {}\n", finding.signature);
-        !tests.contains_key(&finding.id) && old_files.values().any(|text| text.contains(&note))
+        !tests.contains_key(&finding.id)
+            && old_files.keys().any(|name| folder.has_test_of(&finding.id, name))
     });
     let earlier_seen = with_chips(&earlier, store)?;
     let earlier_tried = drafts(&earlier_seen, &config.tools)?;
@@ -48,11 +48,14 @@ pub fn tests(
     for group in groups(&members, &config.tools)? {
         let (text, own) =
             (group.test.render().text, group.members.iter().map(|&member| members[member]));
-        // The first block has the RUN lines. A test that cannot be drafted again keeps its file as it is.
-        let is_kept = |block: &str| {
-            own.clone().any(|(finding, _)| block.contains(&format!(" {}\n", finding.signature)))
+        // A test that cannot be drafted again keeps its file as it is.
+        let is_kept = |line: &str| {
+            let input = line.trim_matches(['[', ']']);
+            line.is_empty()
+                || line.starts_with(group.test.mode.comment())
+                || group.test.items.iter().any(|item| item.input == input)
         };
-        if old_files.get(&group.name).is_some_and(|old| old.split("\n\n").skip(1).all(is_kept)) {
+        if old_files.get(&group.name).is_some_and(|old| old.lines().all(is_kept)) {
             for (finding, tried) in own {
                 if let Some(test) = tests.get_mut(&finding.id) {
                     *test = (Some(group.name.clone()), Ok((text.clone(), tried.status.clone())));

@@ -5,7 +5,9 @@
 
 mod folder;
 mod instructions;
+mod names;
 mod program;
+mod update_checks;
 
 use std::path::PathBuf;
 
@@ -22,6 +24,7 @@ use wavediff_mc::emit::{agreed, group};
 use crate::lanes;
 use crate::store::Store;
 use folder::Folder;
+pub use folder::emitted_tests;
 
 #[derive(Serialize)]
 pub struct Emitted {
@@ -71,15 +74,16 @@ impl EmitConfig {
                 Some(test) => test,
                 None => (None, others.next().expect("each other finding has one")),
             };
-            let name = shared_name.unwrap_or_else(|| match lanes::named(&finding.lane) {
+            let own_name = match lanes::named(&finding.lane) {
                 Some(lane) if self.is_grouped => format!(
                     "{}/{}",
                     group::folder_of(finding.mode, lane.backend),
-                    file_name(finding)
+                    names::file(finding)
                 ),
-                _ => file_name(finding),
-            });
-            let (file, status) = write(&mut folder, &name, write_up)?;
+                _ => names::file(finding),
+            };
+            let name = shared_name.unwrap_or_else(|| folder.free_name(&finding.id, &own_name));
+            let (file, status) = write(&mut folder, &name, write_up, Some(&finding.id))?;
             emitted.push(Emitted { id: finding.id.clone(), file, status });
         }
         Ok(emitted)
@@ -91,7 +95,8 @@ impl EmitConfig {
             findings.par_iter().map(|finding| agreed::fixed_fault(finding, &self.tools)).collect();
         let (mut folder, mut emitted) = (Folder::open(&self.folder, self.triple)?, Vec::new());
         for (finding, write_up) in findings.iter().zip(write_ups) {
-            let (file, status) = write(&mut folder, &file_name(finding), write_up?)?;
+            let name = folder.free_name(&finding.id, &names::file(finding));
+            let (file, status) = write(&mut folder, &name, write_up?, Some(&finding.id))?;
             emitted.push(Emitted { id: finding.id.clone(), file, status });
         }
         Ok(emitted)
@@ -102,7 +107,7 @@ impl EmitConfig {
         let gaps = agreed::gaps(subtarget, corpus, &self.tools)?;
         let (mut folder, mut tests) = (Folder::open(&self.folder, self.triple)?, Vec::new());
         for agreed::Gap { name, checks, write_up } in gaps {
-            let (file, status) = write(&mut folder, &name, write_up)?;
+            let (file, status) = write(&mut folder, &name, write_up, None)?;
             tests.push(GapTest { file, checks, status });
         }
         Ok(tests)
@@ -110,18 +115,17 @@ impl EmitConfig {
 }
 
 /// Gives the file, if there is one, and the status.
-fn write(folder: &mut Folder, name: &str, write_up: WriteUp) -> Result<(Option<PathBuf>, String)> {
+fn write(
+    folder: &mut Folder,
+    name: &str,
+    write_up: WriteUp,
+    id: Option<&str>,
+) -> Result<(Option<PathBuf>, String)> {
     Ok(match write_up {
-        Ok((text, status)) => match folder.write(name, &text)? {
+        Ok((text, status)) => match folder.write(name, &text, id)? {
             Some(file) => (Some(file), status),
             None => (None, format!("{name} has been edited, and is kept as it is.")),
         },
         Err(why) => (None, why),
     })
-}
-
-fn file_name(finding: &Finding) -> String {
-    let words = finding.signature.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-    format!("{:.100}-{}.{}", words.join("-"), finding.id, finding.mode.extension())
 }

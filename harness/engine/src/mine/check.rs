@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use wavediff_core::{Finding, Hit, Options, Result};
+use wavediff_core::{Finding, Harm, Hit, Options, Result, Stage};
 use wavediff_llvm::Build;
 use wavediff_mc::input::listing::wrong_record;
 use wavediff_mc::{Case, InstructionLane, Oracle};
@@ -58,9 +58,16 @@ pub fn check(harvest: &Harvest, builds: &[Build], store: &mut Store) -> Result<M
     }
     for (finding, (file, line)) in all.into_values() {
         let place = harvest.files.get(file).map_or(String::new(), |file| format!("{file}:{line}"));
+        // A test that records other bytes than LLVM gives, or that crashes it, expects no such thing.
+        if harvest.tests.contains(&file)
+            && finding.cause.stage != Stage::Listing
+            && !finding.kind.is_death()
+        {
+            store.set_asserted_by(&finding.signature, &place)?;
+        }
         checked.findings.push((finding, place));
     }
-    checked.findings.sort_by_cached_key(|(finding, _)| finding.rank());
+    checked.findings.sort_by_cached_key(|(finding, _)| Harm::of(finding));
     let findings = checked.findings.iter().map(|(finding, _)| finding.clone());
     survey(&findings.collect::<Vec<_>>(), builds, &Options::default(), store)?;
     store.finish_run(checked.unjudged.is_empty())?;

@@ -17,7 +17,7 @@ use super::chips::ChipConfig;
 use super::reader::{self, MinedInstruction, Taken};
 use super::{Reason, files};
 use wavediff_core::corpus::{Corpus, Language};
-use wavediff_core::{Result, quick_hash};
+use wavediff_core::{Result, quick_hash, run_lines};
 use wavediff_mc::Case;
 
 /// In lines, before duplicates are dropped.
@@ -57,6 +57,8 @@ pub(super) struct Batch {
 pub struct Harvest {
     pub tally: LineCounts,
     pub(super) files: Vec<String>,
+    /// The numbers of the files that have RUN lines.
+    pub(super) tests: FxHashSet<usize>,
     pub(super) batches: Vec<Batch>,
     fragments: BTreeSet<(Language, String)>,
     batch_numbers: FxHashMap<u64, usize>,
@@ -101,6 +103,10 @@ impl Harvest {
             }
             outputs.into_iter().for_each(|(reading, origin)| self.add(reading, origin));
             self.tally.files += 1;
+            let text = String::from_utf8_lossy(&source.contents);
+            self.tests.extend(
+                text.lines().any(|line| run_lines::command_of(line).is_some()).then_some(file),
+            );
             self.files.push(source.name);
             Ok(())
         })

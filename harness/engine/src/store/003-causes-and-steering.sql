@@ -1,6 +1,11 @@
 -- JSON. The migration fills it in, and tags the reproducer in `details`.
 ALTER TABLE findings ADD COLUMN cause TEXT NOT NULL DEFAULT '';
 
+-- A signature, which follows the history.
+ALTER TABLE findings ADD COLUMN joined_to TEXT NOT NULL DEFAULT '';
+-- A file and line.
+ALTER TABLE findings ADD COLUMN asserted_by TEXT NOT NULL DEFAULT '';
+
 -- A run that was interrupted, or that lost work, has an end and is not complete.
 ALTER TABLE runs ADD COLUMN is_complete INTEGER NOT NULL DEFAULT 0;
 UPDATE runs SET is_complete = finished_at IS NOT NULL;

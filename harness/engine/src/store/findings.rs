@@ -2,14 +2,19 @@
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+
 use wavediff_core::{
-    Finding, Report, Result, SIGNATURE_VERSION, State, TargetBuild, release_order,
+    Finding, Harm, Hit, Report, Result, SIGNATURE_VERSION, State, TargetBuild, release_order,
 };
+
+use wavediff_llvm::Build;
 
 use super::history::{self, Change, ChangedBy, FOLLOW_HISTORY, apply};
 use super::sightings::{KEEP_SHORTER, keep_reproducer, sight};
 use super::{Store, from_json, keyword, to_json};
+use crate::causes;
+use crate::entry::Entry;
+use crate::reach::Reach;
 
 const ENTRIES: &str = "
     SELECT signature, lane, kind, blame, evidence, severity, state, target, mattr, llvm, mode, input,
@@ -17,36 +22,8 @@ const ENTRIES: &str = "
         note, link, duplicate_of, first.started_at, last.started_at, signature_version,
         (SELECT datetime(max(at) / 1000.0, 'unixepoch', 'subsec') FROM history
             WHERE signature = findings.signature AND field = 'state'),
-        findings.cause
+        findings.cause, joined_to, asserted_by
     FROM findings JOIN runs first ON first.id = first_run JOIN runs last ON last.id = last_run";
-
-/// A stored finding with its triage. Times are as in [`super::Run`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Entry {
-    #[serde(flatten)]
-    pub finding: Finding,
-    pub note: String,
-    pub link: String,
-    /// The id of the finding that stands for this one, and counts its hits too.
-    pub duplicate_of: Option<String>,
-    /// When the first and the last run that met it began.
-    pub first_seen: String,
-    pub last_seen: String,
-    pub state_changed: Option<String>,
-    #[serde(skip)]
-    pub signature_version: u32,
-}
-
-impl Entry {
-    /// Whether it was first met, or came back, at or after the time.
-    pub fn is_new_since(&self, time: &str) -> bool {
-        self.first_seen.as_str() >= time || self.became(State::Regressed, time)
-    }
-
-    pub fn became(&self, state: State, since: &str) -> bool {
-        self.finding.state == state && self.state_changed.as_deref().is_some_and(|at| at >= since)
-    }
-}
 
 impl Store {
     /// Says whether the finding is new, has come back after a fix, or is no longer suppressed.
@@ -74,6 +51,19 @@ impl Store {
             self.save(target, finding)?;
         }
         self.record(target, report, None)
+    }
+
+    /// Stores findings of one build as a run of their own.
+    pub fn save_alone(&mut self, findings: &[Finding], build: &Build) -> Result<()> {
+        self.begin_run(None)?;
+        for finding in findings {
+            let hits = vec![Hit { case: 0, finding: finding.clone().into() }];
+            self.save_report(
+                &TargetBuild::of(finding, build),
+                &Report { hits, ..Report::default() },
+            )?;
+        }
+        self.finish_run(true)
     }
 
     /// Stores it as ignored, unless someone has triaged it.
@@ -109,7 +99,9 @@ impl Store {
                 FROM sightings WHERE signature = ?1
                 ON CONFLICT DO UPDATE SET is_affected = is_affected | excluded.is_affected",
             "UPDATE OR REPLACE history SET signature = ?2 WHERE signature = ?1",
-            "UPDATE OR REPLACE history SET value = ?2 WHERE field = 'duplicate-of' AND value = ?1",
+            "UPDATE OR REPLACE history SET value = ?2 WHERE field IN ('duplicate-of', 'joined-to') AND value = ?1",
+ "UPDATE findings SET asserted_by = (SELECT max(asserted_by) FROM findings WHERE signature IN (?1, ?2))
+                WHERE signature = ?2",
             "UPDATE findings SET first_run = (
                 SELECT id FROM runs JOIN findings ON id = first_run
                 WHERE signature IN (?1, ?2) ORDER BY started_at, key
@@ -128,7 +120,7 @@ impl Store {
                 "DELETE FROM history WHERE field = 'duplicate-of' AND value = signature",
                 [],
             )?;
-            db.execute(&format!("{FOLLOW_HISTORY} WHERE duplicate_of = ?"), [old])?;
+            db.execute(&format!("{FOLLOW_HISTORY} WHERE ? IN (duplicate_of, joined_to)"), [old])?;
             apply(db, new, &Change::FormerSignature(old.into()), ChangedBy::Replay, llvm)
         })
     }
@@ -149,20 +141,27 @@ impl Store {
         })
     }
 
-    /// The worst first.
+    /// Notes that a line of one of LLVM's tests expects what a finding is about.
+    pub fn set_asserted_by(&mut self, signature: &str, place: &str) -> Result<()> {
+        let update = "UPDATE findings SET asserted_by = ? WHERE signature = ?";
+        self.write(|db| db.execute(update, [place, signature]).map(drop))
+    }
+
+    /// In the order of rank.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let mut entries = self.unsorted_entries()?;
+        let (mut entries, sightings) = (self.unsorted_entries()?, self.all_sightings()?);
         let mut lent: FxHashMap<String, u64> = FxHashMap::default();
         for entry in &entries {
             if let Some(id) = &entry.duplicate_of {
                 *lent.entry(id.clone()).or_default() += entry.finding.hits;
             }
         }
-        for Entry { finding, .. } in &mut entries {
+        for Entry { finding, reach, .. } in &mut entries {
             finding.hits += lent.get(&finding.id).unwrap_or(&0);
+            *reach =
+                Reach::of(finding, sightings.get(&finding.signature).map_or(&[], Vec::as_slice));
         }
-        entries.sort_by_cached_key(|entry| entry.finding.rank());
-        Ok(entries)
+        Ok(causes::rank(entries))
     }
 
     pub(super) fn unsorted_entries(&self) -> Result<Vec<Entry>> {
@@ -184,14 +183,18 @@ pub(super) fn keep_better(
 ) -> rusqlite::Result<Option<State>> {
     let mut query = db.prepare_cached(&format!("{ENTRIES} WHERE signature = ?"))?;
     let known = query.query_one([&finding.signature], read_entry).optional()?;
-    let known = known.map(|entry| entry.finding);
+    let state = known.as_ref().map(|entry| entry.finding.state);
+    // An earlier release stored less of a finding.
+    let known = known
+        .filter(|entry| entry.signature_version >= signature_version)
+        .map(|entry| entry.finding);
 
     // The order is total, so that merging does not depend on which database comes first.
     let merit = |f: &Finding| {
         let place = (f.target.clone(), f.mattr.clone(), std::cmp::Reverse(release_order(&f.llvm)));
         (
             f.evidence,
-            f.severity,
+            Harm::of(f),
             f.input.len(),
             f.input.clone(),
             place,
@@ -203,11 +206,10 @@ pub(super) fn keep_better(
     let mut upsert = db.prepare_cached(
         "INSERT INTO findings (signature, signature_version, lane, kind, blame, evidence, severity,
             state, target, mattr, llvm, mode, input, details, first_run, last_run, cause)
-
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'new', ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
         ON CONFLICT DO UPDATE SET signature_version = max(signature_version, ?2), lane = ?3,
             blame = ?5, evidence = ?6, severity = ?7, target = ?8, mattr = ?9, llvm = ?10,
-            mode = ?11, input = ?12, details = ?13,
+            mode = ?11, input = ?12, details = ?13, cause = ?16,
             first_run = (SELECT id FROM runs WHERE id IN (first_run, ?14) ORDER BY started_at, key),
             last_run = (
                 SELECT id FROM runs WHERE id IN (last_run, ?15) ORDER BY started_at DESC, key
@@ -231,7 +233,7 @@ pub(super) fn keep_better(
         last_run,
         to_json(&f.cause),
     ])?;
-    Ok(known.map(|known| known.state))
+    Ok(state)
 }
 
 fn read_entry(row: &Row) -> rusqlite::Result<Entry> {
@@ -255,15 +257,20 @@ fn read_entry(row: &Row) -> rusqlite::Result<Entry> {
         details: from_json(row, 12)?,
         hits: row.get(13).map(i64::cast_unsigned)?,
     };
-    let duplicate_of = row.get_ref(16)?.as_str()?;
+    let id_at = |index| -> rusqlite::Result<_> {
+        let signature = row.get_ref(index)?.as_str()?;
+        Ok((!signature.is_empty()).then(|| Finding::id_of(signature)))
+    };
     Ok(Entry {
-        finding,
         note: row.get(14)?,
         link: row.get(15)?,
-        duplicate_of: (!duplicate_of.is_empty()).then(|| Finding::id_of(duplicate_of)),
+        duplicate_of: id_at(16)?,
+        joined_to: id_at(22)?,
+        asserted_by: row.get(23)?,
         first_seen: row.get(17)?,
         last_seen: row.get(18)?,
         signature_version: row.get(19)?,
         state_changed: row.get(20)?,
+        ..Entry::from(finding)
     })
 }

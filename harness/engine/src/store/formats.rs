@@ -84,6 +84,7 @@ fn add_causes(db: &Transaction) -> HookResult {
         let cause = cause_of(&signature, &lane, &kind, &config);
         details["is_round_trip"] =
             details["theirs"].as_str().is_some_and(|said| said.starts_with("prints")).into();
+        details["behaves_alike"] = (details["behaviour"] == "both behave alike").into();
         details["reproducer"] = match &*lane {
             "asm" | "bytes" if details["subject"].is_string() => "subject",
             "asm" | "bytes" => "instruction",

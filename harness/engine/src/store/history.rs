@@ -9,7 +9,7 @@ use super::sightings::newest_affected;
 use super::{Store, keyword};
 
 wavediff_core::keyword_enum! {
-    pub enum Field { State, Note, Link, DuplicateOf, Signature }
+    pub enum Field { State, Note, Link, DuplicateOf, JoinedTo, Signature }
 
     pub enum ChangedBy { Triage, Replay, Run, Suppression }
 }
@@ -21,6 +21,8 @@ pub enum Change {
     Link(String),
     /// The other's signature, or nothing to stand alone again.
     DuplicateOf(Option<String>),
+    /// The signature of a finding with the same cause, or its own to have a cause to itself.
+    JoinedTo(String),
     /// The signature that it had before it was signed anew.
     FormerSignature(String),
 }
@@ -85,7 +87,7 @@ macro_rules! changes_of_state {
 
 /// Gives findings the values of their history.
 pub(super) const FOLLOW_HISTORY: &str = concat!("
-    UPDATE findings SET (state, note, link, duplicate_of) = (
+    UPDATE findings SET (state, note, link, duplicate_of, joined_to) = (
         SELECT
             ifnull((SELECT value", changes_of_state!(), "), 'new'),
             ifnull((SELECT value FROM history WHERE signature = findings.signature AND field = 'note'
@@ -93,6 +95,8 @@ pub(super) const FOLLOW_HISTORY: &str = concat!("
             ifnull((SELECT value FROM history WHERE signature = findings.signature AND field = 'link'
                 ORDER BY at DESC, value DESC), ''),
             ifnull((SELECT value FROM history WHERE signature = findings.signature AND field = 'duplicate-of'
+                ORDER BY at DESC, value DESC), ''),
+            ifnull((SELECT value FROM history WHERE signature = findings.signature AND field = 'joined-to'
                 ORDER BY at DESC, value DESC), '')
     )");
 
@@ -108,6 +112,7 @@ pub(super) fn apply(
         Change::Note(note) => (Field::Note, note),
         Change::Link(link) => (Field::Link, link),
         Change::DuplicateOf(other) => (Field::DuplicateOf, other.unwrap_or_default()),
+        Change::JoinedTo(other) => (Field::JoinedTo, other),
         Change::FormerSignature(former) => (Field::Signature, former),
     };
     // A change comes after those before it, also where another machine's clock was ahead.

@@ -37,6 +37,8 @@ const OF_FINDINGS: &str = "
         WHERE true ON CONFLICT DO UPDATE SET count = max(count, excluded.count);
     INSERT INTO sightings SELECT * FROM other.sightings WHERE true
         ON CONFLICT DO UPDATE SET is_affected = is_affected | excluded.is_affected;
+    UPDATE findings AS ours SET asserted_by = max(ours.asserted_by, theirs.asserted_by)
+        FROM other.findings theirs WHERE theirs.signature = ours.signature;
     INSERT OR IGNORE INTO history SELECT * FROM other.history;";
 
 /// For each open finding: the last run that met it, with its start, and each release that shows it.
@@ -123,8 +125,9 @@ impl Store {
                 keep_better(&db, &entry.finding, entry.signature_version, [first, last])?;
             }
             db.execute_batch(OF_FINDINGS)?;
-            db.execute(&format!("INSERT INTO reproducers SELECT * FROM other.reproducers WHERE true {KEEP_SHORTER}"), [])?;
-let cover = "INSERT INTO coverage SELECT * FROM other.coverage WHERE true";
+            let reproducers = "INSERT INTO reproducers SELECT * FROM other.reproducers WHERE true";
+            db.execute(&format!("{reproducers} {KEEP_SHORTER}"), [])?;
+            let cover = "INSERT INTO coverage SELECT * FROM other.coverage WHERE true";
             db.execute(&format!("{cover} {ADD_COVERAGE}"), [])?;
             db.execute(FOLLOW_HISTORY, [])?;
             db.commit()

@@ -17,7 +17,6 @@ use tempfile::TempPath;
 use wavediff_core::{CoverageBits, Error, Result};
 use wavediff_llvm::Build;
 
-pub use findings::Entry;
 pub use history::{Change, ChangedBy, Event, Field};
 pub use merge::Merged;
 pub use runs::{Run, UnitKey};

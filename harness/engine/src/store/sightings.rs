@@ -1,7 +1,7 @@
 //! Where each finding was seen, and with which input.
 
 use rusqlite::{Connection, params};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavediff_core::{Finding, Result, Sighting, TargetBuild, release_order};
 
 use super::{Store, from_json, keyword, to_json};
@@ -63,6 +63,19 @@ impl Store {
             let (target, mattr, llvm, is_affected) = row.try_into()?;
             Ok(Sighting { target, mattr, llvm, is_affected })
         })
+    }
+
+    /// By signature.
+    pub fn all_sightings(&self) -> Result<FxHashMap<String, Vec<Sighting>>> {
+        let sql = "SELECT signature, target, mattr, version, is_affected
+            FROM sightings JOIN builds ON build = fingerprint";
+        let mut all: FxHashMap<String, Vec<Sighting>> = FxHashMap::default();
+        for (signature, target, mattr, llvm, is_affected) in
+            self.rows(sql, [], |row| row.try_into())?
+        {
+            all.entry(signature).or_default().push(Sighting { target, mattr, llvm, is_affected });
+        }
+        Ok(all)
     }
 
     /// The signatures that were seen at a place for whose chip and version `is_meant` holds.

@@ -21,7 +21,7 @@ fn check(release: &str, chip: &str, text: &str) -> (Vec<Finding>, Report) {
     let Checked { parts, mut report } = fuzzer(release, chip).check(document).unwrap();
     let mut findings: Vec<_> =
         report.findings().into_iter().map(|finding| Finding::clone(finding)).collect();
-    findings.sort_by_key(Finding::rank);
+    findings.sort_by_key(|finding| (finding.kind, finding.signature.clone()));
     report.unsupported = parts.into_iter().filter_map(|part| part.reason).enumerate().collect();
     (findings, report)
 }
@@ -167,7 +167,7 @@ fn a_unit_of_generated_functions_is_judged() {
 fn tests_fail_on_the_bad_release_and_never_expect_wrong_code() {
     let builds = ["19", "22"].map(|release| Build::find(release).unwrap());
     for (name, passes, check) in [
-        ("uniform-high-half", "Passes on LLVM 19", "[[R0:s[0-9]+]]"),
+        ("uniform-high-half", "Passes on LLVM 19", "; CHECK-NEXT:    s_"),
         ("fptrunc-cannot-select", "Passes on LLVM 19", "CHECK-LABEL"),
         ("ashr16-zext", "not been seen to pass", "CHECK-NOT: v_add_u32_sdwa {{v[0-9]+}}"),
     ] {

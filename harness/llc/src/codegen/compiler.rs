@@ -31,6 +31,7 @@ pub struct LlcFailure {
     pub message: String,
     /// Whether it is GlobalISel giving up, which a batch survives.
     pub is_gap: bool,
+    pub diagnostics: Vec<String>,
 }
 
 /// Makes llc check its code after each pass.
@@ -41,6 +42,10 @@ const SURVIVE_GAPS: [&str; 2] = ["-global-isel-abort=2", "-pass-remarks-missed=g
 
 impl LlcFailure {
     fn of(failure: &Failure) -> LlcFailure {
+        LlcFailure { diagnostics: failure.diagnostics(), ..LlcFailure::classified(failure) }
+    }
+
+    fn classified(failure: &Failure) -> LlcFailure {
         let kind = compile::symptom(failure).kind;
         let message = failure.message();
         if let Some(message) = message
@@ -54,6 +59,7 @@ impl LlcFailure {
                 trigger: Some(Trigger::InvalidOutput(gist(message))),
                 message: format!("makes code that its verifier refuses: {message}"),
                 is_gap: false,
+                diagnostics: Vec::new(),
             };
         }
         message.and_then(|message| LlcFailure::gap(message, kind)).unwrap_or_else(|| LlcFailure {
@@ -62,6 +68,7 @@ impl LlcFailure {
             trigger: compile::trigger(failure),
             message: compile::behaviour(failure),
             is_gap: false,
+            diagnostics: Vec::new(),
         })
     }
 
@@ -76,7 +83,14 @@ impl LlcFailure {
         let gist = format!("{} {}", what.replace(" instruction", ""), intrinsic.unwrap_or(opcode));
         let trigger = Some(Trigger::Unselectable(gist.trim_end().replace(' ', "-")));
         let message = format!("fails to compile it: {message}");
-        Some(LlcFailure { kind, pass: None, trigger, message, is_gap: true })
+        Some(LlcFailure {
+            kind,
+            pass: None,
+            trigger,
+            message,
+            is_gap: true,
+            diagnostics: Vec::new(),
+        })
     }
 }
 
@@ -299,6 +313,7 @@ fn remark(line: &str) -> Option<(usize, LlcFailure)> {
         trigger: Some(Trigger::Unselectable(gist(message.split(':').next().unwrap_or_default()))),
         message: format!("fails to compile it: {message}"),
         is_gap: true,
+        diagnostics: Vec::new(),
     };
     Some((number, LlcFailure::gap(message, Kind::CompileFailure).unwrap_or_else(other)))
 }

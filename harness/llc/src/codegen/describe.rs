@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wavediff_core::{
     Blame, Cause, Details, Evidence, Finding, Grade, Judgement, Kind, Lane, LlcConfig, Mode,
-    ProgramReproducer, Reproducer, Result, Severity, Stage, Trigger, gist,
+    ProgramReproducer, Reproducer, Result, Stage, Trigger, gist,
 };
 use wavediff_ir::Module;
 
@@ -119,6 +119,7 @@ impl Codegen {
             listing: self
                 .assembly(module, config, &fault.case.flags)?
                 .map(|lines| lines.join("\n")),
+            diff: self.change_by(&cause.stage, probed)?,
             ..self.reproducer(probed, &cause)
         };
         let (adjective, reason) = match mismatch.kind {
@@ -139,7 +140,7 @@ impl Codegen {
             extent: probed.extent(),
             reproducer: Reproducer::Program(reproducer),
         };
-        let grade = Grade(Blame::Llvm, Evidence::Simulator, Severity::High);
+        let grade = Grade(Blame::Llvm, Evidence::Simulator);
         Ok(self.target.finding(self.name(), cause, grade, (Mode::Ll, input), details))
     }
 
@@ -177,7 +178,7 @@ impl Codegen {
         // Whether a release aborts or exits where GlobalISel gives up, a batch cannot tell.
         let arguments = [probed.fault.case.more_arguments(), vec!["-filetype=obj"]].concat();
         let alone = self.compiler.run(&probed.module, config, &arguments)?.err();
-        let LlcFailure { kind, message, .. } = alone.as_ref().unwrap_or(failure);
+        let LlcFailure { kind, message, diagnostics, .. } = alone.as_ref().unwrap_or(failure);
         let pass = failure.pass.as_deref().filter(|pass| !is_selector(pass)).map(gist);
         let trigger = match (&failure.trigger, &pass) {
             (Some(trigger), _) => trigger.clone(),
@@ -190,14 +191,12 @@ impl Codegen {
             theirs: format!("{message:.300}, with {config}"),
             reason: "llc must compile valid IR.".into(),
             extent: probed.extent(),
-            reproducer: Reproducer::Program(self.reproducer(probed, &cause)),
+            reproducer: Reproducer::Program(ProgramReproducer {
+                diagnostics: diagnostics.clone(),
+                ..self.reproducer(probed, &cause)
+            }),
         };
-        let is_mild = failure.is_gap || *kind == Kind::CompileFailure;
-        let grade = Grade(
-            Blame::Llvm,
-            Evidence::Law,
-            if is_mild { Severity::Medium } else { Severity::High },
-        );
+        let grade = Grade(Blame::Llvm, Evidence::Law);
         let mut input = self.input(probed);
         if probed.fault.case.is_verified {
             input = format!("{VERIFY_COMMENT}\n{input}");
@@ -226,6 +225,33 @@ impl Codegen {
             pass: if let Stage::Pass(pass) = &cause.stage { Some(pass.clone()) } else { None },
             ..ProgramReproducer::default()
         }
+    }
+
+    /// What a pass does to the machine IR, the first time that it changes anything.
+    fn change_by(
+        &self,
+        stage: &Stage,
+        Probed { fault, module, .. }: &Probed,
+    ) -> Result<Option<String>> {
+        let Stage::Pass(pass) = stage else { return Ok(None) };
+        let [before, after] = ["before", "after"].map(|when| format!("-print-{when}={pass}"));
+        let Ok(output) = self.compiler.run(
+            module,
+            fault.case.config,
+            &[fault.case.more_arguments(), vec!["-filetype=null", &before, &after]].concat(),
+        )?
+        else {
+            return Ok(None);
+        };
+        // The first two lines of a dump name the pass and the function's properties.
+        let dumps = output
+            .stderr
+            .split("*** IR Dump ")
+            .skip(1)
+            .filter_map(|dump| dump.splitn(3, '\n').nth(2));
+        let dumps: Vec<&str> = dumps.map(|dump| dump.trim_end_matches(['#', ';', ' '])).collect();
+        let changed = dumps.as_chunks().0.iter().find(|[before, after]| before != after);
+        Ok(changed.map(|[before, after]| crate::compile::mir_diff(before, after)))
     }
 
     /// The instructions and labels of an adapted module.

@@ -1,4 +1,4 @@
-//! Drafts the `.ll` tests of a finding. None records code that the simulator has not passed.
+//! Drafts the `.ll` tests of a finding.
 
 use wavediff_core::{Finding, Judgement, Lane, LlcConfig, ProgramTest, Result};
 use wavediff_ir::Module;
@@ -44,6 +44,9 @@ impl Codegen {
             to_object.body = format!("; CHECK: .text {{{{.*}}}} f\n{program}");
             return Ok(vec![test(String::new(), None), to_object]);
         }
+        if is_good_here {
+            return Ok(vec![test(String::new(), None)]);
+        }
         let judgements = self.judge_all(&cases)?;
         let is_right = |config: LlcConfig| {
             let mut all = cases.iter().zip(&judgements);
@@ -52,27 +55,13 @@ impl Codegen {
             })
         };
         let code_of = |config| self.entry_code(&module, config, &case.flags);
-        if is_good_here {
-            let code = if is_right(config) { code_of(config)? } else { Vec::new() };
-            return Ok(expectations(&code).into_iter().map(|checks| test(checks, None)).collect());
-        }
-        let mut tests = Vec::new();
-        // Unoptimized code is mostly copies, on which the selectors will never agree.
-        let sibling = LlcConfig { is_global_isel: !config.is_global_isel, ..config };
-        if config.is_optimized && is_right(sibling) {
-            let origin =
-                format!("The checks are the code of {sibling}, which is right in the simulator.");
-            let expectations = expectations(&code_of(sibling)?);
-            tests.extend(expectations.into_iter().map(|checks| test(checks, Some(origin.clone()))));
-        }
         let mut right = Vec::new();
         for other in LlcConfig::ALL.into_iter().filter(|&other| is_right(other)) {
             right.extend(code_of(other)?);
         }
         let origin = "The check forbids the faulty sequence, and does not prove other code right.";
         let prohibitions = prohibitions(&code_of(config)?, &right);
-        tests.extend(prohibitions.map(|checks| test(checks, Some(origin.into()))));
-        Ok(tests)
+        Ok(prohibitions.map(|checks| test(checks, Some(origin.into()))).into())
     }
 
     /// The statements after the entry's label.
@@ -86,41 +75,6 @@ impl Codegen {
         let is_own = |statement: &String| !statement.ends_with(':') || statement.contains("BB");
         Ok(statements.into_iter().skip(1).take_while(is_own).collect())
     }
-}
-
-/// Check lines that ask for right code: in any order, in order, and to the letter.
-fn expectations(code: &[String]) -> Vec<String> {
-    let significant: Vec<&str> =
-        code.iter().map(String::as_str).filter(|each| checks::is_significant(each)).collect();
-    if significant.is_empty() {
-        return Vec::new();
-    }
-    let patterns = checks::captured(&significant);
-    let follows: Vec<bool> = (0..code.len())
-        .filter(|&at| checks::is_significant(&code[at]))
-        .map(|at| at > 0 && checks::is_significant(&code[at - 1]))
-        .collect();
-    let lines = |patterns: &[String], directive: &dyn Fn(usize) -> &'static str| -> String {
-        patterns
-            .iter()
-            .enumerate()
-            .map(|(at, each)| format!("; {}: {each}\n", directive(at)))
-            .collect()
-    };
-    let in_order = |at: usize| if follows[at] { "CHECK-NEXT" } else { "CHECK" };
-    let literal: Vec<String> =
-        significant.iter().map(|&each| checks::anchored(each.into())).collect();
-    let has_branch =
-        significant.iter().any(|each| each.contains("branch") || each.contains("exec"));
-    let mut ways = Vec::new();
-    ways.extend((!has_branch).then(|| lines(&patterns, &|_| "CHECK-DAG")));
-    // Comments on blocks and registers stand between the instructions of some code.
-    ways.extend([
-        lines(&patterns, &in_order),
-        lines(&patterns, &|_| "CHECK"),
-        lines(&literal, &in_order),
-    ]);
-    ways
 }
 
 /// Forbids the stretch of `wrong` that has every instruction whose like no right code has.

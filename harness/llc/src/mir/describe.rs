@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use wavediff_core::{
     Blame, Cause, Details, Evidence, Finding, Grade, Judgement, Kind, Lane, Mode,
-    ProgramReproducer, Reproducer, Result, Severity, Stage, Trigger, gist,
+    ProgramReproducer, Reproducer, Result, Stage, Trigger, gist,
 };
 
 use super::document::{HINT, MEANING, PASS};
@@ -103,6 +103,9 @@ impl Mir {
             pass: Some(pass.into()),
             ..ProgramReproducer::default()
         };
+        if let Problem::Failed(failure) | Problem::Uncompilable(failure) = &fault.problem {
+            reproducer.diagnostics = failure.diagnostics();
+        }
         let mut ours = String::from("machine IR that the verifier accepts");
         let mut reason = "A pass must turn valid machine IR into valid machine IR.";
         let (trigger, theirs) = match &fault.problem {
@@ -111,7 +114,10 @@ impl Mir {
                 reason =
                     "In the simulator, the pass's output gives another result than its input must.";
                 reproducer.counterexample = Some(mismatch.example.clone());
-                reproducer.listing = Some(after.body.join("\n"));
+                let [old, new] =
+                    [&fault.before, after].map(|function| function.body.join("\n") + "\n");
+                (reproducer.diff, reproducer.listing) =
+                    (Some(compile::mir_diff(&old, &new)), Some(new));
                 (
                     Trigger::part(culprit(&fault.before, after)),
                     format!("changes what this computes in {pass}"),
@@ -135,11 +141,9 @@ impl Mir {
                 (compile::trigger_or_pass(failure), format!("{:.300}", compile::behaviour(failure)))
             }
         };
-        let is_mild = kind == Kind::CompileFailure || matches!(trigger, Trigger::InvalidOutput(_));
         let grade = Grade(
             Blame::Llvm,
             if kind == Kind::WrongResult { Evidence::Simulator } else { Evidence::Law },
-            if is_mild { Severity::Medium } else { Severity::High },
         );
         let reproducer = Reproducer::Program(reproducer);
         let details =

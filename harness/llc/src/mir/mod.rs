@@ -4,6 +4,7 @@
 //! or if it fails on verified input. Both go through the same tail of llc, which optimizes nothing.
 //! Agreement proves only the inputs that were tried.
 
+mod capture;
 mod compare;
 mod describe;
 mod direct;

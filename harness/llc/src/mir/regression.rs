@@ -1,10 +1,10 @@
 //! Drafts the `.mir` tests of a finding. None records output that the simulator has not passed.
 
+use super::capture::Captures;
 use super::describe::only_in;
 use super::machine::{self, Machine};
 use super::tools::{self, LEGALIZER, Phase};
 use super::{Mir, MirFault, Problem};
-use crate::capture::Captures;
 use wavediff_core::Finding;
 use wavediff_core::Judgement;
 use wavediff_core::ProgramTest;
@@ -48,7 +48,7 @@ impl Mir {
             return Ok(vec![test(String::new(), None), to_code]);
         }
         Ok(match judgement {
-            Judgement::Agreed if is_good_here => vec![test(expectations(&trace.current), None)],
+            Judgement::Agreed if is_good_here => vec![test(String::new(), None)],
             Judgement::Fault(MirFault { before, problem: Problem::Wrong(after, _), .. }) => {
                 let origin = "The checks forbid the faulty change, and do not prove another right.";
                 let ways = prohibitions(&before, &after).into_iter();

@@ -1,10 +1,10 @@
-//! Drafts the `.ll` tests of a finding. None records code that the interpreter has not passed.
+//! Drafts the `.ll` tests of a finding.
 
 use wavediff_ptx::Stop;
 
 use super::execute::{self, Misbehaviour};
 use super::{CONFIGS, Ptx, THOROUGH_TRIALS};
-use crate::capture::Captures;
+
 use wavediff_core::Lane;
 use wavediff_core::ProgramTest;
 use wavediff_core::Result;
@@ -44,16 +44,8 @@ impl Ptx {
 
         let is_failure = !matches!(finding.kind, Kind::WrongResult | Kind::Misaligned);
         Ok(match execute::compare(module, &ptx, None, THOROUGH_TRIALS) {
-            Ok(None) if is_good_here => {
-                // Releases agree more on the accesses than on the code between them.
-                let accesses =
-                    test(&|code| expect(code.into_iter().filter(|s| is_access(s))), None);
-                let everything = test(&|code| expect(code.into_iter()), None);
-                let is_about_moving = is_failure || module.functions.len() > 1;
-                is_about_moving.then_some(accesses).into_iter().chain([everything]).collect()
-            }
-            _ if is_failure => vec![test(&|_| String::new(), None)],
-            Ok(Some(how)) if !is_good_here => {
+            _ if is_failure || is_good_here => vec![test(&|_| String::new(), None)],
+            Ok(Some(how)) => {
                 let origin =
                     "The checks forbid the faulty code, and do not prove other code right.";
                 vec![test(&|code| forbid(&code, &how), Some(origin))]
@@ -86,21 +78,8 @@ fn instructions(function: &str) -> Vec<&str> {
     lines(function).map(str::trim_start).filter(is_instruction).collect()
 }
 
-fn is_access(instruction: &str) -> bool {
-    instruction.starts_with("ld.param") || instruction.starts_with("st.param")
-}
-
 fn is_move(instruction: &str) -> bool {
     ["ld.", "st.", "mov.", "selp."].iter().any(|name| instruction.starts_with(name))
-}
-
-fn expect<'a>(instructions: impl Iterator<Item = &'a str>) -> String {
-    let mut captures = Captures::default();
-    let check = |instruction| {
-        let pattern = pattern(instruction, |register| captures.mention(register, REGISTER));
-        format!("; CHECK-DAG: {pattern}\n")
-    };
-    instructions.map(check).collect()
 }
 
 /// The one faulty access where that is the fault, or else what the function computes. The moves
@@ -113,14 +92,14 @@ fn forbid(code: &[&str], how: &Misbehaviour) -> String {
         }
         _ => !computes || !is_move(instruction),
     };
-    let shape = |instruction: &&str| pattern(instruction, |_| format!("{{{{{REGISTER}}}}}"));
+    let shape = |instruction: &&str| pattern(instruction);
     let shapes: Vec<_> = code.iter().filter(is_faulty).map(shape).collect();
     if shapes.is_empty() { String::new() } else { format!("; CHECK-NOT: {}\n", shapes.join(GAP)) }
 }
 
 /// Leaves open what releases spell differently with the same meaning: `+0` in an address, and the
 /// letter of a type that is only moved or tested for equality.
-fn pattern(instruction: &str, mut register: impl FnMut(&str) -> String) -> String {
+fn pattern(instruction: &str) -> String {
     let (opcode, operands) =
         instruction.split_once(char::is_whitespace).unwrap_or((instruction, ""));
 
@@ -146,7 +125,7 @@ fn pattern(instruction: &str, mut register: impl FnMut(&str) -> String) -> Strin
             let mark = pattern.pop().unwrap_or_default();
             pattern += &format!("{{{{[{mark}]}}}}");
         }
-        pattern += &if is_register { register(name) } else { name.into() };
+        pattern += &if is_register { format!("{{{{{REGISTER}}}}}") } else { name.into() };
         pattern += offset;
         pattern += match &piece[word.len()..] {
             "]" if offset.is_empty() => r"{{(\+0)?}}]",

@@ -1,8 +1,8 @@
 //! Turns a minimal fault into a finding.
 
 use wavediff_core::{
-    Blame, Cause, Details, Evidence, Finding, Grade, Kind, Lane, Mode, ProgramReproducer,
-    Reproducer, Result, Severity, Stage, Symptom, Trigger,
+    Blame, Cause, Details, Evidence, Finding, Grade, Lane, Mode, ProgramReproducer, Reproducer,
+    Result, Stage, Symptom, Trigger,
 };
 use wavediff_ir::Module;
 use wavediff_ptx::Stop;
@@ -32,7 +32,8 @@ impl Ptx {
         };
         let (evidence, ours, theirs, reason) = match &fault.problem {
             Problem::Fails(failure) => {
-                reproducer.pass = failure.pass.clone();
+                (reproducer.pass, reproducer.diagnostics) =
+                    (failure.pass.clone(), failure.diagnostics());
                 let theirs = compile::behaviour(failure);
                 (Evidence::Law, "valid IR".into(), theirs, "llc must compile valid IR.")
             }
@@ -60,8 +61,6 @@ impl Ptx {
                 }
             }
         };
-        let severity =
-            if cause.kind == Kind::CompileFailure { Severity::Medium } else { Severity::High };
         let extent = if config.is_optimized { String::new() } else { format!("only at {level}") };
         let details = Details {
             ours,
@@ -71,13 +70,7 @@ impl Ptx {
             reproducer: Reproducer::Program(reproducer),
         };
         let input = (Mode::Ll, module.print(self.compiler.pointers));
-        Ok(self.target.finding(
-            self.name(),
-            cause,
-            Grade(Blame::Llvm, evidence, severity),
-            input,
-            details,
-        ))
+        Ok(self.target.finding(self.name(), cause, Grade(Blame::Llvm, evidence), input, details))
     }
 
     /// The PTX of one program under its own names, unless llc fails.

@@ -31,7 +31,7 @@ fn a_hang_is_traced_to_its_line() {
 
 #[test]
 fn a_fatal_error_is_a_crash_and_keeps_its_message() {
-    let crash = Death::Crash { signal: None, message: Some("LLVM ERROR: planted".into()) };
+    let crash = Death::crash(None, Some("LLVM ERROR: planted".into()));
     assert_eq!(assemble("mock_fatal").unwrap(), between_answers(crash));
 }
 

@@ -8,6 +8,7 @@ use wavediff_core::{Expectation, Finding, Result, Stage};
 use wavediff_llvm::{Assembled, Build, Reply};
 
 use super::TestTools;
+use super::agreed::our_answer;
 use super::mc_test::{Answer, Item, McTest, Subtarget};
 use crate::case::Case;
 use crate::instruction::describe::expectation;
@@ -36,7 +37,8 @@ struct Reference {
 #[derive(Default)]
 struct Record<'a> {
     good: Vec<(&'a Build, Reference)>,
-    bad: Vec<(&'a Build, Expectation)>,
+    /// Each with the right answer, and our text for it.
+    bad: Vec<(&'a Build, Expectation, Option<String>)>,
 }
 
 type Records<'a> = BTreeMap<&'a Subtarget, Record<'a>>;
@@ -124,15 +126,28 @@ fn try_on<'a>(
         let shows = outcome.fault().is_some_and(|f| f.case == *case && f.kind() == kind);
         Record {
             good: is_right(case, outcome).then_some((build, reference)).into_iter().collect(),
-            bad: shows.then(|| (build, expectation(oracle, case))).into_iter().collect(),
+            bad: shows
+                .then(|| {
+                    (
+                        build,
+                        expectation(oracle, case),
+                        our_answer(oracle, case).map(|(_, text)| text),
+                    )
+                })
+                .into_iter()
+                .collect(),
         }
     };
     Ok(members.iter().zip(&outcomes).zip(replies).map(record).collect())
 }
 
 /// The ways to state the right answer, the most exact first. They quote only what all of the good
-/// releases say.
-fn candidates(expectation: &Expectation, good: &[(&Build, Reference)]) -> Vec<Answer> {
+/// releases say. Without one, the instruction is printed as we print it.
+fn candidates(
+    expectation: &Expectation,
+    our_text: Option<&String>,
+    good: &[(&Build, Reference)],
+) -> Vec<Answer> {
     fn shared<T: Clone + PartialEq>(
         good: &[(&Build, Reference)],
         part: fn(&Reference) -> &Option<T>,
@@ -148,7 +163,12 @@ fn candidates(expectation: &Expectation, good: &[(&Build, Reference)]) -> Vec<An
     };
     let mut answers = match expectation {
         Expectation::Encoding(bytes) => {
-            let text = shared(good, |reference| &reference.text).filter(is_plain);
+            let text = if good.is_empty() {
+                our_text.cloned()
+            } else {
+                shared(good, |reference| &reference.text)
+            };
+            let text = text.filter(is_plain);
             let encoding = |text| Answer::Encoding { text, bytes: bytes.clone() };
             vec![encoding(text), encoding(None), Answer::Lawful, Answer::ANY_REFUSAL]
         }
@@ -160,9 +180,10 @@ fn candidates(expectation: &Expectation, good: &[(&Build, Reference)]) -> Vec<An
 }
 
 fn test_of(finding: &Finding, answer: Answer, status: &str) -> McTest {
-    let Finding { signature, llvm, details, .. } = finding;
+    let Finding { llvm, details, .. } = finding;
     let theirs = format!("LLVM {llvm} {}.", details.theirs);
-    let notes = vec![signature.clone(), theirs, details.reason.clone(), status.into()];
+    let notes =
+        vec![format!("{}.", finding.title()), theirs, details.reason.clone(), status.into()];
     let items = vec![Item { notes, input: finding.input.clone(), answers: vec![answer] }];
     let subtargets = vec![(finding.target.clone(), finding.mattr.clone())];
     McTest { mode: finding.mode, subtargets, items }
@@ -171,7 +192,8 @@ fn test_of(finding: &Finding, answer: Answer, status: &str) -> McTest {
 /// The first way to test a finding about one instruction. No tool has run it.
 pub fn draft(finding: &Finding) -> Option<String> {
     Case::of_finding(finding)?;
-    let answer = candidates(&finding.reproducer().instruction()?.expectation, &[]).swap_remove(0);
+    let answer =
+        candidates(&finding.reproducer().instruction()?.expectation, None, &[]).swap_remove(0);
     Some(test_of(finding, answer, "This draft has not been run.").render().text)
 }
 
@@ -187,14 +209,15 @@ fn tried_draft<'a>(
     let expected =
         finding.reproducer().instruction().map(|own| own.expectation.clone()).unwrap_or_default();
     let named = tools.builds.iter().rfind(|build| build.version == finding.llvm);
-    let bad = named.or(record.bad.last().map(|(build, _)| *build));
+    let bad = named.or(record.bad.last().map(|(build, ..)| *build));
+    let our_text = record.bad.last().and_then(|(.., text)| text.as_ref());
     // A test should pass on every good release, failing that on the newest, or else on none.
     let mut starts = vec![0, record.good.len().saturating_sub(1), record.good.len()];
     starts.dedup();
     for references in starts.into_iter().map(|start| &record.good[start..]) {
         let good: Vec<&Build> = references.iter().map(|(build, _)| *build).collect();
         let status = status(finding, bad, good.last().copied());
-        for answer in candidates(&expected, references) {
+        for answer in candidates(&expected, our_text, references) {
             let test = test_of(finding, answer, &status);
             if !test.passes(&good, &tools.filecheck)? {
                 continue;
@@ -232,12 +255,13 @@ fn with_other_chips(
     for (&subtarget, record) in others {
         let is_new = wider.subtargets.iter().all(|known| canonical(known) != canonical(subtarget));
         let is_good = |build: &&Build| record.good.iter().any(|(own, _)| own == build);
-        let shown = record.bad.iter().find(|(build, _)| Some(*build) == bad);
-        let Some((_, expectation)) = shown.filter(|_| is_new && good.iter().all(is_good)) else {
+        let shown = record.bad.iter().find(|(build, ..)| Some(*build) == bad);
+        let Some((_, expectation, our_text)) = shown.filter(|_| is_new && good.iter().all(is_good))
+        else {
             continue;
         };
         let references = if good.is_empty() { &[] } else { &record.good[..] };
-        let answer = candidates(expectation, references).swap_remove(0);
+        let answer = candidates(expectation, our_text.as_ref(), references).swap_remove(0);
         if answer.is_refusal() == test.is_refusal() {
             wider.subtargets.push(subtarget.clone());
             wider.items[0].answers.push(answer);

@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use wavediff_core::{Finding, Mode, Result};
-use wavediff_isa::Isa;
+use wavediff_isa::Chip;
 use wavediff_llvm::Build;
 
 use super::TestTools;
 use super::draft::TriedTest;
-use super::mc_test::{Item, McTest, label, topic};
-use crate::case::Case;
-use crate::corpus;
-use crate::oracle::target_of;
+use super::mc_test::{Item, McTest, label};
 
 /// Under `llvm/test`.
 pub fn folder_of(mode: Mode, backend: &str) -> String {
@@ -23,22 +20,27 @@ pub fn folder_of(mode: Mode, backend: &str) -> String {
     }
 }
 
-/// Such as `gfx1030_asm_vop3.s` or `gfx1030_dasm_err.txt`. A crash would hide the rest of a file.
-pub fn file_of(finding: &Finding, test: &McTest) -> Option<String> {
-    if finding.kind.is_death() {
-        return None;
-    }
-    let (target, _) = target_of(&finding.target, &finding.mattr).ok()?;
-    let isas: Vec<&Isa> =
-        [Isa::of(target)].into_iter().chain(corpus::dialects(target.chip)).collect();
-    let topic = match corpus::legal_in(&isas, &Case::of_finding(finding)?) {
-        _ if test.is_refusal() => "err".into(),
-        Some(instruction) => topic(instruction.form),
-        None => "misc".into(),
+/// The start of a file's name, such as `gfx10_asm_mubuf`. A CDNA chip goes by its own name.
+pub fn stem(finding: &Finding) -> String {
+    let chip = match Chip::named(&finding.target) {
+        Some(chip) if !chip.family.starts_with("cdna") => format!("gfx{}", chip.generation),
+        _ => finding.target.clone(),
     };
     let tool = if finding.mode == Mode::Asm { "asm" } else { "dasm" };
-    let (folder, chip) = (folder_of(finding.mode, "AMDGPU"), label(&test.subtargets[0]));
-    Some(format!("{folder}/{chip}_{tool}_{topic}.{}", finding.mode.extension()))
+    let own = finding.reproducer().instruction();
+    let topic =
+        own.iter().flat_map(|own| [&own.encoding, &own.extension]).filter(|word| !word.is_empty());
+    let words =
+        [label(&(chip, finding.mattr.clone())), tool.into()].into_iter().chain(topic.cloned());
+    words.collect::<Vec<_>>().join("_")
+}
+
+/// Such as `gfx10_asm_vop3.s` or `gfx10_dasm_sop1_err.txt`. A crash would hide the rest of a file.
+pub fn file_of(finding: &Finding, test: &McTest) -> Option<String> {
+    let (folder, ending) =
+        (folder_of(finding.mode, "AMDGPU"), if test.is_refusal() { "_err" } else { "" });
+    (!finding.kind.is_death())
+        .then(|| format!("{folder}/{}{ending}.{}", stem(finding), finding.mode.extension()))
 }
 
 pub struct Group {
@@ -53,7 +55,13 @@ pub fn groups(drafts: &[(&Finding, &TriedTest)], tools: &TestTools) -> Result<Ve
     let mut files: BTreeMap<String, Vec<usize>> = BTreeMap::new();
     for (index, (finding, draft)) in drafts.iter().enumerate() {
         if let Some(name) = file_of(finding, &draft.test) {
-            files.entry(name).or_default().push(index);
+            let members = files.entry(name).or_default();
+            // The tests of a file share its chips.
+            if members.first().is_none_or(|&first| {
+                draft.test.subtargets.contains(&drafts[first].1.test.subtargets[0])
+            }) {
+                members.push(index);
+            }
         }
     }
     let files: Vec<_> = files.into_iter().collect();

@@ -72,6 +72,7 @@ impl Item {
                 None => checks.push((vec![index], answer)),
             }
         }
+        checks.sort_by_key(|(sharers, _)| std::cmp::Reverse(sharers.len()));
         checks
     }
 }
@@ -134,7 +135,7 @@ impl McTest {
         };
         match (answer, self.mode) {
             (Answer::Encoding { text, bytes }, _) => {
-                let text = text.as_ref().map_or(String::new(), |text| format!("{text} ; "));
+                let text = text.as_ref().map_or(String::new(), |text| format!("{text:39} ; "));
                 let whole = format!("{text}encoding: [{bytes}]");
                 (whole.clone(), whole)
             }

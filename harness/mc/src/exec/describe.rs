@@ -2,7 +2,7 @@
 
 use wavediff_core::{
     Blame, Cause, Details, Evidence, Finding, Grade, Kind, Mode, ProgramReproducer, ProgramTest,
-    Reproducer, Severity, Stage, Symptom, Trigger,
+    Reproducer, Stage, Symptom, Trigger,
 };
 use wavediff_isa::Isa;
 use wavediff_llvm::{Death, Mc, Pipeline, Step};
@@ -42,12 +42,12 @@ pub fn finding(oracle: &Oracle, stream: &Stream, flaw: &Flaw) -> Finding {
     let mut reproducer = ProgramReproducer { command, ..ProgramReproducer::default() };
     let (grade, theirs, reason) = match flaw {
         Flaw::Died(death) => (
-            Grade(Blame::Llvm, Evidence::Law, Severity::High),
+            Grade(Blame::Llvm, Evidence::Law),
             death.to_string(),
             "No input may crash or hang a tool.",
         ),
         Flaw::Refused(message) => (
-            Grade(Blame::Unknown, Evidence::TableOnly, Severity::Medium),
+            Grade(Blame::Unknown, Evidence::TableOnly),
             format!("refuses it: {message}"),
             "It takes each instruction alone, and every label is in reach.",
         ),
@@ -57,7 +57,7 @@ pub fn finding(oracle: &Oracle, stream: &Stream, flaw: &Flaw) -> Finding {
             let reason = "Both sides agree on each instruction alone, and a branch goes to \
                           PC + 4 + 4 * SIMM16 (RDNA3 ISA 5.4).";
             (
-                Grade(Blame::Llvm, Evidence::Simulator, Severity::High),
+                Grade(Blame::Llvm, Evidence::Simulator),
                 "makes an object that behaves otherwise".into(),
                 reason,
             )

@@ -2,7 +2,7 @@
 
 use wavediff_core::{
     Blame, Cause, Details, Evidence, Expectation, Finding, Grade, InstructionReproducer, Kind,
-    Mode, Reproducer, Severity, Stage, Trigger,
+    Mode, Reproducer, Stage, Trigger,
 };
 use wavediff_isa::{Instruction, hex};
 use wavediff_llvm::Code;
@@ -89,6 +89,6 @@ pub fn wrong_record(oracle: &Oracle, text: &str, recorded: &[u8]) -> Option<Find
         }),
     };
     let cause = Cause::new(Stage::Listing, Kind::WrongEncoding, Trigger::part(opcode));
-    let grade = Grade(Blame::Unknown, Evidence::TableOnly, Severity::Medium);
+    let grade = Grade(Blame::Unknown, Evidence::TableOnly);
     Some(oracle.target.finding(McLane::Asm.name(), cause, grade, (Mode::Asm, text.into()), details))
 }

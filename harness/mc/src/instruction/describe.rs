@@ -1,8 +1,9 @@
 //! Turns a minimized fault into a finding: its signature, its severity, and both sides in words.
 
+use crate::catalog::family;
 use wavediff_core::{
     Blame, Cause, Details, Evidence, Expectation, Finding, Grade, InstructionReproducer, Kind,
-    Reproducer, Severity, Stage, SubjectReproducer, Trigger,
+    Reproducer, Stage, SubjectReproducer, Trigger,
 };
 use wavediff_isa::{Field, Instruction, Rule, hex};
 use wavediff_llvm::{Answer, Reply};
@@ -42,7 +43,7 @@ pub(super) fn cause(reduced: &Suspect, scope: &Scope) -> Cause {
             Trigger::part(symptom.detail.replace(OUT_OF_RANGE, ours.rule.name()))
         }
         _ if symptom.kind == Kind::AcceptsInvalid => Trigger::part(&symptom.detail),
-        _ if features.is_empty() => Trigger::part("opcode"),
+        _ if features.is_empty() => Trigger::plain_opcode(),
         _ => Trigger::Parts(features.iter().map(ToString::to_string).collect()),
     };
     Cause { forms: scope.forms.clone(), ..Cause::new(stage, symptom.kind, trigger) }
@@ -69,6 +70,7 @@ pub(super) fn finding(
         Some(Comparison::Unsupported(_)) | None => None,
     };
     let expectation = expectation(oracle, case);
+    let form = reduced.draft().map(|draft| draft.form);
     let reproducer = match (disagreement, &lane.subject) {
         (Disagreement::Subject(mismatch), Some(subject)) => {
             Reproducer::Subject(SubjectReproducer {
@@ -85,6 +87,22 @@ pub(super) fn finding(
             differing_fields: pair
                 .map_or(Vec::new(), |(ours, theirs)| differing_fields(ours, theirs)),
             behaviour,
+            behaves_alike: matches!(comparison, Some(Comparison::Same)),
+            encoding: form.map_or("", |form| form.encoding.name()).to_lowercase(),
+            family: form.map_or("", |form| family(form.encoding)).into(),
+            extension: match form.and_then(|form| form.extension) {
+                // To the tools, DPP8 and DPP16 are two spellings of one thing.
+                Some(extension) => {
+                    extension.name().trim_end_matches(char::is_numeric).to_lowercase()
+                }
+                None => String::new(),
+            },
+            opcodes: scope.opcodes.iter().map(|&name| name.into()).collect(),
+            backtrace: if let Disagreement::Died(death) = disagreement {
+                death.backtrace().into()
+            } else {
+                Vec::new()
+            },
             is_round_trip: matches!(
                 disagreement,
                 Disagreement::WrongText { .. }
@@ -96,7 +114,7 @@ pub(super) fn finding(
     let is_shown =
         matches!(comparison, Some(Comparison::Different(_))) && attribution.blame == Blame::Subject;
     let evidence = if is_shown { Evidence::Simulator } else { attribution.evidence };
-    let grade = Grade(attribution.blame, evidence, severity(reduced, &attribution, comparison));
+    let grade = Grade(attribution.blame, evidence);
     let details = Details {
         ours: match &ours {
             _ if !oracle.has_table => "has no table for this chip".into(),
@@ -206,19 +224,6 @@ fn range_of_values(disagreement: &Disagreement) -> String {
         (Some((name, 0, last)), Rule::TooWide) => format!(", {name} above {last}"),
         (Some((name, first, last)), Rule::TooWide) => format!(", {name} outside {first} to {last}"),
         _ => String::new(),
-    }
-}
-
-fn severity(
-    reduced: &Suspect,
-    attribution: &Attribution,
-    comparison: Option<Comparison>,
-) -> Severity {
-    match (reduced.fault.kind(), reduced.fault.case.lane(), comparison) {
-        (Kind::Crash | Kind::Hang, ..) | (.., Some(Comparison::Different(_))) => Severity::High,
-        (Kind::AcceptsInvalid, McLane::Bytes, _) | (.., Some(Comparison::Same)) => Severity::Low,
-        (Kind::AcceptsInvalid, ..) if attribution.silently_became.is_some() => Severity::High,
-        _ => Severity::Medium,
     }
 }
 

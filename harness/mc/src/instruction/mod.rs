@@ -20,6 +20,7 @@ use wavediff_llvm::{Build, Subject};
 
 use crate::case::{Case, McLane};
 use crate::coverage::Coverage;
+use crate::draft::Draft;
 use crate::generate::{self, SWEEP_UNITS, UNIT_SIZE};
 use crate::judge::{self, Agreement, Outcome};
 use crate::oracle::Oracle;
@@ -27,7 +28,7 @@ use crate::subject::ThreeWay;
 use crate::{corpus, input};
 use known::Knowledge;
 use reduce::Suspect;
-use scope::ProbeCache;
+use scope::{ProbeCache, Scope};
 
 pub static ASM: LaneSpec = LaneSpec {
     name: McLane::Asm.name(),
@@ -108,6 +109,27 @@ impl InstructionLane {
             Some(three_way) => three_way.judge(cases, usize::MAX),
             None => judge::judge_stage(&self.oracle, cases),
         }
+    }
+
+    /// Each fault on the opcode that its signature names, so that a finding's input shows that one.
+    fn on_namesakes(&self, faults: Vec<(&Suspect, &Scope)>) -> Result<Vec<Suspect>> {
+        let namesakes = faults.iter().filter_map(|(_, scope)| scope.namesake.as_ref());
+        let mut outcomes =
+            self.judge_stage(&namesakes.map(Draft::case).collect::<Vec<_>>())?.into_iter();
+        let moved = |(suspect, scope): (&Suspect, &Scope)| {
+            let Outcome::Fault(fault) = scope.namesake.as_ref().and_then(|_| outcomes.next())?
+            else {
+                return None;
+            };
+            let moved = Suspect::new(self.oracle.catalog, suspect.lane, *fault);
+            (describe::cause(&moved, scope) == describe::cause(suspect, scope)).then_some(moved)
+        };
+        let moved: Vec<_> = faults.iter().copied().map(moved).collect();
+        Ok(faults
+            .into_iter()
+            .zip(moved)
+            .map(|((suspect, _), moved)| moved.unwrap_or_else(|| suspect.clone()))
+            .collect())
     }
 
     /// Reading it costs a hundredth of a unit, and keeps memory flat over many chips.
@@ -285,10 +307,12 @@ impl Lane for InstructionLane {
             !findings.contains_key(&signatures[at]) && !signatures[..at].contains(&signatures[at])
         };
         let new: Vec<usize> = (0..reduced.len()).filter(is_first).collect();
-        let asked: Vec<&Suspect> = new.iter().map(|&at| reduced[at]).collect();
+        let moved =
+            self.on_namesakes(new.iter().map(|&at| (reduced[at], &scopes[at])).collect())?;
+        let asked: Vec<&Suspect> = moved.iter().collect();
         let attributions = evidence::attributions(&self.oracle, || self.later_releases(), &asked)?;
-        for (at, attribution) in new.into_iter().zip(attributions) {
-            let finding = describe::finding(self, reduced[at], &scopes[at], attribution);
+        for ((at, suspect), attribution) in new.into_iter().zip(asked).zip(attributions) {
+            let finding = describe::finding(self, suspect, &scopes[at], attribution);
             findings.insert(signatures[at].clone(), finding.into());
         }
         let findings: Vec<_> =

@@ -127,6 +127,7 @@ impl Suspect {
                 !is_handed_over
                     && next.fault.symptom() == self.outline().symptom
                     && next.fault.message() == self.fault.message()
+                    && next.fault.wrong_operand() == self.fault.wrong_operand()
             }
         };
         if !is_kept {

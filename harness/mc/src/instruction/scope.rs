@@ -95,6 +95,10 @@ pub struct ProbeCache(FxHashMap<(InstructionSymptom, Vec<Feature>, FormSet), Pro
 pub struct Scope {
     pub forms: Forms,
     pub description: String,
+    /// Those that probing found affected, sorted.
+    pub opcodes: Vec<&'static str>,
+    /// The fault on the opcode that names the scope, where that is not the case's own.
+    pub namesake: Option<Draft>,
     /// The forms on which the same features are the same cause. `None` is all.
     pub reach: Option<FxHashSet<&'static Form>>,
 }
@@ -281,6 +285,8 @@ fn unprobed(suspect: &Suspect) -> Scope {
     Scope {
         description: if name.is_empty() { String::new() } else { format!("opcodes named {name}") },
         forms: if name.is_empty() { Forms::Any } else { Forms::Opcodes(name) },
+        opcodes: Vec::new(),
+        namesake: None,
         reach: None,
     }
 }
@@ -312,6 +318,10 @@ fn narrowest<'a>(
                     "{quantifier} {} where it applies ({shown} of {probed} forms probed)",
                     set.description()
                 ),
+                opcodes: opcode_names(
+                    results.affected.iter().chain(kin).map(|other| other.form).chain([own]),
+                ),
+                namesake: None,
                 reach: (*set != FormSet::default()).then(alike),
             };
         }
@@ -320,15 +330,24 @@ fn narrowest<'a>(
     // A form that shows the cause only with other values joins those that the probes found.
     let name = affected.iter().map(|form| form.opcode.name).min().unwrap_or(own.opcode.name);
     affected.push(own);
-    let mut names: Vec<&str> = affected.iter().map(|form| form.opcode.name).collect();
-    names.sort_unstable();
-    names.dedup();
+    let names = opcode_names(affected.iter().copied());
+    let is_named =
+        |other: &&Draft| other.form.opcode.name == name && name != draft.form.opcode.name;
     let listed = names[..names.len().min(8)].join(", ");
     let more =
         if names.len() > 8 { format!(" and {} more", names.len() - 8) } else { String::new() };
     Scope {
         forms: Forms::Opcodes(name.into()),
         description: format!("{listed}{more}"),
+        opcodes: names,
+        namesake: kin.iter().find(is_named).cloned(),
         reach: Some(affected.into_iter().filter(is_alike).collect()),
     }
+}
+
+fn opcode_names(forms: impl Iterator<Item = &'static Form>) -> Vec<&'static str> {
+    let mut names: Vec<_> = forms.map(|form| form.opcode.name).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
 }

@@ -2,31 +2,39 @@
 
 use maud::{Markup, html};
 use wavediff_core::Finding;
+use wavediff_engine::Entry;
 use wavediff_engine::emit;
 use wavediff_engine::explain::{self, Matrix};
-use wavediff_engine::store::Entry;
 
-use super::{badge, bits, page, prose};
+use super::{badge, bits, is_web_address, page, prose};
 use crate::{Record, grouped, minute};
 
 pub fn finding(record: &Record) -> String {
     let f = &record.entry.finding;
     let content = html! {
-        h1.signature { (f.signature) }
+        h1 { (f.title()) }
+        p.signature { code { (f.signature) } }
         p.muted {
             (badge(f.severity)) " " (badge(f.state)) " "
             code { (f.id) } " · " (f.kind) " · " (f.lane) " lane · hits: " (grouped(f.hits))
+            " · cause " code { (record.entry.standing.cause) } ", rank " (record.entry.standing.rank)
         }
         (both_sides(f))
         @if let Some(diagram) = bits::diagram(f) { (diagram) }
         section.card #reproduce { h2 { "Reproduce" } (copyable(&explain::reproducer(f))) }
+        @if let Some(diff) = f.reproducer().diff() {
+            section.card #diff { h2 { "What the pass changes" } (copyable(diff)) }
+        }
+        @if let said @ [_, ..] = f.reproducer().diagnostics() {
+            section.card #diagnostics { h2 { "What the tool says" } (copyable(&said.join("\n"))) }
+        }
         @if let Some(listing) = f.reproducer().listing() {
             section.card #listing { h2 { "LLVM's code" } (copyable(listing)) }
         }
         div.columns { (releases(record)) (triage(record)) }
         (test(record))
     };
-    page(&f.signature, "../", content)
+    page(&f.title(), "../", content)
 }
 
 fn copyable(text: &str) -> Markup {
@@ -43,7 +51,7 @@ fn both_sides(f: &Finding) -> Markup {
     html! {
         section.card #sides {
             h2 { "Input on " (f.target) " " (f.mattr) }
-            (copyable(&f.input))
+            (copyable(f.program()))
             div.sides {
                 div { h3 { "wavediff" } p { (prose(&details.ours)) } }
                 div { h3 { "LLVM " (f.llvm) } p { (prose(&details.theirs)) } }
@@ -135,12 +143,6 @@ fn triage(Record { entry, history, duplicates, .. }: &Record) -> Markup {
             }
         }
     }
-}
-
-/// Any other scheme could run a script or open a local file.
-fn is_web_address(link: &str) -> bool {
-    let scheme = link.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
-    matches!(scheme.as_deref(), Some("http" | "https")) && !link.contains(char::is_whitespace)
 }
 
 fn test(record: &Record) -> Markup {

@@ -1,6 +1,7 @@
 //! The HTML pages. Their content is all there without the script, which sorts, filters and copies.
 
 mod bits;
+mod causes;
 mod charts;
 mod coverage;
 mod finding;
@@ -37,6 +38,7 @@ fn page(title: &str, root: &str, content: Markup) -> String {
             body {
                 nav aria-label="Site" {
                     a.brand href={ (root) "index.html" } { "wavediff" }
+                    a href={ (root) "index.html#causes" } { "Causes" }
                     a href={ (root) "index.html#findings" } { "Findings" }
                     a href={ (root) "coverage.html" } { "Coverage" }
                 }
@@ -68,4 +70,10 @@ fn prose(text: &str) -> Markup {
             }
         } @else { (text) }
     }
+}
+
+/// Any other scheme could run a script or open a local file.
+fn is_web_address(link: &str) -> bool {
+    let scheme = link.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    matches!(scheme.as_deref(), Some("http" | "https")) && !link.contains(char::is_whitespace)
 }

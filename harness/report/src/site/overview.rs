@@ -1,9 +1,9 @@
-//! The front page: what changed, the trends, and the table of findings.
+//! The front page: the ranked causes, what changed, the trends, and the table of findings.
 
 use maud::{Markup, html};
 use wavediff_core::Severity;
 
-use super::{badge, charts, link_to, page, table};
+use super::{badge, causes, charts, link_to, page, table};
 use crate::{News, Record, Snapshot, grouped, preview};
 
 /// The rest of a list is one click away, in the table.
@@ -16,6 +16,7 @@ pub fn overview(snapshot: &Snapshot) -> String {
     let content = html! {
         h1 { (headline) }
         p.muted { (snapshot.effort()) }
+        (causes::causes(snapshot))
         div.tiles {
             (tile("New", count(News::New), "new", "news=new"))
             (tile("Regressed", count(News::Regressed), "regressed", "news=regressed"))

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 use std::process::Command;
+use wavediff_engine::Entry;
 
 use serde_json::{Value, json};
-use wavediff_core::{Counterexample, ProgramReproducer, Reproducer, Severity, State};
+use wavediff_core::{Counterexample, Harm, ProgramReproducer, Reproducer, Severity, State};
 use wavediff_engine::store::{ChangedBy, Event, Field};
 
 use crate::{LAST_NIGHT, MARKUP, fresh, page_of, read, record, site, turned};
@@ -119,11 +120,42 @@ fn markup_stays_text_and_only_web_addresses_become_links() {
     let seen = drive(site.path(), &script);
     let of_pages = |key| Value::from_iter((0..3).map(|page| seen[page][key].clone()));
     assert_eq!(of_pages("injected"), json!([0, 0, 0]), "{seen}");
-    assert_eq!(of_pages("links"), json!([[], [], [address]]));
+    assert_eq!(of_pages("links"), json!([[address], [], [address]]));
     assert_eq!(seen[0]["texts"], json!([MARKUP, MARKUP, MARKUP, "linked", "v_mov_b32 v1, v2"]));
     assert_eq!(seen[1]["texts"], json!([MARKUP, MARKUP, MARKUP, MARKUP]));
     assert_eq!(seen[1]["programs"], json!([MARKUP, MARKUP]));
     for name in ["index.html", "coverage.html", "wavediff.css", "wavediff.js"] {
         assert!(!read(&site, name).contains("http"), "{name} needs the network");
     }
+}
+
+#[test]
+fn the_front_page_opens_on_the_ranked_causes() {
+    let ranked = |rank, harm, cause: &'static str| {
+        move |entry: &mut Entry| {
+            (entry.standing.rank, entry.standing.harm, entry.standing.cause) =
+                (rank, harm, cause.into());
+        }
+    };
+    let site = site(vec![
+        record("worst", ranked(1, Harm::Miscompile, "a")),
+        record("sibling", ranked(1, Harm::Miscompile, "a")),
+        record("next", ranked(2, Harm::MissingDiagnostic, "b")),
+        record("lenient", ranked(3, Harm::LenientDecoding, "c")),
+        record("gone", turned(State::Fixed, LAST_NIGHT)),
+    ]);
+    let script = "await open('index.html');
+        return {
+            first: all('main section')[0].id,
+            visible: all('#causes a.title').filter((a) => a.checkVisibility()).map((a) => a.textContent),
+            folded: texts('#causes summary'),
+            pages: all('#causes tbody tr')[0].querySelectorAll('a').length,
+        };";
+    let expected = json!({
+        "first": "causes",
+        "visible": ["Title of worst", "Title of next"],
+        "folded": ["Least harmful, lenient-decoding: 1"],
+        "pages": 2,
+    });
+    assert_eq!(drive(site.path(), script), expected);
 }

@@ -7,13 +7,15 @@ mod for_ci;
 mod heat_map;
 
 use std::path::Path;
+use wavediff_engine::Standing;
 
 use tempfile::TempDir;
 use wavediff_core::{
     Blame, Cause, Details, Evidence, Finding, Kind, Mode, Reproducer, Severity, Sighting, Stage,
     State, Trigger,
 };
-use wavediff_engine::store::{Entry, Run};
+use wavediff_engine::Entry;
+use wavediff_engine::store::Run;
 use wavediff_report::{News, Record, Snapshot};
 
 const LAST_WEEK: &str = "2027-01-24 22:00:00.000";
@@ -49,15 +51,12 @@ fn record(signature: &str, change: impl FnOnce(&mut Entry)) -> Record {
             reproducer: Reproducer::Instruction(Default::default()),
         },
     };
-    let mut entry = Entry {
-        finding,
-        note: String::new(),
-        link: String::new(),
-        duplicate_of: None,
-        first_seen: LAST_WEEK.into(),
-        last_seen: LAST_NIGHT.into(),
-        state_changed: None,
-        signature_version: 1,
+    let mut entry =
+        Entry { first_seen: LAST_WEEK.into(), last_seen: LAST_NIGHT.into(), ..finding.into() };
+    entry.standing = Standing {
+        cause: Finding::id_of(&entry.finding.id),
+        title: format!("Title of {signature}"),
+        ..entry.standing
     };
     change(&mut entry);
     let Finding { target, mattr, llvm, .. } = entry.finding.clone();
