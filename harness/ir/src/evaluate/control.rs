@@ -110,7 +110,7 @@ impl<'a> Machine<'a> {
     ) -> Result<&'a Step> {
         let plan = frame.plan;
         for step in &plan.steps[plan.flow.starts[block]..] {
-            group.retain(|member| self.failures[member.item].is_none());
+            group.retain(|member| !self.has_stopped(member.item));
             self.spend(1, group.len() * (1 + step.result.length / 4))?;
             match (step.meaning, &step.instruction.op) {
                 (_, op) if op.is_terminator() => return Ok(step),

@@ -52,6 +52,8 @@ pub(super) struct Machine<'a> {
     pub inputs: Inputs<'a>,
     /// For each work-item. One that fails is left out, so that the others show their failures too.
     pub failures: Vec<Option<Undefined>>,
+    /// For each work-item. It has no further effect, and no result.
+    pub is_killed: Vec<bool>,
     /// For each work-item, whether it has waited while others went round a loop. Whether it then
     /// runs together with them is the compiler's choice.
     pub has_waited: Vec<bool>,
@@ -83,6 +85,7 @@ impl<'a> Machine<'a> {
             memory: Memory::new(launch),
             inputs,
             failures: vec![None; count],
+            is_killed: vec![false; count],
             has_waited: vec![false; count],
             calls: Vec::new(),
             stack: Vec::new(),
@@ -100,6 +103,10 @@ impl<'a> Machine<'a> {
 
     pub fn first_failure(&self) -> Option<Undefined> {
         self.failures.iter().find_map(|failure| *failure)
+    }
+
+    pub fn has_stopped(&self, item: usize) -> bool {
+        self.failures[item].is_some() || self.is_killed[item]
     }
 
     /// `arguments` and `results` hold those of all work-items in a row.
@@ -172,6 +179,15 @@ impl<'a> Machine<'a> {
             Meaning::Barrier => self.memory.pass_barrier(),
             Meaning::Atomic(read) => return atomic::execute(self, frame, step, read, group),
             Meaning::Wave(compute) => return self.across_lanes(frame, step, compute, group),
+            Meaning::WholeWave => {
+                let plan = frame.plan;
+                if let Some(region) = plan.whole_wave.as_ref().and_then(|all| all.get(&step.index))
+                {
+                    return self
+                        .waves(group)
+                        .try_for_each(|members| self.in_whole_wave(frame, step, region, members));
+                }
+            }
             Meaning::Launch(_) => self.check_launch_promises(step)?,
             _ => {}
         }
@@ -188,7 +204,12 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn in_one_item(&mut self, call: &Call, meaning: Meaning, out: &mut Vec<Cell>) -> Result<()> {
+    pub fn in_one_item(
+        &mut self,
+        call: &Call,
+        meaning: Meaning,
+        out: &mut Vec<Cell>,
+    ) -> Result<()> {
         match meaning {
             Meaning::Item(compute) => return compute(call, out),
             Meaning::Address(compute) => return compute(&self.memory, call, out),
@@ -239,7 +260,7 @@ impl<'a> Machine<'a> {
             let launched = launch.items.iter().filter(|item| item.wave == number).count();
             let is_open = members.len() < launched
                 && members.iter().any(|m| self.has_waited[m.item])
-                || frame.plan.has_whole_wave_code && members.len() < launch.wave_size as usize;
+                || frame.plan.whole_wave.is_none() && members.len() < launch.wave_size as usize;
             if is_open && self.first_failure().is_none() {
                 return Err(Undefined::Divergent);
             }

@@ -21,6 +21,7 @@ mod plan;
 mod pointer;
 mod promise;
 mod trials;
+mod whole_wave;
 mod wide_integer;
 
 use std::sync::OnceLock;

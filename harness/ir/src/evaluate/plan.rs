@@ -4,6 +4,7 @@ use super::float::FloatMode;
 use super::intrinsic::{self, Meaning};
 use super::order::Order;
 use super::promise::Promises;
+use super::whole_wave::{self, Regions};
 use super::{access, atomic, compute};
 use crate::flow::Flow;
 use crate::{Cell, Function, Instruction, Math, Module, Op, Operand, Scalar, Source};
@@ -65,8 +66,8 @@ pub(super) struct Plan {
     pub flow: Flow,
     /// `None` if there is one block.
     pub order: Option<Order>,
-    /// Whether some of its code runs in lanes that are not active.
-    pub has_whole_wave_code: bool,
+    /// The code that also runs in lanes that are not active. Nothing if some is not modelled.
+    pub whole_wave: Option<Regions>,
 }
 
 impl Plan {
@@ -98,7 +99,7 @@ impl Plan {
             late_constants: Vec::new(),
             flow,
             order,
-            has_whole_wave_code: false,
+            whole_wave: None,
         };
         for (index, instruction) in function.body.iter().enumerate() {
             let mut promises = Promises::default();
@@ -114,9 +115,15 @@ impl Plan {
                 promises: promises.boxed(),
                 role: roles[first + index],
             };
-            plan.has_whole_wave_code |= matches!(step.meaning, Some(Meaning::WholeWave));
             plan.steps.push(step);
         }
+        let has_any =
+            plan.steps.iter().any(|step| matches!(step.meaning, Some(Meaning::WholeWave)));
+        plan.whole_wave = if has_any {
+            whole_wave::regions(function, &plan.steps)
+        } else {
+            Some(Regions::default())
+        };
         plan
     }
 

@@ -36,11 +36,6 @@ impl<'c, 'a> Body<'c, 'a> {
         }
         let (mut lines, mut starts_block) = (Vec::new(), true);
         while !body.cursor.accept("}") {
-            // It orders the uses of a value, which means nothing.
-            if body.cursor.accept("uselistorder") {
-                while body.cursor.peek().kind != Kind::End && !body.cursor.take().is("}") {}
-                continue;
-            }
             if starts_block {
                 let has_label = body.cursor.peek().kind == Kind::Label;
                 let label = has_label.then(|| body.cursor.take().text);

@@ -73,7 +73,8 @@ pub fn parse(text: &str, target: Target) -> std::result::Result<Parsed, Error> {
     if text.len() > limits::FILE_BYTES {
         return refuse(format!("the file is larger than {} MiB", limits::FILE_BYTES >> 20));
     }
-    let tokens = token::tokenize(text);
+    let mut tokens = token::tokenize(text);
+    drop_use_orders(&mut tokens);
     let entities = entities(&tokens);
     if !entities.iter().any(|range| tokens[range.start].is("define")) {
         return refuse("the file defines no function".into());
@@ -87,6 +88,16 @@ pub fn parse(text: &str, target: Target) -> std::result::Result<Parsed, Error> {
             Err(Error { line, reason: format!("{reason} is not supported here") })
         }
     }
+}
+
+/// These directives order the uses of a value, which means nothing.
+fn drop_use_orders(tokens: &mut Vec<Token>) {
+    let mut is_inside = false;
+    tokens.retain(|token| {
+        let is_dropped = is_inside || token.is("uselistorder") || token.is("uselistorder_bb");
+        is_inside = is_dropped && !token.is("}");
+        !is_dropped
+    });
 }
 
 /// The tokens of each thing at the top level. No first word of one occurs inside another, so a

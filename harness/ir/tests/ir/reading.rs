@@ -130,6 +130,13 @@ fn no_assembly_that_could_name_a_file_is_printed() {
 }
 
 #[test]
+fn the_order_of_uses_is_ignored() {
+    let text = "@g = global i8 0 align 1 define i8 @f(i8 %a) { %r = add i8 %a, %a ret i8 %r }";
+    let ordered = text.replace('}', "uselistorder i8 %a, { 1, 0 } } uselistorder ptr @g, { 1, 0 }");
+    assert_eq!(module(&ordered), module(text));
+}
+
+#[test]
 fn a_phi_may_have_any_number_of_entries() {
     let cases: String = (0..1500).map(|at| format!("i32 {at}, label %end ")).collect();
     let entries = vec!["[ 7, %0 ]"; 1501].join(", ");

@@ -59,10 +59,31 @@ fn what_depends_on_where_lanes_meet_is_not_judged() {
         left: %mask = call i32 @.ballot.i32(i1 true) br label %end
         end: %r = phi i32 [ %mask, %left ], [ 0, %latch ]";
     let whole_wave = "%s = call i32 @.set.inactive.i32(i32 %id, i32 0)
-        %t = call i32 @.readlane.i32(i32 %s, i32 0) %r = call i32 @.strict.wwm.i32(i32 %t)";
+        %t = call i32 @.ballot.i32(i1 true) %r = call i32 @.strict.wwm.i32(i32 %t)";
     for body in [early_exit, whole_wave, "%r = call i32 @.readlane.i32(i32 1, i32 %id)"] {
         assert_eq!(lanes(0b1111, body), Err(Undefined::Divergent), "{body}");
     }
+}
+
+#[test]
+fn whole_wave_code_sees_the_lanes_that_are_not_active() {
+    let body = "%s = call i32 @.set.inactive.i32(i32 %id, i32 100) %t = add i32 %s, 1
+        %u = call i32 @.update.dpp.i32(i32 9, i32 %t, i32 273, i32 15, i32 15, i1 false)
+        %r = call i32 @.strict.wwm.i32(i32 %u)";
+    assert_eq!(lanes(0b1101, body).unwrap(), [9, 101, 3].map(Some));
+    assert_eq!(
+        lanes(0b1101, &body.replace("add i32 %s", "add i32 %id")).unwrap(),
+        [Some(9), None, Some(3)]
+    );
+}
+
+#[test]
+fn a_killed_lane_has_no_result_and_no_vote() {
+    let text = "define amdgpu_ps i32 @f() { %id = call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
+        %stays = icmp ne i32 %id, 1 call void @llvm.amdgcn.kill(i1 %stays)
+        %r = call i32 @llvm.amdgcn.ballot.i32(i1 true) ret i32 %r }";
+    let results = trial(text, &Launch::wave(7, 32)).unwrap().results;
+    assert!(results.iter().map(|own| own[0].known()).eq([Some(5), None, Some(5)]));
 }
 
 #[test]

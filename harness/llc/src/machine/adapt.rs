@@ -3,7 +3,9 @@
 
 use std::borrow::Cow;
 
-use wavediff_ir::{Attributes, Function, Instruction, Math, Module, Op, Operand, Scalar, Type};
+use wavediff_ir::{
+    Attributes, Function, Instruction, Math, Module, Op, Operand, Scalar, Target, Type, space,
+};
 use wavediff_isa::{Features, Isa};
 use wavediff_sim::launch::Stage;
 
@@ -152,7 +154,11 @@ pub fn adapt<'a>(
     let carriers =
         Carriers { convention, has_halves: isa.has(Features::HALVES), follows, is_divergent };
     for (at, parameter) in original.parameters.iter().enumerate() {
-        if matches!(parameter.ty.element(), Some(Scalar::Pointer { bits: 129.., .. })) {
+        if parameter.ty == Target::Amdgpu.pointer(space::BUFFER_POINTER).into() {
+            let parts = vec![Target::Amdgpu.pointer(space::BUFFER_RESOURCE).into(), Type::int(32)];
+            carry_parameter(&mut adapted.to_mut().functions[0], at, Type::structure(parts, false));
+            continue;
+        } else if matches!(parameter.ty.element(), Some(Scalar::Pointer { bits: 129.., .. })) {
             return Err("passing a pointer of over 128 bits is not modelled".into());
         }
         let carrier = match () {
@@ -242,6 +248,15 @@ fn convert(function: &mut Function, index: &mut usize, value: Operand, to: &Type
     let from = value.ty.clone();
     if from == *to {
         return value;
+    }
+    if from.is_aggregate() && !to.is_aggregate() {
+        // A buffer's descriptor, and the offset into it.
+        let parts = (0..).zip(from.members()).map(|(at, (ty, _))| {
+            emit(function, index, Op::ExtractValue(vec![at]), ty, vec![value.clone()])
+        });
+        let mut parts: Vec<_> = parts.collect();
+        parts[0] = emit(function, index, Op::AddrSpaceCast, to, vec![parts[0].clone()]);
+        return emit(function, index, Op::GetElementPtr(Type::int(8)), to, parts);
     }
     let (Some(old), Some(new)) = (from.element(), to.element()) else {
         let mut whole = Operand::poison(to.clone());

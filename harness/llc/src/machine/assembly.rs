@@ -78,7 +78,7 @@ struct Registers {
 }
 
 impl Registers {
-    /// From `v7`, `v7.h`, `s[4:7]`, `vcc` or `m0`. A lone number is the first of `count`.
+    /// From `v7`, `v7.h`, `s[4:7]`, `vcc` or `m0`. Nothing if they are fewer than `count`.
     fn named(name: &str, count: usize) -> Option<Registers> {
         let (name, first_bit) = match name.strip_suffix(".h") {
             Some(whole) => (whole, 16),
@@ -100,10 +100,7 @@ impl Registers {
                 let numbers = numbers.trim_matches(['[', ']']);
                 let (first, last): (u8, u8) = match numbers.split_once(':') {
                     Some((first, last)) => (first.parse().ok()?, last.parse().ok()?),
-                    None => {
-                        let first: u8 = numbers.parse().ok()?;
-                        (first, first.checked_add(u8::try_from(count.max(1) - 1).ok()?)?)
-                    }
+                    None => (numbers.parse().ok()?, numbers.parse().ok()?),
                 };
                 (first..=last).map(file).collect()
             }

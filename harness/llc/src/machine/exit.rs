@@ -144,6 +144,12 @@ impl Run<'_> {
                     ),
                     // The IR makes poison of an index out of range, and the hardware uses register 0.
                     Fault::RegisterIndex => return Err(Ending::Undecided(reason(&error))),
+                    // A pixel shader whose lanes are all killed ends with an export of nothing.
+                    Fault::Unsupported(_)
+                        if ["exp", "export"].contains(&instruction.form.opcode.name) =>
+                    {
+                        return Err(Ending::Undecided(reason(&error)));
+                    }
                     Fault::Unsupported(_) => return Err(Ending::Unsupported(reason(&error))),
                 }
             }

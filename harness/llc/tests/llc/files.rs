@@ -151,3 +151,17 @@ fn allocated_machine_ir_is_judged_by_the_registers_that_it_writes() {
     let reason = "this LLVM has no machine pass 'none-such'".into();
     assert_eq!(machine_test("none-such", "", wide), [(Verdict::Skipped, reason)]);
 }
+
+#[test]
+fn whole_wave_code_kills_and_buffer_pointers_are_run() {
+    let text = "; RUN: llc
+        define amdgpu_cs float @scan(i32 %a) {
+          %s = call i32 @llvm.amdgcn.set.inactive.i32(i32 %a, i32 0)
+          %d = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %s, i32 273, i32 15, i32 15, i1 false)
+          %t = add i32 %s, %d %w = call i32 @llvm.amdgcn.strict.wwm.i32(i32 %t)
+          %r = bitcast i32 %w to float ret float %r }
+        define amdgpu_ps float @kill(float %a) {
+          %c = fcmp ogt float %a, 1.0 call void @llvm.amdgcn.kill(i1 %c) ret float %a }
+        define float @fat(ptr addrspace(7) inreg %p) { %r = load float, ptr addrspace(7) %p ret float %r }";
+    assert_eq!(check(&target("gfx900", "22"), RunLineUse::Configs, "a.ll", text), [AGREED; 3]);
+}

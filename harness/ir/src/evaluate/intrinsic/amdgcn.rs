@@ -3,7 +3,9 @@
 
 use std::f64::consts::TAU;
 
-use super::Meaning::{Address, Atomic, Barrier, Bits, First, Floats, Item, Launch, Nothing};
+use super::Meaning::{
+    Address, Atomic, Barrier, Bits, First, Floats, Item, Launch, Memory, Nothing,
+};
 use super::Shape::{Monotonic, Other};
 use super::generic::near_zero;
 use super::{Row, exact_float, on_floats, operation, round_towards};
@@ -43,9 +45,10 @@ pub(super) const ROWS: &[Row] = &[
     ("s.getpc s.memtime s.memrealtime groupstaticsize lds.kernel.id dead", Nothing),
     ("unreachable", Item(|_, _| Err(Undefined::Unreachable))),
     (
-        "kill wqm.demote",
+        "wqm.demote",
         Item(|call, _| if call.known(0) == Some(1) { Ok(()) } else { Err(Undefined::Killed) }),
     ),
+    ("kill", Memory(kill)),
     ("softwqm", First),
     // No lane is launched as a helper, and a lane that is demoted ends the trial.
     ("ps.live live.mask", Bits(|_| 1)),
@@ -158,6 +161,19 @@ pub(super) fn update(update: Update, machine: &mut Machine, call: &Call) -> Resu
         return Err(Undefined::Open);
     }
     atomic::through_pointer(machine, call, Action::Update(update), 1, call.ty(1).size().max(1))
+}
+
+/// Only a pixel shader is sure to go on without the lane. With whole-quad code it stays as a helper.
+fn kill(machine: &mut Machine, call: &Call, _: &mut Vec<Cell>) -> Result<()> {
+    let is_modelled = matches!(machine.calls[..], [entry]
+        if machine.evaluator.module.functions[entry].convention == "amdgpu_ps"
+            && machine.evaluator.plan(entry).whole_wave.is_some());
+    match call.known(0) {
+        Some(1) => {}
+        Some(_) if is_modelled => machine.is_killed[call.item] = true,
+        _ => return Err(Undefined::Killed),
+    }
+    Ok(())
 }
 
 fn signed(width: u32, bits: u64) -> i64 {
