@@ -8,8 +8,9 @@ use crate::{Module, NamedMetadata, NodeId, Source};
 /// Named metadata that lists facts about single functions, and does not set anything for all.
 const PER_PROGRAM: [&str; 2] = ["nvvm.annotations", "llvm.dbg.cu"];
 
-/// What the callees of a small function may have in all.
-const CALLEE_INSTRUCTIONS: usize = 400;
+/// What the callees of all small functions of a module may have together, and those of each at least.
+const CALLEE_INSTRUCTIONS: usize = 10_000;
+const FEWEST_CALLEE_INSTRUCTIONS: usize = 120;
 /// What it costs llc to compile any function, in instructions.
 const FUNCTION_COST: usize = 50;
 
@@ -71,7 +72,9 @@ impl<'a> Extractor<'a> {
     /// functions of a module are together not much larger than the module.
     pub fn program(&self, function: usize) -> Module {
         let own = self.module.functions[function].body.len();
-        let mut program = self.extract_within(&[function], CALLEE_INSTRUCTIONS + 2 * own);
+        let share =
+            (CALLEE_INSTRUCTIONS / self.module.functions.len()).max(FEWEST_CALLEE_INSTRUCTIONS);
+        let mut program = self.extract_within(&[function], share + 2 * own);
         program.define_declarations();
         program
     }

@@ -32,7 +32,7 @@ pub enum Effort {
 impl Effort {
     /// For each of a file's functions. A test of a suite gets less than a file by itself.
     pub fn checking(function_count: usize, is_test: bool) -> Effort {
-        let whole_file = if is_test { 32 } else { 2048 };
+        let whole_file = if is_test { 32 } else { 256 };
         Effort::Checking((whole_file / function_count.max(1)).clamp(1, 64) as u8)
     }
 
