@@ -52,6 +52,9 @@ impl Function {
 
     /// Removes blocks that cannot be reached, needless jumps and phis, and unused results.
     pub fn tidy(&mut self) {
+        if self.verbatim.is_some() {
+            return;
+        }
         self.remove_unreachable_blocks();
         self.join_blocks();
         let first = self.parameters.len();

@@ -189,7 +189,7 @@ const NO_CODE: [&str; 8] = [
 ];
 
 /// The diagnostics by which llc turns down a program on purpose, and what is said of each.
-const REFUSALS: [(&str, &str); 27] = [
+const REFUSALS: [(&str, &str); 28] = [
     ("unsupported call", "such a call"),
     ("unsupported indirect call", "such a call"),
     ("unsupported required tail call", "such a call"),
@@ -202,6 +202,7 @@ const REFUSALS: [(&str, &str); 27] = [
     ("inline asm", "its inline assembly"),
     ("for constraint", "its inline assembly"),
     ("exceeds limit", "so many registers or so much memory"),
+    ("no registers from class", "so many registers or so much memory"),
     ("invalid addrspacecast", "such an address space cast"),
     ("unsupported initializer", "an initializer in this address space"),
     ("invalid register", "the register that it names"),
@@ -224,12 +225,14 @@ pub fn refusal(failure: &Failure, module: &Module) -> Option<String> {
     if let Some(why) = unreadable(failure) {
         return Some(why);
     }
+    if module.functions.iter().any(|function| function.calls("llvm.r600.")) {
+        return Some("its intrinsics are those of the R600 back end".into());
+    }
     let message = failure.message()?;
     let is_special = |instruction: &Instruction| {
         let Op::Intrinsic(name) = &instruction.op else { return false };
-        let own = ["llvm.amdgcn.", "llvm.r600.", "llvm.nvvm."]
-            .iter()
-            .find_map(|target| name.strip_prefix(target));
+        let own =
+            ["llvm.amdgcn.", "llvm.nvvm."].iter().find_map(|target| name.strip_prefix(target));
         own.is_some_and(|own| !ON_EVERY_CHIP.iter().any(|start| own.starts_with(start)))
     };
     let line = failure.stderr.lines().find(|line| line.contains(message)).unwrap_or(message);

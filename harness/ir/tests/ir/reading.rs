@@ -90,7 +90,9 @@ fn what_cannot_be_evaluated_is_named_and_still_printed() {
         let module = module(&format!("define float @f() {{\n{line}\nret float %r\n}}\n{COMPILED}"));
         let evaluator = Evaluator::new(&module);
         assert!(evaluator.obstacle(0).unwrap().contains(reason), "{line}");
-        assert!(module.extract(0).to_string().contains(&line[5..]), "{line}");
+        let mut program = module.extract(0);
+        program.functions[0].tidy();
+        assert!(program.to_string().contains(&line[5..]), "{line}");
         assert_eq!(evaluator.obstacle(1), None);
     }
 }
