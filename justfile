@@ -111,6 +111,10 @@ bench-mutation count="200":
 bench-codegen llvm="22" functions="100000":
     {{ bench }} codegen "$1" "$2" reports/bench-codegen.db
 
+# Count the faults planted in llc's assembly that the codegen lane notices
+bench-planted llvm="22":
+    {{ bench }} planted "$1"
+
 # Time the mir lane, and count the faults planted in a pass's output that it catches
 bench-mir llvm="22" chip="gfx900" functions="3000":
     {{ bench }} mir "$1" "$2" "$3"

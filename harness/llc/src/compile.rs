@@ -1,6 +1,7 @@
 //! Many programs as one module for llc, and what its failures mean.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use wavediff_core::triple::architecture_of;
 use wavediff_core::{Kind, Result, Symptom, TargetBuild, Trigger, gist};
@@ -18,6 +19,7 @@ pub struct Compiler {
     pub pointers: Pointers,
     /// The settings that this build takes as module flags, such as `("xnack", true)`.
     module_flags: Vec<(&'static str, bool)>,
+    saved_sgprs: Arc<OnceLock<u128>>,
 }
 
 impl Compiler {
@@ -25,7 +27,7 @@ impl Compiler {
         let llc = Llc::new(&target.build, triple, &target.chip, &target.features)?;
         let is_opaque = llc.run(&["-filetype=null"], "declare void @probe(ptr)\n")?.is_ok();
         let pointers = if is_opaque { Pointers::Opaque } else { Pointers::Typed };
-        Ok(Compiler { llc, pointers, module_flags: Vec::new() })
+        Ok(Compiler { llc, pointers, module_flags: Vec::new(), saved_sgprs: Arc::default() })
     }
 
     /// For `amdhsa`, with the target spelled as the build wants it. After LLVM 22, `xnack` and
@@ -65,7 +67,7 @@ impl Compiler {
 
     /// One from [`Compiler::for_amdgpu`], for this runtime.
     pub fn for_os(&self, os: Os) -> Compiler {
-        let mut compiler = self.clone();
+        let mut compiler = Compiler { saved_sgprs: Arc::default(), ..self.clone() };
         let triple = &mut compiler.llc.target_arguments[0];
         if os == Os::Pal {
             *triple = triple.replace("amdhsa", "amdpal");
@@ -118,7 +120,28 @@ impl Compiler {
         let broken = |error| {
             Error::Broken(self.llc.path.clone(), format!("it wrote no usable object: {error}"))
         };
-        Ok(Code::load(isa, &output.stdout).map_err(broken)?)
+        let mut code = Code::load(isa, &output.stdout).map_err(broken)?;
+        code.saved_sgprs =
+            *self.saved_sgprs.get_or_init(|| self.probe_saved_sgprs(code.executable.os));
+        Ok(code)
+    }
+
+    /// Releases differ in the SGPRs that a call preserves. They are those that a function which
+    /// overwrites them all puts aside, but for the return address.
+    fn probe_saved_sgprs(&self, os: Os) -> u128 {
+        let convention = if os == Os::Pal { "amdgpu_gfx" } else { "" };
+        let numbers = (4..30).chain(34..96);
+        let all = Vec::from_iter(numbers.clone().map(|number| format!("~{{s{number}}}"))).join(",");
+        let text = format!(
+            "define {convention} void @f() {{ call void asm sideeffect \"\", \"{all}\"() ret void }}"
+        );
+        let Ok(Ok(output)) = self.llc.run(&["-O2"], &text) else { return 0 };
+        let listing = String::from_utf8_lossy(&output.stdout);
+        let is_saved = |number: &u32| {
+            let operand = format!(", s{number}, ");
+            listing.lines().any(|line| line.contains("v_writelane") && line.contains(&operand))
+        };
+        numbers.filter(is_saved).map(|number| 1 << number).sum()
     }
 
     /// The tool and all its arguments.

@@ -143,9 +143,12 @@ fn rank(op: &Op) -> u8 {
         return match op {
             Op::Call(_) | Op::CallIndirect => 14,
             Op::Intrinsic(_) | Op::AtomicRmw { .. } | Op::CmpXchg { .. } => 12,
-            Op::Alloca { .. } | Op::AddrSpaceCast => 4,
+            Op::Alloca { .. } => 11,
+            Op::AddrSpaceCast => 4,
             Op::Phi | Op::Switch => 13,
-            Op::Load { .. } | Op::Store { .. } => 3,
+            Op::Load { .. } => 3,
+            // Mostly it only shows the result.
+            Op::Store { .. } => 2,
             Op::Overflow { .. } | Op::Reduce(_) | Op::IsClass(_) => 10,
             Op::FCmp(_) => 6,
             Op::Select => 5,

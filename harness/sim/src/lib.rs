@@ -35,7 +35,9 @@ mod wave;
 
 pub use compare::{Comparison, Counterexample, Input, Location, compare, compare_programs};
 pub use error::{Fault, RunError, Violation};
-pub use memory::{AddressRules, Memory, PRIVATE_APERTURE, Region, SHARED_APERTURE, Segment, Space};
+pub use memory::{
+    AddressQuirk, AddressRules, Memory, PRIVATE_APERTURE, Region, SHARED_APERTURE, Segment, Space,
+};
 pub use mode::Mode;
 pub use program::{Program, can_run};
 pub use register::{Register, RegisterCounts, UnknownRegister};

@@ -16,7 +16,7 @@ fn fuzzer(release: &str, chip: &str) -> Box<dyn Fuzzer> {
     lanes::open(&place, "codegen", &Options::default()).unwrap().unwrap()
 }
 
-fn check(release: &str, chip: &str, text: &str) -> (Vec<Finding>, Report) {
+pub fn check(release: &str, chip: &str, text: &str) -> (Vec<Finding>, Report) {
     let document = Document { name: "test.ll", mode: Mode::Ll, contents: text.as_bytes() };
     let Checked { parts, mut report } = fuzzer(release, chip).check(document).unwrap();
     let mut findings: Vec<_> =
@@ -26,10 +26,16 @@ fn check(release: &str, chip: &str, text: &str) -> (Vec<Finding>, Report) {
     (findings, report)
 }
 
-fn check_known(release: &str, name: &str) -> Vec<Finding> {
+/// The chip and the text of a known bug.
+pub fn known(name: &str) -> (String, String) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus/known-bugs/amdgpu");
     let text = fs::read_to_string(folder.join(name).with_extension("ll")).unwrap();
-    check(release, text.lines().next().unwrap().trim_start_matches("; target: "), &text).0
+    (text.lines().next().unwrap().trim_start_matches("; target: ").into(), text)
+}
+
+pub fn check_known(release: &str, name: &str) -> Vec<Finding> {
+    let (chip, text) = known(name);
+    check(release, &chip, &text).0
 }
 
 #[test]

@@ -6,6 +6,8 @@ mod mining;
 
 mod regressions;
 
+mod runtime;
+
 mod store;
 
 use wavediff_core::{Finding, Report};

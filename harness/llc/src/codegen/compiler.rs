@@ -156,7 +156,7 @@ impl Compiler {
             drop_inreg(&mut module);
         }
         let outcome = |code| Judge::new(&module).run(0, &code, &Search::default());
-        match self.load(&output).map(outcome) {
+        match self.load(&module, &output).map(outcome) {
             Ok(Outcome::Agreed) => true,
             // Other faults show only once the result is right, and must not hide behind a rule.
             Ok(Outcome::Wrong(mismatch)) => mismatch.kind != Kind::WrongResult,
@@ -259,7 +259,7 @@ impl Compiler {
         for piece in self.of(modules[0]).batch(&arguments, &marked, max_deaths)? {
             match piece {
                 Piece::Passed(numbers, output) => {
-                    let code = self.load(&output)?;
+                    let code = self.load(modules[0], &output)?;
                     for number in numbers {
                         compiled[number] = Compiled::Code(code.of_program(number));
                     }
@@ -284,8 +284,9 @@ impl Compiler {
         Ok(compiled)
     }
 
-    pub fn load(&self, output: &Output) -> Result<Code> {
-        self.hsa.load(self.isa, output)
+    /// The object that llc wrote for this module, alone or in a batch.
+    pub fn load(&self, module: &Module, output: &Output) -> Result<Code> {
+        self.of(module).load(self.isa, output)
     }
 }
 

@@ -59,7 +59,7 @@ impl Codegen {
                 Problem::Failed(failure) => self.failure(&probed, failure)?,
             };
             let broken = match fault.problem {
-                Problem::Wrong(Mismatch { kind: Kind::WrongResult, .. }) => {
+                Problem::Wrong(ref mismatch) if mismatch.what.is_empty() => {
                     self.broken_use(&fault.case)?
                 }
                 _ => None,
@@ -101,7 +101,7 @@ impl Codegen {
     fn wrong_result(&self, probed: &Probed, mismatch: &Mismatch) -> Result<Finding> {
         let Probed { fault, module, .. } = probed;
         let config = fault.case.config;
-        let is_of_result = mismatch.kind == Kind::WrongResult;
+        let is_of_result = mismatch.what.is_empty();
         let cause = match if is_of_result { self.broken_use(&fault.case)? } else { None } {
             Some(broken) => {
                 Cause::new(config.selector(), Kind::WrongResult, Trigger::part(broken.to_string()))
@@ -284,7 +284,7 @@ impl Codegen {
             else {
                 return Ok(None);
             };
-            let compiled = Compiled::Code(self.compiler.load(&output)?);
+            let compiled = Compiled::Code(self.compiler.load(module, &output)?);
             let is_wrong = matches!(self.simulate(&case, &prepared, compiled), Judgement::Fault(_));
             Ok(Some((is_wrong, output.stderr)))
         };
@@ -307,7 +307,7 @@ impl Codegen {
 /// Whether the register that is clobbered, or the rule that is broken, is all that names the cause.
 /// Any of many operations may lead to it.
 fn names_itself(mismatch: &Mismatch) -> bool {
-    mismatch.kind != Kind::WrongResult && mismatch.what != "memory"
+    !["", "memory"].contains(&&*mismatch.what)
 }
 
 fn is_alike(fault: &CodegenFault, other: &CodegenFault) -> bool {

@@ -45,6 +45,9 @@ const ENTROPY: usize = 768;
 /// The machine verifier triples the time that llc takes, so it runs on one unit in so many.
 const UNITS_PER_VERIFIED: u64 = 8;
 
+/// In a file of up to so many functions, each shader gets a call of llc to itself.
+const MOST_SHADERS_ALONE: usize = 16;
+
 #[derive(Clone, Debug, Hash)]
 pub struct Case {
     /// The entry first, with the signature that it was written with.
@@ -271,8 +274,12 @@ impl Lane for Codegen {
         for (index, case) in cases.iter().enumerate() {
             match self.prepare(&case.module)? {
                 Ok(prepared) => {
-                    let key =
-                        (case.config, case.more_arguments(), compiler::batch_key(&prepared.module));
+                    // PAL's metadata describes a shader only if its module has no other.
+                    let is_alone = case.search.effort == Effort::Checking
+                        && cases.len() <= MOST_SHADERS_ALONE * LlcConfig::ALL.len()
+                        && Convention::of(&prepared.module.functions[0]).is_shader();
+                    let group = (compiler::batch_key(&prepared.module), is_alone.then_some(index));
+                    let key = (case.config, case.more_arguments(), group);
                     batches.entry(key).or_default().push((index, prepared));
                 }
                 Err(why) => judgements[index] = Judgement::Unsupported(why),

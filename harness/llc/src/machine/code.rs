@@ -30,6 +30,8 @@ pub struct Code {
     naming: Naming,
     /// Where a shader takes its offset into scratch, if not right after its arguments.
     pub scratch_offset_sgpr: Option<u8>,
+    /// A bit for each SGPR that its compiler is known to preserve across a call.
+    pub saved_sgprs: u128,
 }
 
 impl Code {
@@ -45,6 +47,7 @@ impl Code {
             executable: Arc::new(executable),
             naming: Naming::AsWritten,
             scratch_offset_sgpr: None,
+            saved_sgprs: 0,
         })
     }
 

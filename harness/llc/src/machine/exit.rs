@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use wavediff_core::{Kind, gist};
 use wavediff_ir::{Cell, Scalar, Segment as Where, Trial, WorkItem};
-use wavediff_isa::Instruction;
-use wavediff_sim::launch::{Clobber, Stopped};
+use wavediff_isa::{Features, Instruction, Role};
+use wavediff_sim::launch::{self, Clobber, Stopped};
 use wavediff_sim::{Accuracy, Fault, Register, RunError, Segment, Space};
 
 use super::assembly::Assembly;
@@ -22,11 +22,14 @@ use super::shape::Shape;
 const INSTRUCTIONS_PER_STEP: u64 = 2000;
 const MOST_STEPS: u64 = 20_000_000;
 
+/// The operand of `s_trap` for `llvm.trap` ("Trap Handler ABI" in the user guide).
+const LLVM_TRAP: u32 = 2;
+
 pub struct Difference {
     /// The index of the work-item that it is about, if it is about one.
     pub item: Option<usize>,
     pub kind: Kind,
-    /// Empty for a wrong result.
+    /// As [`super::Mismatch::what`].
     pub what: String,
     pub expected: String,
     pub actual: String,
@@ -80,6 +83,9 @@ impl Run<'_> {
         accuracy: Accuracy,
         mut observe: impl FnMut(&Instruction),
     ) -> Result<Vec<Difference>, Ending> {
+        if let Some(difference) = self.misdeclaration() {
+            return Ok(vec![difference]);
+        }
         self.start(shape, trial, seed, accuracy);
         let work = (trial.steps as u64 + 10) * trial.results.len() as u64;
         let budget = (INSTRUCTIONS_PER_STEP * work).clamp(1_000_000, MOST_STEPS);
@@ -117,6 +123,42 @@ impl Run<'_> {
         Ok(differences)
     }
 
+    /// What a kernel tells the runtime, where the launch took it from the IR and the target.
+    fn misdeclaration(&self) -> Option<Difference> {
+        let launch::Convention::Kernel(kernel) = &self.launch.entry.convention else { return None };
+        let invalid = |what, expected: String, actual: String| {
+            Some(Difference::new(Kind::InvalidCode, what, expected, actual))
+        };
+        let (isa, lanes) = (self.isa(), if kernel.descriptor.is_wave32() { 32 } else { 64 });
+        if isa.has(Features::WAVE32) && lanes != isa.target.lanes() {
+            let expected = format!("a kernel for wave{}", isa.target.lanes());
+            return invalid("declared-wave-size", expected, format!("declared as wave{lanes}"));
+        }
+        let (metadata, needed) = (kernel.metadata.as_ref()?, self.frame.argument_bytes);
+        // A descriptor may leave the size open.
+        let declared = match kernel.descriptor.kernarg_size {
+            0 => metadata.kernarg_size,
+            size => size.min(metadata.kernarg_size),
+        };
+        if declared < needed {
+            let expected = format!("a kernel with {needed} bytes of arguments");
+            return invalid("declared-arguments", expected, format!("declared with {declared}"));
+        }
+        let own = metadata.arguments.iter().filter(|argument| !argument.is_hidden());
+        for (argument, bytes) in own.zip(&self.frame.kernel_parameters) {
+            let declared = argument.offset..argument.offset.saturating_add(argument.size);
+            if declared != *bytes && !bytes.is_empty() {
+                let expected = format!("a kernel with an argument in bytes {bytes:?}");
+                return invalid(
+                    "declared-arguments",
+                    expected,
+                    format!("declared in {declared:?}"),
+                );
+            }
+        }
+        None
+    }
+
     fn stopped(&self, Stopped { error, .. }: Stopped) -> Result<Difference, Ending> {
         let invalid = |what: &str, actual| {
             Difference::new(
@@ -125,6 +167,9 @@ impl Run<'_> {
                 "code that keeps the rules of the hardware",
                 actual,
             )
+        };
+        let astray = |actual: String| {
+            Difference::new(Kind::Clobber, "return-address", "a return to its caller", actual)
         };
         Ok(match &error {
             RunError::Fault { instruction, fault, .. } => {
@@ -150,6 +195,15 @@ impl Run<'_> {
                     {
                         return Err(Ending::Undecided(reason(&error)));
                     }
+                    // The evaluator declines an input that reaches `llvm.trap`.
+                    _ if instruction.form.opcode.name == "s_trap"
+                        && instruction.immediate(Role::Simm16) == Some(LLVM_TRAP) =>
+                    {
+                        Difference::wrong("an end", "a trap")
+                    }
+                    _ if instruction.form.opcode.name == "s_code_end" => {
+                        astray("the padding after the code".into())
+                    }
                     Fault::Unsupported(_) => return Err(Ending::Unsupported(reason(&error))),
                 }
             }
@@ -159,8 +213,10 @@ impl Run<'_> {
                 ));
             }
             RunError::LeftProgram { address } => {
-                let actual = format!("a jump to {address:#x}, where there is no code");
-                Difference::new(Kind::Clobber, "return-address", "a return to its caller", actual)
+                astray(format!("a jump to {address:#x}, where there is no code"))
+            }
+            RunError::Undecodable { error, .. } => {
+                invalid("undecodable", format!("bytes that are no instruction: {error}"))
             }
             RunError::OutOfSteps(MOST_STEPS) => {
                 return Err(Ending::Unsupported("the code takes too long".into()));

@@ -76,6 +76,8 @@ pub struct Frame {
     /// By the number of the parameter.
     pub pointees: Vec<(usize, Area)>,
     pub result_area: Option<Area>,
+    /// The bytes of each of a kernel's parameters among its arguments.
+    pub kernel_parameters: Vec<std::ops::Range<u32>>,
     /// In bytes: a kernel's own arguments, or those on the stack.
     pub argument_bytes: u32,
     /// In bytes: the areas in the caller's frame.
@@ -181,6 +183,7 @@ impl Frame {
             results: Vec::new(),
             pointees: Vec::new(),
             result_area: None,
+            kernel_parameters: Vec::new(),
             argument_bytes: 0,
             caller_bytes: 0,
             alignment: 16,
@@ -234,6 +237,7 @@ impl Frame {
             let alignment = byref.and(parameter.attributes.align).unwrap_or(ty.alignment());
             let offset = self.argument_bytes.next_multiple_of(alignment.min(4096) as u32);
             self.argument_bytes = offset + ty.size() as u32;
+            self.kernel_parameters.push(offset..self.argument_bytes);
             match byref {
                 Some(_) => self.add_pointee(
                     number,

@@ -6,7 +6,7 @@ use wavediff_ir::{Evaluator, Function, Module, Trial, Trials, Undefined};
 use wavediff_isa::code_object::Os;
 use wavediff_isa::{Chip, Features, Isa, Tag};
 use wavediff_sim::launch::Stage;
-use wavediff_sim::{Accuracy, RunError};
+use wavediff_sim::{Accuracy, AddressQuirk, RunError};
 
 use super::code::Code;
 use super::convention::{Convention, own_feature};
@@ -74,7 +74,8 @@ impl From<Result<Option<Mismatch>, String>> for Outcome {
 pub struct Mismatch {
     /// `WrongResult`, `Clobber` or `InvalidCode`.
     pub kind: Kind,
-    /// For the last two, what was clobbered or which rule was broken, as a signature names it.
+    /// What was clobbered, or which rule was broken or overlooked, as a signature names it. Most
+    /// wrong results have nothing here.
     pub what: String,
     pub example: Counterexample,
     /// The input, as hints for a search.
@@ -164,7 +165,7 @@ impl<'a> Judge<'a> {
 
         let wanted = (shapes.trials * search.effort.factor()).max(1);
         let (mut judged, mut races, mut failures, mut why) = (0, 0, 0, None);
-        let mut fragility = Fragility::default();
+        let (mut fragility, mut quirky) = (Fragility::default(), None);
         for number in 0..3 * wanted {
             let is_alone = search.effort == Effort::Repeating
                 || races >= 2 && number % 8 != 0
@@ -180,7 +181,18 @@ impl<'a> Judge<'a> {
                 Ok(trial) => {
                     match self.try_one(&mut run, &shape, &trial, number as u64, &mut fragility) {
                         Ok(None) => judged += 1,
-                        Ok(Some(mismatch)) => return Ok(Some(mismatch)),
+                        Ok(Some(mut mismatch)) => {
+                            let Some(quirk) =
+                                overlooked_quirk(&mut run, &shape, &trial, number as u64)
+                            else {
+                                return Ok(Some(mismatch));
+                            };
+                            // It takes odd addresses, and the others may show another fault.
+                            (mismatch.kind, mismatch.what) =
+                                (Kind::WrongResult, quirk.name().into());
+                            quirky.get_or_insert(mismatch);
+                            judged += 1;
+                        }
                         Err(Ending::Undecided(reason)) => {
                             (failures, why) = (failures + 1, Some(reason))
                         }
@@ -202,6 +214,7 @@ impl<'a> Judge<'a> {
         }
         let Fragility { tried, wrong, first } = fragility;
         match why {
+            _ if quirky.is_some() => Ok(quirky),
             _ if wrong.len() >= FEWEST_FRAGILE.max(tried.len() / FRAGILE_SHARE) => Ok(first),
             Some(why) if judged == 0 => Err(why),
             _ => Ok(None),
@@ -272,6 +285,25 @@ impl<'a> Judge<'a> {
         }
         Ok(plainest(wrong))
     }
+}
+
+/// The rule of addresses without which a trial that went wrong goes right.
+fn overlooked_quirk(
+    run: &mut Run,
+    shape: &Shape,
+    trial: &Trial,
+    seed: u64,
+) -> Option<AddressQuirk> {
+    let mut is_right = |waived| {
+        run.launch.dispatch.waived = waived;
+        let differences = run.differences(shape, trial, seed, Accuracy::Nearest, |_| {});
+        run.launch.dispatch.waived = None;
+        differences.is_ok_and(|differences| differences.is_empty())
+    };
+    if trial.buffers.is_empty() {
+        return None;
+    }
+    AddressQuirk::ALL.into_iter().find(|&quirk| is_right(Some(quirk)) && !is_right(None))
 }
 
 /// Whether a few inputs of a function without pointers give a result that says anything.

@@ -149,6 +149,8 @@ impl<'a> Run<'a> {
         let contract = Contract {
             results: frame.result_registers(),
             sets_mode: uses.sets_mode,
+            // It was learned for the convention that goes with the runtime.
+            saved_sgprs: if frame.convention.os() == executable.os { code.saved_sgprs } else { 0 },
             has_known_callers: ["internal", "private"]
                 .iter()
                 .any(|word| function.linkage.contains(word)),
@@ -201,10 +203,7 @@ impl<'a> Run<'a> {
             // A kernel is given only those that its metadata asks for.
             let is_given = kernel.is_none_or(|kernel| {
                 let mut asked = kernel.metadata.iter().flat_map(|metadata| &metadata.arguments);
-                asked.any(|each| {
-                    each.offset == start + argument.offset
-                        && each.value_kind.ends_with(argument.kind)
-                })
+                asked.any(|each| each.value_kind.strip_prefix("hidden_") == Some(argument.kind))
             });
             // How much LDS is added depends on the trial.
             if is_given && argument.kind != "dynamic_lds_size" {

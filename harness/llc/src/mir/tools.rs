@@ -69,13 +69,13 @@ fn os_of(convention: &str) -> Os {
 }
 
 /// Makes one batch of the jobs that have the same arguments and runtime.
-/// `take` gets the names of the
+/// `take` gets one of the inputs, and the names of the
 /// functions that llc got through.
 fn in_groups<T, R>(
     jobs: &[Job<T>],
     os: impl Fn(&T) -> Os,
     batch: impl Fn(&[String], &[&T]) -> Result<Vec<Piece<Output, Failure>>>,
-    take: impl Fn(&Output, &[String]) -> Result<Vec<R>>,
+    take: impl Fn(&T, &Output, &[String]) -> Result<Vec<R>>,
 ) -> Result<Vec<Attempt<R>>> {
     let mut groups: BTreeMap<(&[String], bool), Vec<usize>> = BTreeMap::new();
     for (at, (arguments, input)) in jobs.iter().enumerate() {
@@ -90,7 +90,9 @@ fn in_groups<T, R>(
                 Piece::Passed(numbers, output) => {
                     let names: Vec<_> =
                         numbers.iter().map(|&number| Module::symbol(number, 0)).collect();
-                    for (number, result) in numbers.into_iter().zip(take(&output, &names)?) {
+                    for (number, result) in
+                        numbers.into_iter().zip(take(inputs[0], &output, &names)?)
+                    {
                         attempts[members[number]] = Some(Ok(result));
                     }
                 }
@@ -131,7 +133,7 @@ impl Tools {
         };
         let os = |module: &Module| os_of(&module.functions[0].convention);
         let mut attempts =
-            in_groups(jobs, os, batch, |output, names| self.machines(output, names))?;
+            in_groups(jobs, os, batch, |_, output, names| self.machines(output, names))?;
         for (attempt, (_, module)) in attempts.iter_mut().zip(jobs) {
             if let Some(Ok(machine)) = attempt {
                 machine.convention.clone_from(&module.functions[0].convention);
@@ -146,7 +148,7 @@ impl Tools {
         };
         let os = |machine: &Machine| os_of(&machine.convention);
         let mut attempts =
-            in_groups(jobs, os, batch, |output, names| self.machines(output, names))?;
+            in_groups(jobs, os, batch, |_, output, names| self.machines(output, names))?;
         for (attempt, (_, input)) in attempts.iter_mut().zip(jobs) {
             if let Some(Ok(machine)) = attempt {
                 machine.convention.clone_from(&input.convention);
@@ -158,8 +160,8 @@ impl Tools {
     pub fn finish(&self, jobs: &[Job<Machine>]) -> Result<Vec<Attempt<Code>>> {
         let batch = |arguments: &[String], all: &[&Machine]| self.batch(arguments, all, usize::MAX);
         let os = |machine: &Machine| os_of(&machine.convention);
-        let mut attempts = in_groups(jobs, os, batch, |output, names| {
-            let code = self.pal.load(self.isa, output)?;
+        let mut attempts = in_groups(jobs, os, batch, |first, output, names| {
+            let code = self.compiler(&first.convention).load(self.isa, output)?;
             Ok(names.iter().map(|name| code.of_function(name)).collect())
         })?;
         for (attempt, (_, machine)) in attempts.iter_mut().zip(jobs) {

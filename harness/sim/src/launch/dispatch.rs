@@ -2,7 +2,7 @@
 
 use super::PAGE_SIZE;
 use super::entry::{Convention, Entry};
-use crate::memory::{PRIVATE_APERTURE, Region, SHARED_APERTURE, Space};
+use crate::memory::{AddressQuirk, PRIVATE_APERTURE, Region, SHARED_APERTURE, Space};
 use crate::vector::Accuracy;
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,7 @@ pub struct Dispatch {
     pub dynamic_stack_size: u32,
     /// Whether the driver has set the alignment mode to UNALIGNED, as HSA does.
     pub allows_unaligned: bool,
+    pub waived: Option<AddressQuirk>,
     pub accuracy: Accuracy,
     /// Decides the garbage, the order of the waves, and each setting that the code must work with
     /// either way.
@@ -75,6 +76,7 @@ impl Dispatch {
             dynamic_lds_size: 0,
             dynamic_stack_size: 0,
             allows_unaligned: true,
+            waived: None,
             accuracy: Accuracy::Nearest,
             seed: 0,
         }

@@ -16,6 +16,8 @@ pub struct Contract {
     pub sets_mode: bool,
     /// Whether its callers know which registers it uses, so that it need save none.
     pub has_known_callers: bool,
+    /// A bit for each further SGPR that its compiler takes to be preserved.
+    pub saved_sgprs: u128,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,8 +104,9 @@ impl Launch<'_> {
         }
         let inactive = !wave.exec();
         for register in wave.registers.touched().registers() {
+            let is_promised = matches!(register, Register::Sgpr(number) if contract.saved_sgprs >> number & 1 == 1);
             let is_saved = !contract.has_known_callers
-                && call.preserves(wave, register)
+                && (is_promised || call.preserves(wave, register))
                 && !contract.results.contains(&register);
             let clobber = match register {
                 _ if is_saved => changed(Clobbered::CalleeSaved, register, u64::MAX),

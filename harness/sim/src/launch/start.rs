@@ -69,6 +69,7 @@ impl Start<'_> {
         wave.set(Register::Mode, entry.resources.mode.0);
         (wave.pc, wave.accuracy) = (entry.address, dispatch.accuracy);
         wave.rules.allows_unaligned = dispatch.allows_unaligned;
+        wave.rules.waived = dispatch.waived;
         wave.rules.scratch_base = Some(self.scratch_base());
         wave.rules.has_ecc = isa.has(Features::D16_CLEARS_UNDER_ECC)
             && executable.target_id.sramecc.unwrap_or(dispatch.seed.is_multiple_of(2));

@@ -3,7 +3,7 @@
 use wavediff_isa::{Encoding, Features, Instruction, Isa, Modifier, Role};
 
 use super::access::{Access, Located, Path, Piece};
-use super::rules::AddressRules;
+use super::rules::{AddressQuirk, AddressRules};
 use super::{Segment, transfer};
 use crate::error::{Fault, Violation};
 use crate::operand::{Operands, Place, Uniform, ones};
@@ -120,7 +120,8 @@ pub fn lower_scalar(instruction: &Instruction, operation: &str) -> Lowered {
     let locate = move |registers: &Registers, rules: &AddressRules, piece: Piece| -> Located {
         // The low bits of each part are ignored (Vega ISA 7.2.1, RDNA4 ISA 8.1.1). Before RDNA4, a
         // buffer adds its two offsets first (RDNA3 ISA 8.1.2).
-        let low_bits = piece.bytes.min(4) as i64 - 1;
+        let is_waived = rules.waived == Some(AddressQuirk::ScalarParts);
+        let low_bits = if is_waived { 0 } else { piece.bytes.min(4) as i64 - 1 };
         let parts = [i64::from(register.word(registers, 0)), immediate];
         let sum = parts[0] + parts[1];
         rules.require(sum >= 0, Violation::NegativeScalarOffset(sum))?;

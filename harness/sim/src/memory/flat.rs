@@ -3,7 +3,7 @@
 use wavediff_isa::{Encoding, Features, Instruction, Modifier, Role};
 
 use super::access::{Access, Located, Path, Piece};
-use super::rules::{AddressRules, HIDDEN_PRIVATE_BASE};
+use super::rules::{AddressQuirk, AddressRules, HIDDEN_PRIVATE_BASE};
 use super::{PRIVATE_APERTURE, SHARED_APERTURE, Segment, transfer};
 use crate::error::Violation;
 use crate::operand::{Operands, Place, Uniform, ones};
@@ -41,7 +41,9 @@ pub fn lower(instruction: &Instruction, operation: &str) -> Lowered {
             Ok(Some((Segment::Scratch, (lane as u64) << 32 | address & ones(32))))
         };
         // The aperture is chosen before the immediate offset is added.
-        match (encoding, vector & !ones(32)) {
+        let tested =
+            if rules.waived == Some(AddressQuirk::FlatAperture) { address } else { vector };
+        match (encoding, tested & !ones(32)) {
             (Encoding::Scratch, _) => {
                 let part = |bits| if has_signed_scratch { bits as i32 as i64 } else { bits as i64 };
                 let sum = part(vector) + part(scalar) + immediate;

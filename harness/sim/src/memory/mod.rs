@@ -11,7 +11,7 @@ mod transfer;
 use wavediff_isa::{Encoding, Instruction, Modifier, Role};
 
 use self::access::Transfer;
-pub use self::rules::{AddressRules, HIDDEN_PRIVATE_BASE, SCRATCH_SPAN};
+pub use self::rules::{AddressQuirk, AddressRules, HIDDEN_PRIVATE_BASE, SCRATCH_SPAN};
 pub use self::space::{Region, Segment, Space};
 use self::transfer::{Atomic, Width};
 use crate::error::Fault;

@@ -10,6 +10,28 @@ pub const SCRATCH_SPAN: u64 = 1 << 26;
 /// `SH_HIDDEN_PRIVATE_BASE_VIMID`, from which GFX7 and GFX8 count FLAT_SCRATCH.
 pub const HIDDEN_PRIVATE_BASE: u64 = 0x4000_e000_0000;
 
+/// A way in which the hardware does not just add the parts of an address. If wrong code is right
+/// without one, the compiler has overlooked it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AddressQuirk {
+    /// A scalar access ignores the low bits of each part, and not of their sum.
+    ScalarParts,
+    /// A flat access chooses its aperture before it adds its offset.
+    FlatAperture,
+}
+
+impl AddressQuirk {
+    pub const ALL: [AddressQuirk; 2] = [AddressQuirk::ScalarParts, AddressQuirk::FlatAperture];
+
+    /// As a signature names it.
+    pub fn name(self) -> &'static str {
+        match self {
+            AddressQuirk::ScalarParts => "unaligned-scalar-address-parts",
+            AddressQuirk::FlatAperture => "flat-base-outside-aperture",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct AddressRules {
     /// Whether an address that the manuals forbid ends the run. Otherwise it is used as it is.
@@ -18,6 +40,7 @@ pub struct AddressRules {
     pub allows_unaligned: bool,
     /// With ECC, a D16 load clears the other half of its register (CDNA3 ISA 9.1.6).
     pub has_ecc: bool,
+    pub waived: Option<AddressQuirk>,
     /// Where a launch put the wave's scratch in global memory. The mapped scratch and LDS are then
     /// those that the code declares.
     pub(crate) scratch_base: Option<u64>,
@@ -29,6 +52,7 @@ impl Default for AddressRules {
             are_enforced: true,
             allows_unaligned: true,
             has_ecc: false,
+            waived: None,
             scratch_base: None,
         }
     }

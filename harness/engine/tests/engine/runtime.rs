@@ -1,0 +1,70 @@
+//! Code is compiled for a real runtime, and judged by the state in which it ends.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use wavediff_core::{Document, Mode, Options, Reproducer, TargetBuild};
+use wavediff_engine::lanes;
+use wavediff_llvm::Build;
+
+use crate::codegen::{check, check_known, known};
+
+fn signatures(release: &str, name: &str) -> Vec<String> {
+    check_known(release, name).into_iter().map(|finding| finding.signature).collect()
+}
+
+#[test]
+fn reported_miscompiles_show_on_a_bad_release_and_not_on_a_good_one() {
+    for (name, bad, good, expected) in [
+        ("late-alloca-stack-pointer", "19", Some("22"), "/clobber/stack-pointer"),
+        ("flat-offset-aperture", "19", Some("22"), "/wrong-result/flat-base-outside-aperture"),
+        ("smem-unaligned-parts", "22", None, "/wrong-result/unaligned-scalar-address-parts"),
+        ("masked-id-taken-as-uniform", "22", None, "/wrong-result/amdgcn.workitem.id.x"),
+        ("frame-index-scc-scaled", "22", Some("19"), "/wrong-result/alloca"),
+    ] {
+        let name = format!("../reported/{name}");
+        let found = signatures(bad, &name);
+        assert!(!found.is_empty() && found.iter().all(|each| each.contains(expected)), "{found:?}");
+        assert_eq!(good.map_or(Vec::new(), |good| signatures(good, &name)), [""; 0], "{name}");
+    }
+}
+
+#[test]
+fn right_code_that_looks_wrong_is_judged_and_passes() {
+    for name in [
+        "../not-bugs/preloaded-arguments",
+        "../not-bugs/work-item-id",
+        "../reported/smem-negative-offset",
+    ] {
+        let (chip, text) = known(name);
+        for release in ["19", "22"] {
+            let (findings, report) = check(release, &chip, &text);
+            assert_eq!((findings, report.checked), (vec![], 4), "{name} on {release}");
+        }
+    }
+}
+
+#[test]
+fn the_target_is_spelled_as_the_build_wants_it() {
+    let real = Build::find("22").unwrap();
+    let text = known("ashr16-zext").1;
+    for complaint in ["warning", "error"] {
+        let folder = tempfile::tempdir().unwrap();
+        let mock = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/engine/mocks/llc");
+        symlink(mock, folder.path().join("llc")).unwrap();
+        symlink(&real.llvm_mc, folder.path().join("llvm-mc")).unwrap();
+        symlink(real.tool("llc").unwrap().parent().unwrap(), folder.path().join("real")).unwrap();
+        fs::write(folder.path().join("complaint"), complaint).unwrap();
+
+        let build = Build::find(folder.path().to_str().unwrap()).unwrap();
+        let target = TargetBuild::new(&build, "gfx900", "+xnack");
+        let fuzzer = lanes::open(&target, "codegen", &Options::default()).unwrap().unwrap();
+        let document = Document { name: "a.ll", mode: Mode::Ll, contents: text.as_bytes() };
+        let report = fuzzer.check(document).unwrap().report;
+        let finding = report.findings()[0];
+        let Reproducer::Program(reproducer) = finding.reproducer() else { panic!("{finding:?}") };
+        let command = reproducer.command.join(" ");
+        assert!(command.contains("-mtriple=amdgpu9.00-amd-amd") && !command.contains("xnack"));
+        assert!(finding.input.contains(r#"!"amdgpu.xnack", i32 1"#), "{}", finding.input);
+    }
+}
