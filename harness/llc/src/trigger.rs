@@ -71,8 +71,8 @@ impl Operations {
     }
 }
 
-/// Gives the users of each trigger a new parameter in its place. The trigger stays as dead code, so
-/// that as little else changes as can be.
+/// Gives the users of each trigger a new parameter in its place. A trigger without an effect stays as
+/// dead code, so that as little else changes as can be.
 pub fn cut(
     program: &Module,
     is_trigger: impl Fn(&Function, usize, &Instruction) -> bool,
@@ -88,15 +88,20 @@ pub fn cut(
     }
     let is_uniform = entry.parameters.iter().all(|parameter| parameter.attributes.is_inreg);
     let function = &mut rest.functions[0];
-    for index in indices {
+    for &index in &indices {
         let Instruction { op, ty, .. } = &entry.body[index];
-        if op.has_effect() || ty.leaves().iter().any(|leaf| leaf.scalar.is_pointer()) {
+        if op.is_terminator() || ty.leaves().iter().any(|leaf| leaf.scalar.is_pointer()) {
             return Cut::Impossible;
         }
-        let mut parameter = Parameter::from(ty.clone());
-        parameter.attributes.is_inreg = is_uniform && !entry.parameters.is_empty();
-        let stand_in = function.add_parameter(parameter);
-        function.replace_uses(function.parameters.len() + index, &stand_in);
+        if *ty != Type::Void {
+            let mut parameter = Parameter::from(ty.clone());
+            parameter.attributes.is_inreg = is_uniform && !entry.parameters.is_empty();
+            let stand_in = function.add_parameter(parameter);
+            function.replace_uses(function.parameters.len() + index, &stand_in);
+        }
+    }
+    for &index in indices.iter().rev().filter(|&&index| entry.body[index].has_effect()) {
+        function.remove(index);
     }
     let mut live = function.clone();
     live.tidy();

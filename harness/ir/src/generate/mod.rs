@@ -2,6 +2,7 @@
 //! back to its parameters, so that it has no dead code.
 
 mod control;
+mod program;
 mod recipes;
 mod words;
 
@@ -9,6 +10,7 @@ use arbitrary::{Result, Unstructured};
 use fastrand::Rng;
 
 use crate::{Cell, Flags, Function, Op, Operand, Scalar, Type, sample};
+pub use program::generate_program;
 use recipes::Recipes;
 
 const MAX_PARAMETERS: usize = 5;

@@ -1,6 +1,8 @@
 use arbitrary::Unstructured;
 use fastrand::Rng;
-use wavediff_ir::{Module, Vocabulary, generate, parses_and_runs};
+use wavediff_ir::{
+    Evaluator, Launch, Module, Trials, Vocabulary, generate, generate_program, parses_and_runs,
+};
 
 use crate::{COMPILED, KERNEL, module as read};
 
@@ -23,6 +25,29 @@ fn generated_functions_are_valid_and_survive_printing() {
         run_count += parses_and_runs(&text);
     }
     assert!(run_count > 2800, "{run_count}");
+}
+
+#[test]
+fn generated_programs_are_valid_and_defined() {
+    let (mut rng, mut defined, mut texts) = (Rng::with_seed(1), 0, String::new());
+    for number in 0..300 {
+        let bytes: Vec<u8> = (0..rng.usize(..4096)).map(|_| rng.u8(..)).collect();
+        let module =
+            generate_program(&mut Unstructured::new(&bytes), 6 + (number % 7) as u8).unwrap();
+        let text = module.to_string();
+        assert_eq!(read(&text).to_string(), text);
+        let size = module.required_workgroup_size(&module.functions[0]).unwrap_or([4, 1, 1]);
+        let (evaluator, launch) = (Evaluator::new(&module), Launch::workgroup(size, 64));
+        let trial = Trials::new(&evaluator, 0, 0).next(&launch);
+        defined += usize::from(trial.is_ok_and(|trial| trial.says_something()));
+        texts += &text;
+    }
+    assert!(defined > 290, "{defined}");
+    for part in
+        ["tail call", "byval", "alloca", "s.barrier", "atomicrmw", "switch", "addrspacecast"]
+    {
+        assert!(texts.contains(part), "{part}");
+    }
 }
 
 #[test]

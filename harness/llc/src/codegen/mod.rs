@@ -40,7 +40,10 @@ pub static LANE: LaneSpec = LaneSpec {
 };
 
 /// As many bytes as one case draws.
-const ENTROPY: usize = 768;
+const ENTROPY: usize = 2048;
+
+/// A whole program takes llc as long as about this many small functions.
+const FUNCTIONS_PER_PROGRAM: u8 = 8;
 
 /// The machine verifier triples the time that llc takes, so it runs on one unit in so many.
 const UNITS_PER_VERIFIED: u64 = 8;
@@ -130,6 +133,11 @@ impl Codegen {
 
     fn draw(&self, u: &mut Unstructured, is_verified: bool) -> arbitrary::Result<Case> {
         let config = LlcConfig::ALL[*u.choose(&[0, 0, 0, 0, 1, 1, 1, 2, 3])?];
+        if u.ratio(1, FUNCTIONS_PER_PROGRAM + 1)? {
+            let module =
+                wavediff_ir::generate_program(u, self.compiler.isa.target.chip.generation)?;
+            return Ok(Case { module, config, is_verified, search: Search::default() });
+        }
         let (is_shader, extensions): (bool, u32) = u.arbitrary()?;
         let mut function = wavediff_ir::generate(u, &self.vocabulary)?;
         function.convention = if is_shader { "amdgpu_cs".into() } else { String::new() };

@@ -329,6 +329,8 @@ fn obstacle(function: &Function, uses: &Uses, isa: &Isa, os: Os) -> Option<&'sta
         Some("its attributes name another chip or wave size")
     } else if uses.has_implicit_arguments && !has_runtime {
         Some("only kernels and functions under HSA are given ids and the runtime's pointers")
+    } else if uses.has_local_flat_pointers && !has_runtime {
+        Some("only HSA sets up flat access to LDS and scratch")
     } else if convention.is_called() && uses.lds_variables().next().is_some() {
         Some("a function finds its LDS variables only through a kernel")
     } else if function.attribute("naked").is_some() {

@@ -11,7 +11,8 @@ pub struct Uses<'a> {
     /// An intrinsic whose result may depend on the lane, or on the other lanes.
     pub has_lane_operations: bool,
     pub has_memory: bool,
-    pub has_symbols: bool,
+    /// A cast that needs the runtime to have set up flat access to LDS or scratch.
+    pub has_local_flat_pointers: bool,
     /// Whether MODE may rightly be other than the function's attributes say, at its end.
     pub sets_mode: bool,
     /// Whether the stack's size is not known when the code is compiled.
@@ -50,7 +51,7 @@ impl<'a> Uses<'a> {
             has_implicit_arguments: false,
             has_lane_operations: false,
             has_memory: false,
-            has_symbols: false,
+            has_local_flat_pointers: false,
             sets_mode: false,
             has_dynamic_stack: false,
             globals: Vec::new(),
@@ -64,7 +65,6 @@ impl<'a> Uses<'a> {
             if let Some(function) = module.functions.get(number) {
                 uses.note(function);
                 function.operands().for_each(|operand| symbols_in(operand, &mut names));
-                uses.has_symbols |= !names.is_empty();
                 for callee in function.callees() {
                     callers.entry(numbers[callee]).or_default().push(number);
                     names.push(callee);
@@ -99,6 +99,11 @@ impl<'a> Uses<'a> {
                     let has_fixed_size =
                         instruction.operands.iter().all(|count| count.known().is_some());
                     self.has_dynamic_stack |= !(has_fixed_size && is_in_first_block);
+                }
+                Op::AddrSpaceCast => {
+                    let from = instruction.operands[0].ty.element().and_then(Scalar::space);
+                    self.has_local_flat_pointers |=
+                        matches!(from, Some(space::SHARED | space::PRIVATE));
                 }
                 Op::CallIndirect => self.has_dynamic_stack = true,
                 op => self.has_memory |= op.writes_memory() || matches!(op, Op::Load { .. }),
