@@ -1,12 +1,12 @@
 //! The codegen lane: how much of llc's code it can judge, and one long expansion in depth.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
-use wavediff_core::{LlcConfig, Options, Report, TargetBuild, Unit};
+use wavediff_core::{Lane, LlcConfig, Options, Report, TargetBuild, Unit};
 use wavediff_engine::{Store, lanes};
 use wavediff_ir::{Module, Sampler, Scalar, Target};
 use wavediff_llc::codegen;
@@ -63,6 +63,38 @@ pub fn functions(release: &str, count: usize, database: &str) -> Result<()> {
     println!("{checked} checked, {held_back} held back, {left_out} unsupported ({percent:.3}%)");
     let share = 100.0 * theirs / (ours + theirs);
     println!("{:.1} s of CPU, {share:.0}% of it in llc", ours + theirs);
+    Ok(())
+}
+
+/// Prints the opcodes that llc emits for `count` generated cases.
+pub fn opcodes(release: &str, chip: &str, count: usize) -> Result<()> {
+    let target = TargetBuild::new(&Build::find(release)?, chip, "");
+    let (lane, compiler) =
+        (codegen::Codegen::new(&target, &Options::default())?, Compiler::new(&target)?);
+    let cases = lane.generate(Unit { seed: 1, number: 0, cases: count })?;
+    let (mut batches, mut opcodes) = (HashMap::<_, Vec<_>>::new(), BTreeSet::new());
+    for case in &cases {
+        let module = compiler.adapt(&case.module).map_err(|why| anyhow!(why))?;
+        batches
+            .entry((case.config, codegen::compiler::batch_key(&module)))
+            .or_default()
+            .push(module);
+    }
+    for ((config, _), modules) in batches {
+        let modules = Vec::from_iter(modules.iter().map(|module| &**module));
+        for compiled in compiler.compile(&modules, config, &[], usize::MAX)? {
+            let Compiled::Code(code) = compiled else { continue };
+            for addresses in (0..).map_while(|number| code.addresses(number, "")) {
+                let mut bytes = code.executable.program.code_at(addresses.start);
+                bytes = &bytes[..bytes.len().min((addresses.end - addresses.start) as usize)];
+                while let Ok(instruction) = compiler.isa.decode(bytes) {
+                    opcodes.insert(instruction.form.opcode.name);
+                    bytes = &bytes[instruction.size()..];
+                }
+            }
+        }
+    }
+    opcodes.iter().for_each(|opcode| println!("{opcode}"));
     Ok(())
 }
 

@@ -26,6 +26,7 @@ fn main() -> Result<()> {
         ["translate", wavediff] => speed::translate(wavediff),
         ["rediscovery", table, time] => rediscovery::run(table, seconds(time)?),
         ["codegen", release, count, db] => codegen::functions(release, count.parse()?, db),
+        ["opcodes", release, chip, count] => codegen::opcodes(release, chip, count.parse()?),
         ["planted", release] => planted::run(release),
         ["fptrunc", release, count] => codegen::fptrunc(release, count.parse()?),
         ["report", wavediff, count] => desk::run(wavediff, count.parse()?),
@@ -44,7 +45,8 @@ fn main() -> Result<()> {
             "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | \
              report WAVEDIFF COUNT | emitted-tests TABLE WAVEDIFF | \
              mutation COUNT | codegen LLVM COUNT DB | fptrunc LLVM COUNT | \
-             mir LLVM CHIP COUNT | planted LLVM | compile-tests LLVM TESTS OUT | \
+             mir LLVM CHIP COUNT | planted LLVM | opcodes LLVM CHIP COUNT | \
+             compile-tests LLVM TESTS OUT | \
              lost-waits OBJECTS EVERY SHOWN | audit-speed LIBRARY"
         ),
     }

@@ -150,6 +150,16 @@ pub trait Lane: Send + Sync + Sized + 'static {
 
     /// Cases that are strictly smaller or simpler, the smallest first.
     fn neighbours(&self, fault: &Self::Fault) -> Vec<Self::Case>;
+    /// In place of `neighbours`, for a case with too many to make at once: up to `count` of them,
+    /// from edit number `first` on. Each has the number of its edit.
+    fn neighbours_from(
+        &self,
+        _fault: &Self::Fault,
+        _first: usize,
+        _count: usize,
+    ) -> Option<Vec<(usize, Self::Case)>> {
+        None
+    }
     /// Judges neighbours, for which the stage at fault is enough.
     fn judge_neighbours(&self, cases: &[Self::Case]) -> Result<Vec<Judgement<Self::Fault>>> {
         self.judge_all(cases)

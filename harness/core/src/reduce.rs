@@ -4,46 +4,72 @@ use crate::error::Result;
 use crate::lane::{Judgement, Lane};
 
 /// Every step makes a case smaller or simpler. This only bounds a fault that flickers.
-const MAX_ROUNDS: usize = 200;
+const MAX_ROUNDS: usize = 400;
 
 struct Reduction<L: Lane> {
     fault: L::Fault,
-    /// The neighbours that are still to be tried, the smallest first.
-    untried: std::vec::IntoIter<L::Case>,
-    /// How many of them the next round tries.
+    /// The neighbours that are still to be tried, the smallest first, if they were made at once.
+    untried: Option<std::vec::IntoIter<L::Case>>,
+    /// Otherwise, the next edit.
+    next_edit: usize,
+    /// Whether the edits were begun in the middle. Those before had just failed on a like case.
+    has_skipped: bool,
+    /// How many neighbours the next round tries.
     per_round: usize,
 }
 
 impl<L: Lane> Reduction<L> {
-    fn new(lane: &L, fault: L::Fault) -> Self {
+    fn new(lane: &L, fault: L::Fault, next_edit: usize) -> Self {
         // Each candidate that still kills the tool costs a process.
         let per_round = L::CANDIDATES_PER_CALL / if lane.kills_tool(&fault) { 6 } else { 1 };
-        Reduction { untried: lane.neighbours(&fault).into_iter(), per_round, fault }
+        Reduction { untried: None, next_edit, has_skipped: next_edit > 0, per_round, fault }
+    }
+
+    /// Each with the number of its edit. There are none at the end.
+    fn candidates(&mut self, lane: &L) -> Vec<(usize, L::Case)> {
+        // A large case costs as much as a call of the tool.
+        let count = (self.per_round / 4).clamp(4, L::CANDIDATES_PER_CALL.max(4));
+        while self.untried.is_none() {
+            let Some(page) = lane.neighbours_from(&self.fault, self.next_edit, count) else {
+                self.untried = Some(lane.neighbours(&self.fault).into_iter());
+                break;
+            };
+            match page.last() {
+                Some((last, _)) => {
+                    self.next_edit = last + 1;
+                    return page;
+                }
+                None if self.has_skipped => (self.next_edit, self.has_skipped) = (0, false),
+                None => self.untried = Some(Default::default()),
+            }
+        }
+        self.untried.iter_mut().flatten().take(self.per_round).map(|case| (0, case)).collect()
     }
 }
 
 /// Goes on until no fault has a neighbour that keeps it.
 pub fn reduce<L: Lane>(lane: &L, faults: impl Iterator<Item = L::Fault>) -> Result<Vec<L::Fault>> {
-    let mut reductions: Vec<_> = faults.map(|fault| Reduction::new(lane, fault)).collect();
+    let mut reductions: Vec<_> = faults.map(|fault| Reduction::new(lane, fault, 0)).collect();
     for _ in 0..MAX_ROUNDS {
-        let (mut batch, mut counts) = (Vec::new(), Vec::new());
-        for Reduction { untried, per_round, .. } in &mut reductions {
-            counts.push(untried.len().min(*per_round));
-            batch.extend(untried.take(*per_round));
+        let (mut batch, mut all_edits) = (Vec::new(), Vec::new());
+        for reduction in &mut reductions {
+            let (edits, cases): (Vec<_>, Vec<_>) = reduction.candidates(lane).into_iter().unzip();
+            batch.extend(cases);
+            all_edits.push(edits);
         }
         if batch.is_empty() {
             break;
         }
         let mut tried = batch.iter().zip(lane.judge_neighbours(&batch)?);
-        for (reduction, count) in reductions.iter_mut().zip(counts) {
+        for (reduction, edits) in reductions.iter_mut().zip(all_edits) {
             let mut kept = None;
-            for (neighbour, judgement) in tried.by_ref().take(count) {
+            for (edit, (neighbour, judgement)) in edits.into_iter().zip(tried.by_ref()) {
                 if let (None, Judgement::Fault(fault)) = (&kept, judgement) {
-                    kept = lane.accept(&reduction.fault, neighbour, fault);
+                    kept = lane.accept(&reduction.fault, neighbour, fault).map(|own| (own, edit));
                 }
             }
             match kept {
-                Some(fault) => *reduction = Reduction::new(lane, fault),
+                Some((fault, edit)) => *reduction = Reduction::new(lane, fault, edit),
                 // Where few candidates keep the fault, rounds cost more than candidates.
                 None => reduction.per_round = reduction.per_round.saturating_mul(3),
             }

@@ -177,6 +177,14 @@ impl Function {
         self.convention.ends_with("_kernel")
     }
 
+    /// Whether it runs with the IEEE bit of an AMD chip's MODE set, as all but shaders do.
+    pub fn expects_ieee(&self) -> bool {
+        let is_shader = self.convention.starts_with("amdgpu_")
+            && !self.is_kernel()
+            && !self.convention.starts_with("amdgpu_gfx");
+        self.attribute("amdgpu-ieee").map_or(!is_shader, |value| value == "true")
+    }
+
     pub fn denormals(&self, float: Scalar) -> Denormals {
         // The attribute that replaces the other two after LLVM 22.
         if self.attribute("denormal_fpenv").is_some() {

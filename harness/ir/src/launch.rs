@@ -34,8 +34,6 @@ pub struct Launch {
     pub workgroup_size: [u32; 3],
     pub workgroup_id: [u32; 3],
     pub workgroup_count: [u32; 3],
-    /// Without it, the hardware does not quiet signalling NaNs.
-    pub ieee_mode: bool,
     /// The flat address of the start of LDS. An aperture has 4 GiB.
     pub shared_aperture: u64,
     pub private_aperture: u64,
@@ -53,6 +51,8 @@ pub struct Launch {
     pub arenas: Arenas,
     /// The last word of a descriptor of an untyped buffer without swizzling.
     pub buffer_word3: u32,
+    /// A run that takes more is given up, as one that takes very many always is.
+    pub most_steps: usize,
 }
 
 impl Launch {
@@ -71,7 +71,6 @@ impl Launch {
             workgroup_size: size,
             workgroup_id: [0; 3],
             workgroup_count: [1; 3],
-            ieee_mode: true,
             shared_aperture: 1 << 48,
             private_aperture: 2 << 48,
             dispatch_ptr: None,
@@ -88,6 +87,7 @@ impl Launch {
                 private: 0..0,
             },
             buffer_word3: 0,
+            most_steps: usize::MAX,
         }
     }
 

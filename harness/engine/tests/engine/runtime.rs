@@ -45,6 +45,21 @@ fn right_code_that_looks_wrong_is_judged_and_passes() {
 }
 
 #[test]
+fn what_the_hardware_leaves_open_is_no_finding() {
+    let text = "define <2 x float> @all_ones(<2 x float> %a) {
+        %r = fdiv <2 x float> %a, splat (float 0x43DFFFFFE0000000)
+        ret <2 x float> %r }
+      define <2 x double> @wide(<2 x double> %a) {
+        %r = fdiv <2 x double> %a, splat (double 0x40EFFFFFFFFFFFFF)
+        ret <2 x double> %r }
+      define amdgpu_cs float @outside_ieee_mode(float %a) {
+        %r = call float @llvm.canonicalize.f32(float %a)
+        ret float %r }";
+    let (findings, report) = check("22", "gfx900", text);
+    assert_eq!((findings, report.checked), (vec![], 12));
+}
+
+#[test]
 fn the_target_is_spelled_as_the_build_wants_it() {
     let real = Build::find("22").unwrap();
     let text = known("ashr16-zext").1;

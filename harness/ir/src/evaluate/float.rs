@@ -41,6 +41,8 @@ pub(super) struct FloatMode {
     ulps: f32,
     /// Whether it may be reassociated with the instruction that gives an operand.
     pub is_regrouped: bool,
+    /// Outside IEEE mode, the hardware does not quiet signalling NaNs.
+    pub keeps_signalling: bool,
 }
 
 impl FloatMode {
@@ -72,6 +74,7 @@ impl FloatMode {
             outputs: function.denormals(to),
             ulps: bound.map_or(0.0, |bits| f32::from_bits(bits as u32)),
             is_regrouped,
+            keeps_signalling: !function.expects_ieee(),
         }
     }
 

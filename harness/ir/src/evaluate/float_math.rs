@@ -123,7 +123,8 @@ fn canonicalize(operation: Operation, cell: Cell) -> Cell {
     let flush =
         |a: f64| if must_flush && a.abs() < scalar.least_normal() { 0_f64.copysign(a) } else { a };
     let set = operation.set(&[cell], |[a, ..]| flush(a));
-    set.map_or(Cell::POISON, |set| FloatSet { nans: set.nans.min(Nans::Quiet), ..set }.cell(scalar))
+    let most = if operation.mode.keeps_signalling { Nans::Any } else { Nans::Quiet };
+    set.map_or(Cell::POISON, |set| FloatSet { nans: set.nans.min(most), ..set }.cell(scalar))
 }
 
 /// These keep every other bit, of a NaN or a denormal too.

@@ -129,7 +129,7 @@ impl<'a> Machine<'a> {
 
     pub fn spend(&mut self, steps: usize, work: usize) -> Result<()> {
         (self.steps, self.work) = (self.steps + steps, self.work.saturating_add(work));
-        if self.steps > MAX_STEPS || self.work > MAX_WORK {
+        if self.steps > MAX_STEPS.min(self.launch.most_steps) || self.work > MAX_WORK {
             Err(Undefined::TooLong)
         } else {
             Ok(())
@@ -346,7 +346,7 @@ impl<'a> Machine<'a> {
             (initializer, address.certainty)
         {
             // A chain of globals that point to each other is followed only so far.
-            if self.spend(MAX_STEPS / 200, 0).is_ok() {
+            if self.spend(MAX_STEPS.min(self.launch.most_steps) / 200, 0).is_ok() {
                 let cells = self.constant(initializer);
                 self.memory.initialize(id, &global.ty, &cells);
             }

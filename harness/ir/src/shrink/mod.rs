@@ -29,8 +29,21 @@ impl Module {
     /// Those of a small module come simplest first. Those of a large one are made as they are
     /// asked for, and the ones that take away most come first.
     pub fn neighbours(&self) -> impl Iterator<Item = Self> + '_ {
+        let mut all = self.neighbours_from(0).map(|(_, module)| module);
+        let mut sorted: Vec<_> = if self.is_small() { all.by_ref().collect() } else { Vec::new() };
+        sorted.sort_by_cached_key(Self::cost);
+        sorted.into_iter().chain(all)
+    }
+
+    /// Whether making all its neighbours at once costs little.
+    pub fn is_small(&self) -> bool {
+        self.cost().0 <= SMALL
+    }
+
+    /// The neighbours, coarsest first, each with the number of its edit. Edits before `first` are
+    /// skipped, which is quick.
+    pub fn neighbours_from(&self, first: usize) -> impl Iterator<Item = (usize, Self)> + '_ {
         let cost = self.cost();
-        let is_small = cost.0 <= SMALL;
         let mut mentions = 0;
         self.clone().visit(&mut |reference| {
             mentions += usize::from(
@@ -47,15 +60,16 @@ impl Module {
             fine::variants(function, is_free(at)).map(move |variant| (at, variant))
         });
         let changed =
-            coarse.chain(fine).filter_map(move |(at, variant)| self.with(at, variant, is_free(at)));
+            coarse.chain(fine).enumerate().skip(first).filter_map(move |(edit, (at, variant))| {
+                Some((edit, self.with(at, variant, is_free(at))?))
+            });
+        let undecorated = coarse::undecorated(self).take_while(move |_| first == 0);
         let mut seen = FxHashSet::default();
-        let mut all = coarse::undecorated(self)
+        undecorated
+            .map(|module| (0, module))
             .chain(changed)
-            .map(|module| Extractor::new(&module).extract(&[0]))
-            .filter(move |module| module.cost() < cost && seen.insert(fingerprint(module)));
-        let mut sorted: Vec<_> = if is_small { all.by_ref().collect() } else { Vec::new() };
-        sorted.sort_by_cached_key(Self::cost);
-        sorted.into_iter().chain(all)
+            .map(|(edit, module)| (edit, Extractor::new(&module).extract(&[0])))
+            .filter(move |(_, module)| module.cost() < cost && seen.insert(fingerprint(module)))
     }
 
     /// With `variant` as function number `at`, if that is valid.
@@ -73,6 +87,5 @@ impl Module {
 }
 
 fn fingerprint(module: &Module) -> u64 {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(module)
+    std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, module)
 }

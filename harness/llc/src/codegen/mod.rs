@@ -48,9 +48,6 @@ const FUNCTIONS_PER_PROGRAM: u8 = 8;
 /// The machine verifier triples the time that llc takes, so it runs on one unit in so many.
 const UNITS_PER_VERIFIED: u64 = 8;
 
-/// In a file of up to so many functions, each shader gets a call of llc to itself.
-const MOST_SHADERS_ALONE: usize = 16;
-
 #[derive(Clone, Debug, Hash)]
 pub struct Case {
     /// The entry first, with the signature that it was written with.
@@ -132,12 +129,15 @@ impl Codegen {
     }
 
     fn draw(&self, u: &mut Unstructured, is_verified: bool) -> arbitrary::Result<Case> {
-        let config = LlcConfig::ALL[*u.choose(&[0, 0, 0, 0, 1, 1, 1, 2, 3])?];
         if u.ratio(1, FUNCTIONS_PER_PROGRAM + 1)? {
+            // GlobalISel's known faults are in so many programs that they would take up the run.
+            let config = LlcConfig::ALL[*u.choose(&[0, 0, 0, 0, 0, 0, 0, 0, 0, 2, 2, 1])?];
             let module =
                 wavediff_ir::generate_program(u, self.compiler.isa.target.chip.generation)?;
-            return Ok(Case { module, config, is_verified, search: Search::default() });
+            let search = Search { ends_soon: true, ..Search::default() };
+            return Ok(Case { search, ..Case::generated(module, config, is_verified) });
         }
+        let config = LlcConfig::ALL[*u.choose(&[0, 0, 0, 0, 1, 1, 1, 2, 3])?];
         let (is_shader, extensions): (bool, u32) = u.arbitrary()?;
         let mut function = wavediff_ir::generate(u, &self.vocabulary)?;
         function.convention = if is_shader { "amdgpu_cs".into() } else { String::new() };
@@ -194,9 +194,12 @@ impl CodegenFault {
     fn retry(&self, module: Module, config: LlcConfig) -> Case {
         let search = match &self.problem {
             Problem::Wrong(mismatch) => {
-                Search { effort: Effort::Shrinking, hints: mismatch.arguments.clone() }
+                let effort = if module.is_small() { Effort::Shrinking } else { Effort::Fuzzing };
+                Search { effort, hints: mismatch.arguments.clone(), ..self.case.search }
             }
-            Problem::Failed(_) => Search::default(),
+            Problem::Failed(_) => {
+                Search { ends_soon: self.case.search.ends_soon, ..Search::default() }
+            }
         };
         let is_verified = self.case.is_verified && matches!(self.problem, Problem::Failed(_));
         Case { module, config, is_verified, flags: self.case.flags.clone(), search }
@@ -239,7 +242,7 @@ impl Lane for Codegen {
             settings.flags = self.compiler.known_flags(&settings.flags)?;
         }
         let (search, mut cases) =
-            (Search { effort, hints: document::hints(&text, IR_HINT) }, Vec::new());
+            (Search::new(effort, document::hints(&text, IR_HINT)), Vec::new());
         for program in programs {
             let original = match &program.module {
                 Ok(original) => original,
@@ -282,9 +285,9 @@ impl Lane for Codegen {
         for (index, case) in cases.iter().enumerate() {
             match self.prepare(&case.module)? {
                 Ok(prepared) => {
-                    // PAL's metadata describes a shader only if its module has no other.
-                    let is_alone = case.search.effort == Effort::Checking
-                        && cases.len() <= MOST_SHADERS_ALONE * LlcConfig::ALL.len()
+                    // PAL's metadata describes a shader only if its module has no other. That
+                    // costs a call of llc for each, which only the functions of a small file get.
+                    let is_alone = case.search.effort == Effort::checking(1, false)
                         && Convention::of(&prepared.module.functions[0]).is_shader();
                     let group = (compiler::batch_key(&prepared.module), is_alone.then_some(index));
                     let key = (case.config, case.more_arguments(), group);
@@ -337,6 +340,24 @@ impl Lane for Codegen {
             case
         });
         without_flag.chain(modules.into_iter().map(|module| fault.retry(module, *config))).collect()
+    }
+
+    fn neighbours_from(
+        &self,
+        fault: &CodegenFault,
+        first: usize,
+        count: usize,
+    ) -> Option<Vec<(usize, Case)>> {
+        let mut live = fault.case.module.clone();
+        live.functions[0].tidy();
+        let retry = |(edit, module)| (edit, fault.retry(module, fault.case.config));
+        (!live.is_small()).then(|| live.neighbours_from(first).take(count).map(retry).collect())
+    }
+
+    fn complexity_and_likeness(&self, fault: &CodegenFault) -> (usize, Option<u64>) {
+        // Reducing a large program takes long, so its like wait for what that teaches.
+        let module = &fault.case.module;
+        (module.cost().0, (!module.is_small()).then_some(0))
     }
 
     fn avoid(&self, cases: &[Case]) -> Vec<(usize, Repeat<Case>)> {

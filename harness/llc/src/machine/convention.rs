@@ -56,12 +56,6 @@ impl Convention {
     }
 }
 
-/// Whether the function expects the IEEE bit of MODE to be set.
-pub fn expects_ieee(function: &Function) -> bool {
-    let by_default = !Convention::of(function).is_shader();
-    function.attribute("amdgpu-ieee").map_or(by_default, |value| value == "true")
-}
-
 /// The MODE that the function's attributes ask for. Where they leave a choice, denormals are kept.
 pub fn expected_mode(function: &Function, isa: &Isa) -> Mode {
     let keeps = |float| if function.denormals(float) == Denormals::Flushed { 0 } else { 3 };
@@ -70,7 +64,7 @@ pub fn expected_mode(function: &Function, isa: &Isa) -> Mode {
         isa,
         keeps(Scalar::Float) << 4 | keeps(Scalar::Double) << 6,
         clamps,
-        expects_ieee(function),
+        function.expects_ieee(),
     )
 }
 

@@ -52,6 +52,14 @@ pub struct Search {
     pub effort: Effort,
     /// The first input, as far as it goes, and values to favour in the others.
     pub hints: Vec<u64>,
+    /// Whether its loops are short, unless reduction has made one endless.
+    pub ends_soon: bool,
+}
+
+impl Search {
+    pub fn new(effort: Effort, hints: Vec<u64>) -> Search {
+        Search { effort, hints, ends_soon: false }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -84,6 +92,9 @@ pub struct Mismatch {
 
 /// For each unit of effort, the instructions after which a slow function gets no more trials.
 const STEPS_PER_EFFORT: u64 = 30_000;
+
+/// The same for the evaluator's steps, counted in each work-item.
+const WORK_PER_EFFORT: usize = 8_000;
 
 /// A fault that needs an approximation to err one way counts only if at least one input in so many
 /// shows it. No hardware within the manuals' bounds can be trusted to be right on them all.
@@ -162,10 +173,13 @@ impl<'a> Judge<'a> {
         let (mut run, mut shapes) = self.prepare(entry, code)?;
         let mut trials = Trials::new(&self.evaluator, entry, quick_hash(&run.function.body));
         trials.suggest(&search.hints);
+        if search.ends_soon {
+            run.described.most_steps = 200 + 24 * self.module.cost().0;
+        }
 
         let wanted = (shapes.trials * search.effort.factor()).max(1);
         let (mut judged, mut races, mut failures, mut why) = (0, 0, 0, None);
-        let (mut fragility, mut quirky) = (Fragility::default(), None);
+        let (mut fragility, mut quirky, mut work) = (Fragility::default(), None, 0);
         for number in 0..3 * wanted {
             let is_alone = search.effort == Effort::Repeating
                 || races >= 2 && number % 8 != 0
@@ -179,6 +193,7 @@ impl<'a> Judge<'a> {
                     );
                 }
                 Ok(trial) => {
+                    work += trial.steps * trial.results.len();
                     match self.try_one(&mut run, &shape, &trial, number as u64, &mut fragility) {
                         Ok(None) => judged += 1,
                         Ok(Some(mut mismatch)) => {
@@ -199,6 +214,9 @@ impl<'a> Judge<'a> {
                         Err(Ending::Unsupported(reason)) => return Err(reason),
                     }
                 }
+                Err(Undefined::TooLong) if search.ends_soon && judged == 0 => {
+                    return Err("its loops take too long".into());
+                }
                 Err(undefined) => {
                     // With many work-items, one is soon undefined, or they race.
                     races += usize::from(!is_alone);
@@ -206,9 +224,9 @@ impl<'a> Judge<'a> {
                     why = Some(format!("every input that was tried leads to {undefined}"));
                 }
             }
-            let is_slow =
-                judged >= 2 && run.steps > STEPS_PER_EFFORT * search.effort.factor() as u64;
-            if judged == wanted || is_slow || failures > 24 + 2 * judged {
+            let is_slow = run.steps > STEPS_PER_EFFORT * search.effort.factor() as u64
+                || work > WORK_PER_EFFORT * search.effort.factor();
+            if judged == wanted || judged >= 2 && is_slow || failures > 24 + 2 * judged {
                 break;
             }
         }

@@ -11,7 +11,7 @@ use wavediff_sim::launch::{
 use wavediff_sim::{Accuracy, PRIVATE_APERTURE, Region, SHARED_APERTURE, Segment, Wave};
 
 use super::code::Code;
-use super::convention::{Convention, expected_mode, expects_ieee, own_feature};
+use super::convention::{Convention, expected_mode, own_feature};
 use super::frame::{Area, Frame, Home, Slot, Word};
 use super::shape::Shape;
 use super::uses::Uses;
@@ -118,8 +118,7 @@ impl<'a> Run<'a> {
         dispatch.dynamic_stack_size = if uses.has_dynamic_stack { DYNAMIC_STACK } else { 0 };
 
         let mut described = wavediff_ir::Launch::wave(1, isa.target.lanes() as u32);
-        (described.generation, described.ieee_mode) =
-            (isa.target.chip.generation, expects_ieee(function));
+        described.generation = isa.target.chip.generation;
         (described.shared_aperture, described.private_aperture) =
             (SHARED_APERTURE, PRIVATE_APERTURE);
         // All four channels in order, 32-bit elements, and a range check in bytes.

@@ -49,7 +49,8 @@ const SIZES: [[u32; 3]; 8] = [
 ];
 
 /// Only one wave of these runs, so their size costs nothing.
-const SIZES_AROUND_A_WAVE: [[u32; 3]; 4] = [[1024, 1, 1], [10, 7, 13], [3, 300, 1], [2, 1, 500]];
+const SIZES_AROUND_A_WAVE: [[u32; 3]; 5] =
+    [[1024, 1, 1], [1000, 1, 1], [10, 7, 13], [3, 300, 1], [2, 1, 500]];
 
 pub struct Shapes {
     rng: Rng,

@@ -116,7 +116,7 @@ impl Mir {
         let of_test = if named.is_empty() { self.passes_of_run_lines(&text)? } else { Vec::new() };
         let hints = crate::document::hints(&text, HINT);
         let search =
-            Search { effort: Effort::checking(file.functions.len(), !of_test.is_empty()), hints };
+            Search::new(Effort::checking(file.functions.len(), !of_test.is_empty()), hints);
         let meanings = self.meanings(&text, &file.ir);
         let (mut cases, mut functions) = (Vec::new(), Vec::new());
         for Entry { name: function, line, mut machine } in file.functions {

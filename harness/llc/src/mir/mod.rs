@@ -152,7 +152,7 @@ impl Case {
     fn new(program: Program, passes: &[&str]) -> Case {
         let passes = passes.iter().map(|&pass| pass.into()).collect();
         // Beside so many calls of llc, more inputs cost little.
-        let search = Search { effort: Effort::Shrinking, hints: Vec::new() };
+        let search = Search::new(Effort::Shrinking, Vec::new());
         Case { program, passes, prelude: 0, stage: Phase::Ssa, search }
     }
 

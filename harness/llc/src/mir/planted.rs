@@ -100,7 +100,7 @@ impl Mir {
         let valid = verified.filter(|(_, attempt)| matches!(attempt, Some(Ok(_))));
         let valid: Vec<Trace> = valid.map(|(trace, _)| trace.clone()).collect();
         // A hint changes every later draw, so these inputs are not the lane's own.
-        let search = Search { effort: Effort::checking(1, false), hints: vec![seed] };
+        let search = Search::new(Effort::checking(1, false), vec![seed]);
         let thorough: Vec<Case> = valid
             .iter()
             .map(|trace| Case { search: search.clone(), ..trace.case.clone() })

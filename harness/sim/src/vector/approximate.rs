@@ -26,9 +26,14 @@ pub fn semantics<F: Float>(stem: &str, chip: &Chip) -> Option<Semantics> {
     let limited =
         move |result: F| if result.is_infinite() { limit.copysign(result) } else { result };
     // `is_exact` is asked only in f64, where there is no wider result to compare with.
+    let is_reciprocal = function == "rcp";
     let bounded = |function: fn(f64) -> f64, is_exact: fn(f64, f64) -> bool| {
         lanewise(move |a: F, accuracy: Accuracy| {
             let wide = function(a.widened());
+            // From a reciprocal that errs, Newton's steps may not reach the right one if the
+            // fraction is all ones (Markstein, 1990). A division could not rely on such hardware.
+            let is_hard = is_reciprocal && a.raw().trailing_ones() >= F::FRACTION_BITS;
+            let accuracy = if is_hard { Accuracy::Nearest } else { accuracy };
             limited(erring(wide, accuracy, || is_exact(a.widened(), wide)))
         })
     };

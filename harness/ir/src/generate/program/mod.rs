@@ -113,7 +113,7 @@ pub fn generate_program(u: &mut Unstructured, generation: u8) -> arbitrary::Resu
     let mut swarm = Swarm::from_bits_truncate(if u.arbitrary()? { a & b } else { a & (b | c) });
     let roles =
         [Role::Function, Role::Function, Role::Kernel, Role::Kernel, Role::Graphics, Role::Shader];
-    let (role, items) = (*u.choose(&roles)?, *u.choose(&[16, 64, 70, 128])?);
+    let (role, items) = (*u.choose(&roles)?, *u.choose(&[8, 16, 16, 33, 70])?);
     if generation < 7 || matches!(role, Role::Graphics | Role::Shader) {
         swarm -= Swarm::FLAT;
     }
