@@ -142,6 +142,16 @@ define amdgpu_kernel void @private(ptr addrspace(1) %p, i32 %i, i32 %a) {
   ret void
 }
 
+define amdgpu_kernel void @late(ptr addrspace(1) %p, i32 %n) {
+  %m = and i32 %n, 15
+  %count = add i32 %m, 4
+  %array = alloca i32, i32 %count, addrspace(5)
+  %at = getelementptr i32, ptr addrspace(5) %array, i32 %m
+  store volatile i32 %n, ptr addrspace(5) %at
+  store i32 %n, ptr addrspace(1) %p
+  ret void
+}
+
 define amdgpu_kernel void @wide(ptr addrspace(1) %p, <16 x i32> %a) {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   %at = getelementptr <16 x i32>, ptr addrspace(1) %p, i32 %id

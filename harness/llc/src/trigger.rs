@@ -186,7 +186,7 @@ fn operation_name(op: &Op) -> String {
 
 fn label(Instruction { op, ty, operands, .. }: &Instruction) -> String {
     let name = operation_name(op);
-    if matches!(op, Op::Phi | Op::Switch | Op::Call(_)) {
+    if matches!(op, Op::Phi | Op::Switch | Op::Call(_) | Op::CallIndirect) {
         return name;
     }
     let is_of_operand = ty.element().is_none()

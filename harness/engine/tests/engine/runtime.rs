@@ -30,6 +30,19 @@ fn reported_miscompiles_show_on_a_bad_release_and_not_on_a_good_one() {
 }
 
 #[test]
+fn a_fault_of_a_call_is_named_for_the_construct_that_it_needs() {
+    let text = "define i32 @f(i32 inreg %a) {
+        %r = call i32 @g(i32 inreg %a)
+        ret i32 %r }
+      define i32 @g(i32 inreg %a) { ret i32 %a }";
+    let (findings, _) = check("22", "gfx900", text);
+    assert!(!findings.is_empty());
+    for finding in findings {
+        assert!(finding.signature.ends_with("inreg-argument"), "{}", finding.signature);
+    }
+}
+
+#[test]
 fn right_code_that_looks_wrong_is_judged_and_passes() {
     for name in [
         "../not-bugs/preloaded-arguments",

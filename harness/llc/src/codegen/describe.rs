@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use wavediff_core::{
-    Blame, Cause, Details, Evidence, Finding, Grade, Judgement, Kind, Lane, LlcConfig, Mode,
+    Blame, Cause, Cut, Details, Evidence, Finding, Grade, Judgement, Kind, Lane, LlcConfig, Mode,
     ProgramReproducer, Reproducer, Result, Stage, Trigger, gist,
 };
 use wavediff_ir::Module;
+use wavediff_isa::Features;
 
 use super::compiler::{Compiled, LlcFailure, VERIFY};
+use super::constructs::Construct;
 use super::settings::{FLAGS_COMMENT, VERIFY_COMMENT};
 use super::values::{self, ValueUse};
 use super::{Case, Codegen, CodegenFault, Needs, Prepared, Problem, checks};
@@ -25,6 +27,7 @@ struct Probed<'a> {
     configs: Vec<LlcConfig>,
     /// As it is compiled.
     module: Module,
+    construct: Option<Construct>,
 }
 
 impl Codegen {
@@ -53,21 +56,23 @@ impl Codegen {
             let configs = alike.iter().map(|each| each.case.config).collect();
             let module =
                 self.prepare(&fault.case.module)?.expect("it was compiled").module.into_owned();
-            let probed = Probed { fault: alike[0], configs, module };
+            let construct = self.needed_construct(fault)?;
+            let probed = Probed { fault: alike[0], configs, module, construct };
             let finding = match &probed.fault.problem {
                 Problem::Wrong(mismatch) => self.wrong_result(&probed, mismatch)?,
                 Problem::Failed(failure) => self.failure(&probed, failure)?,
             };
-            let broken = match fault.problem {
-                Problem::Wrong(ref mismatch) if mismatch.what.is_empty() => {
+            let broken = match &fault.problem {
+                Problem::Wrong(mismatch) if mismatch.what.is_empty() => {
                     self.broken_use(&fault.case)?
                 }
                 _ => None,
             };
-            let needs = match (&fault.problem, broken) {
-                (Problem::Failed(LlcFailure { is_gap: true, .. }), _) => Needs::Message,
-                (Problem::Wrong(mismatch), _) if names_itself(mismatch) => Needs::Message,
-                (_, Some(broken)) => Needs::Values(broken),
+            let needs = match (&fault.problem, construct, broken) {
+                (_, Some(construct), _) => Needs::Construct(construct),
+                (Problem::Failed(LlcFailure { is_gap: true, .. }), ..) => Needs::Message,
+                (Problem::Wrong(mismatch), ..) if names_itself(mismatch) => Needs::Message,
+                (_, _, Some(broken)) => Needs::Values(broken),
                 _ => Needs::Operations(Box::new(Operations::of(&fault.case.module))),
             };
             let needs = (fault.case.config, needs);
@@ -79,6 +84,23 @@ impl Codegen {
             ));
         }
         Ok(findings)
+    }
+
+    /// The first construct without which wrong code is right.
+    fn needed_construct(&self, fault: &CodegenFault) -> Result<Option<Construct>> {
+        let Problem::Wrong(_) = fault.problem else { return Ok(None) };
+        let (mut constructs, mut cases) = (Vec::new(), Vec::new());
+        for construct in Construct::ALL {
+            if let Cut::Rest(plain) = construct.cut(&fault.case.module) {
+                constructs.push(construct);
+                cases.push(fault.retry(plain, fault.case.config));
+            }
+        }
+        let judgements = self.judge_all(&cases)?;
+        Ok(judgements
+            .iter()
+            .position(|each| matches!(each, Judgement::Agreed))
+            .map(|at| constructs[at]))
     }
 
     /// The first use of values in the case that is miscompiled by itself.
@@ -101,7 +123,7 @@ impl Codegen {
     fn wrong_result(&self, probed: &Probed, mismatch: &Mismatch) -> Result<Finding> {
         let Probed { fault, module, .. } = probed;
         let config = fault.case.config;
-        let is_of_result = mismatch.what.is_empty();
+        let is_of_result = mismatch.what.is_empty() && probed.construct.is_none();
         let cause = match if is_of_result { self.broken_use(&fault.case)? } else { None } {
             Some(broken) => {
                 Cause::new(config.selector(), Kind::WrongResult, Trigger::part(broken.to_string()))
@@ -146,11 +168,18 @@ impl Codegen {
 
     fn cause_in_operations(
         &self,
-        Probed { fault, configs, module }: &Probed,
+        Probed { fault, configs, module, construct }: &Probed,
         mismatch: &Mismatch,
     ) -> Result<Cause> {
         let (config, operations) = (fault.case.config, Operations::of(&fault.case.module));
         let is_shared = configs.iter().any(|each| each.is_global_isel != config.is_global_isel);
+        // Which pass or configuration brings such a fault to light is mostly chance.
+        if let Some(construct) = construct {
+            let mut parts =
+                Vec::from_iter((mismatch.kind == Kind::Clobber).then(|| mismatch.what.clone()));
+            parts.push(construct.to_string());
+            return Ok(Cause::new(config.selector(), mismatch.kind, Trigger::Parts(parts)));
+        }
         let needs_optimizer = !configs.contains(&LlcConfig { is_optimized: false, ..config });
         let pass =
             if needs_optimizer { self.first_bad_pass(fault, module, is_shared)? } else { None };
@@ -168,6 +197,12 @@ impl Codegen {
         let stage =
             pass.map_or(if is_shared { Stage::Isel } else { config.selector() }, Stage::Pass);
         let mut parts = Vec::from_iter((!mismatch.what.is_empty()).then(|| mismatch.what.clone()));
+        // Frames are reached through a buffer or by scratch instructions, with other code for each.
+        let is_flat = self.compiler.isa.has(Features::ARCHITECTED_FLAT_SCRATCH)
+            || module.functions[0]
+                .attribute("target-features")
+                .is_some_and(|all| all.contains("+enable-flat-scratch"));
+        let name = if name == "alloca" && is_flat { "flat-scratch-alloca".into() } else { name };
         parts.extend((!names_itself(mismatch)).then_some(name));
         let cause = Cause::new(stage, mismatch.kind, Trigger::Parts(parts));
         Ok(Cause { config: (!config.is_optimized).then_some(config), ..cause })

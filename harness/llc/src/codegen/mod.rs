@@ -4,6 +4,7 @@
 
 mod checks;
 pub mod compiler;
+mod constructs;
 mod describe;
 mod regression;
 mod settings;
@@ -26,6 +27,7 @@ use crate::document::{self, IR_HINT};
 use crate::machine::{self, Convention, Effort, Judge, Mismatch, Outcome, Search};
 use crate::trigger::Operations;
 use compiler::{Compiled, Compiler, LlcFailure, VERIFY};
+use constructs::Construct;
 use settings::Settings;
 use values::ValueUse;
 
@@ -97,6 +99,7 @@ enum Needs {
     Message,
     Operations(Box<Operations>),
     Values(ValueUse),
+    Construct(Construct),
 }
 
 #[derive(Clone)]
@@ -378,6 +381,7 @@ impl Lane for Codegen {
             let cut = match (needs, &fault.problem) {
                 (Needs::Message, _) => Cut::Nothing,
                 (Needs::Values(broken), _) => broken.cut(module),
+                (Needs::Construct(construct), _) => construct.cut(module),
                 (Needs::Operations(operations), Problem::Wrong(_)) => operations.cut(module),
                 (Needs::Operations(operations), Problem::Failed(_)) => operations.remove(module),
             };

@@ -115,7 +115,14 @@ impl<'a> Run<'a> {
         let mut dispatch = Dispatch::new([1; 3]);
         dispatch.allows_unaligned =
             own_feature(function, "unaligned-access-mode").unwrap_or(executable.os == Os::Hsa);
-        dispatch.dynamic_stack_size = if uses.has_dynamic_stack { DYNAMIC_STACK } else { 0 };
+        // From version 5 on, a kernel says so itself.
+        let has_dynamic_stack = match &entry.convention {
+            launch::Convention::Kernel(kernel) if executable.version >= Some(5) => {
+                kernel.descriptor.uses_dynamic_stack()
+            }
+            _ => uses.has_dynamic_stack,
+        };
+        dispatch.dynamic_stack_size = if has_dynamic_stack { DYNAMIC_STACK } else { 0 };
 
         let mut described = wavediff_ir::Launch::wave(1, isa.target.lanes() as u32);
         described.generation = isa.target.chip.generation;

@@ -116,6 +116,8 @@ impl<'a> Uses<'a> {
         self.sets_mode |= ["llvm.set.", "llvm.reset.", "llvm.amdgcn.s.setreg"]
             .iter()
             .any(|each| name.starts_with(each));
+        // Its loop splits the entry block, which makes the allocas after it dynamic.
+        self.has_dynamic_stack |= name.starts_with("llvm.mem");
         self.has_memory |= name.starts_with("llvm.mem") || name.contains("buffer");
         self.has_lane_operations |= name.starts_with("llvm.amdgcn.");
     }

@@ -143,7 +143,7 @@ impl Mir {
         };
         let grade = Grade(
             Blame::Llvm,
-            if kind == Kind::WrongResult { Evidence::Simulator } else { Evidence::Law },
+            if kind.needs_running() { Evidence::Simulator } else { Evidence::Law },
         );
         let reproducer = Reproducer::Program(reproducer);
         let details =

@@ -319,7 +319,7 @@ impl Lane for Mir {
     fn symptom(&self, fault: &MirFault) -> Symptom {
         let pass = fault.case.last_pass();
         match &fault.problem {
-            Problem::Wrong(..) => Symptom { kind: Kind::WrongResult, detail: pass.into() },
+            Problem::Wrong(_, mismatch) => Symptom { kind: mismatch.kind, detail: pass.into() },
             Problem::Failed(failure) | Problem::Uncompilable(failure) => {
                 let Symptom { kind, detail } = compile::symptom(failure);
                 Symptom { kind, detail: format!("{pass} {detail}") }

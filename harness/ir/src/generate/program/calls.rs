@@ -36,7 +36,7 @@ impl Writer<'_, '_> {
         let mut parameters = vec![Passing::Plain(WORD)];
         for _ in 0..self.below(4) {
             parameters.push(match self.below(8) {
-                0 | 1 => Passing::Uniform,
+                0 if is_graphics || self.one_in(3) => Passing::Uniform,
                 2 => Passing::Window(space::PRIVATE),
                 3 if self.has(Swarm::FLAT) => Passing::Window(space::FLAT),
                 4 if !is_graphics => Passing::ByValue,

@@ -144,7 +144,7 @@ impl Writer<'_, '_> {
     pub(super) fn alloca(&mut self, count: &str) {
         let first = if count.is_empty() { self.first_byte(12, false) } else { 0 };
         let size = first + WINDOW + self.pick(&[0, 0, 4, 32, 160]) * i64::from(count.is_empty());
-        let align = self.pick(&[16, 16, 16, 16, 64, 256]);
+        let align = self.pick(&[16, 16, 16, 16, 16, 16, 64, 256]);
         let ty = pointer(space::PRIVATE);
         let base =
             self.emit(&ty, format!("alloca [{size} x i8]{count}, align {align}, addrspace(5)"));
