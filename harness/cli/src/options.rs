@@ -86,7 +86,7 @@ impl Llvm {
 
 #[derive(Args)]
 pub struct Steering {
-    /// The passes for the mir lane [default: six that optimize machine SSA]
+    /// The passes for the mir lane [default: six that optimize machine SSA, two that add waits]
     #[arg(long = "pass", value_name = "NAME", value_delimiter = ',')]
     passes: Vec<String>,
     /// Test this encoder or decoder in the asm and bytes lanes, in place of llvm-mc

@@ -49,7 +49,7 @@ pub use known::{Cut, KnownCauses, Learned};
 pub use lane::{Judgement, Lane, Located, ProgramTest, Reading, Repeat, Symptom};
 pub use reproducer::{
     Counterexample, Encodings, Expectation, InstructionReproducer, ProgramReproducer, Reproducer,
-    SubjectReproducer,
+    SubjectReproducer, Unguarded,
 };
 pub use wavediff_llvm::release_order;
 pub use work::{

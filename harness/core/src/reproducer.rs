@@ -67,6 +67,8 @@ pub struct ProgramReproducer {
     pub pass: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counterexample: Option<Counterexample>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unguarded: Option<Unguarded>,
     /// The code that LLVM makes of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listing: Option<String>,
@@ -103,6 +105,10 @@ impl Reproducer {
 
     pub fn counterexample(&self) -> Option<&Counterexample> {
         self.program()?.counterexample.as_ref()
+    }
+
+    pub fn unguarded(&self) -> Option<&Unguarded> {
+        self.program()?.unguarded.as_ref()
     }
 
     pub fn listing(&self) -> Option<&str> {
@@ -161,6 +167,27 @@ impl fmt::Display for Counterexample {
             "With {}, the result must be {} and is {}",
             self.input, self.expected, self.actual
         )
+    }
+}
+
+/// Two instructions of LLVM's code that lack a wait between them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unguarded {
+    /// Nothing if it is the caller, or if the consumer is wrong by itself.
+    pub producer: Option<String>,
+    /// Nothing for the end of a shader.
+    pub consumer: Option<String>,
+    /// Empty if no wait would do.
+    pub fix: String,
+}
+
+impl fmt::Display for Unguarded {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (self.fix.as_str(), &self.consumer) {
+            ("", consumer) => write!(f, "other code for `{}`", consumer.as_deref().unwrap_or("")),
+            (fix, Some(consumer)) => write!(f, "`{fix}` before `{consumer}`"),
+            (fix, None) => write!(f, "`{fix}` at the end"),
+        }
     }
 }
 

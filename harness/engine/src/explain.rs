@@ -161,6 +161,7 @@ pub fn issue(finding: &Finding, sightings: &[Sighting], has_assertions: bool) ->
         (_, Some(Expectation::Lawful)) => {
             "A diagnostic, or output that reads back as the input.".into()
         }
+        (_, None) if own.unguarded().is_some() => format!("It emits {}.", details.ours),
         (_, None) => "The program compiles to code that does what it says.".into(),
     });
     parts.push(details.reason.clone());

@@ -276,6 +276,18 @@ pub fn refusal(failure: &Failure, module: &Module) -> Option<String> {
     Some(format!("llc does not support {what} on this chip"))
 }
 
+/// The instructions and labels of llc's output, without directives and comments.
+pub fn statements(assembly: &str) -> Vec<String> {
+    let lines = assembly.lines().map(|line| line.split(';').next().unwrap_or_default().trim());
+    // The runtime's metadata comes last, as YAML.
+    let lines =
+        lines.take_while(|line| !line.starts_with(".amdgpu_") || !line.ends_with("_metadata"));
+    let is_statement = |line: &&str| {
+        line.starts_with(char::is_alphabetic) || line.contains("BB") && line.ends_with(':')
+    };
+    lines.filter(is_statement).map(Into::into).collect()
+}
+
 /// What the message says of the cause, if there is one.
 pub fn trigger(failure: &Failure) -> Option<Trigger> {
     let site = failure.death.as_ref().and_then(Trigger::of_death);

@@ -7,4 +7,5 @@ mod document;
 pub mod machine;
 pub mod mir;
 pub mod ptx;
+pub mod static_check;
 mod trigger;

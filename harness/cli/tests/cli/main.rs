@@ -20,6 +20,7 @@ mod ptx;
 mod replay;
 mod report;
 mod sim;
+mod static_check;
 mod subject;
 mod tools;
 mod translate;

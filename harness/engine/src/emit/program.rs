@@ -45,7 +45,9 @@ pub fn write_up(finding: &Finding, tools: &TestTools) -> Result<WriteUp> {
         };
         let mut drafts = fuzzer.tests(finding, is_good)?;
         drafts.iter_mut().for_each(|draft| draft.body = tidied(&draft.body, finding));
-        if let (true, Some(draft)) = (is_good, drafts.first()) {
+        // A test of a missing wait asks for that wait, and for nothing else.
+        let wants_all = is_good && finding.reproducer().unguarded().is_none();
+        if let (true, Some(draft)) = (wants_all, drafts.first()) {
             let exact = with_whole_output(draft, finding, &*fuzzer, file.path())?;
             drafts.splice(..0, exact);
         }

@@ -1,17 +1,5 @@
 //! Turns AMDGPU assembly into FileCheck patterns that survive a change of register allocation.
 
-/// The instructions and labels of llc's output, without directives and comments.
-pub fn statements(assembly: &str) -> Vec<String> {
-    let lines = assembly.lines().map(|line| line.split(';').next().unwrap_or_default().trim());
-    // The runtime's metadata comes last, as YAML.
-    let lines =
-        lines.take_while(|line| !line.starts_with(".amdgpu_") || !line.ends_with("_metadata"));
-    let is_statement = |line: &&str| {
-        line.starts_with(char::is_alphabetic) || line.contains("BB") && line.ends_with(':')
-    };
-    lines.filter(is_statement).map(Into::into).collect()
-}
-
 /// Whether a statement bears on the result, and is no label, wait or hint.
 pub fn is_significant(statement: &str) -> bool {
     let hints = ["s_wait", "s_nop", "s_delay_alu", "s_clause", "s_code_end", "s_set_inst_prefetch"];

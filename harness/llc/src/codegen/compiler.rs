@@ -200,7 +200,7 @@ impl Compiler {
             for (index, instruction) in function.body.iter().enumerate() {
                 let name = instruction.op.name();
                 // A release refuses an intrinsic with a wrong type only if it knows that intrinsic.
-                if Vocabulary::NEWER_INTRINSICS.contains(&&*name)
+                if (Vocabulary::NEWER_INTRINSICS.contains(&&*name) || name.ends_with(".load.lds"))
                     && self.accepts(
                         &format!("call void @{name}()"),
                         &format!("declare void @{name}()"),

@@ -14,7 +14,7 @@ use super::compiler::{Compiled, LlcFailure, VERIFY};
 use super::constructs::Construct;
 use super::settings::{FLAGS_COMMENT, VERIFY_COMMENT};
 use super::values::{self, ValueUse};
-use super::{Case, Codegen, CodegenFault, Needs, Prepared, Problem, checks};
+use super::{Case, Codegen, CodegenFault, Needs, Prepared, Problem};
 use crate::document::IR_HINT;
 use crate::machine::{Effort, Mismatch, with_marked_assembly};
 use crate::trigger::Operations;
@@ -37,7 +37,8 @@ impl Codegen {
             for config in LlcConfig::ALL {
                 let mut case = fault.retry(fault.case.module.clone(), config);
                 // The other selector has the same fault only if the same input shows it.
-                if config.is_global_isel != fault.case.config.is_global_isel {
+                let is_run = case.search.effort != Effort::Inspecting;
+                if is_run && config.is_global_isel != fault.case.config.is_global_isel {
                     case.search.effort = Effort::Repeating;
                 }
                 cases.push(case);
@@ -45,6 +46,10 @@ impl Codegen {
         }
         let (judgements, mut findings) = (self.judge_all(&cases)?, Vec::new());
         for (fault, judgements) in reduced.iter().zip(judgements.chunks(LlcConfig::ALL.len())) {
+            if let Problem::Unguarded(all) = &fault.problem {
+                findings.push(self.unguarded_finding(fault, &all[0], judgements)?);
+                continue;
+            }
             let mut alike = Vec::new();
             for (config, judgement) in LlcConfig::ALL.into_iter().zip(judgements) {
                 match judgement {
@@ -61,6 +66,7 @@ impl Codegen {
             let finding = match &probed.fault.problem {
                 Problem::Wrong(mismatch) => self.wrong_result(&probed, mismatch)?,
                 Problem::Failed(failure) => self.failure(&probed, failure)?,
+                Problem::Unguarded(_) => unreachable!("it is like no other problem"),
             };
             let broken = match &fault.problem {
                 Problem::Wrong(mismatch) if mismatch.what.is_empty() => {
@@ -130,7 +136,7 @@ impl Codegen {
             }
             None => self.cause_in_operations(probed, mismatch)?,
         };
-        let mut input = self.input(probed);
+        let mut input = self.input(&probed.fault.case, &probed.module);
         if !mismatch.arguments.is_empty() {
             let hints: Vec<_> =
                 mismatch.arguments.iter().map(|bits| format!("{bits:#x}")).collect();
@@ -232,16 +238,16 @@ impl Codegen {
             }),
         };
         let grade = Grade(Blame::Llvm, Evidence::Law);
-        let mut input = self.input(probed);
+        let mut input = self.input(&probed.fault.case, &probed.module);
         if probed.fault.case.is_verified {
             input = format!("{VERIFY_COMMENT}\n{input}");
         }
         Ok(self.target.finding(self.name(), cause, grade, (Mode::Ll, input), details))
     }
 
-    fn input(&self, Probed { fault, module, .. }: &Probed) -> String {
+    pub(super) fn input(&self, case: &Case, module: &Module) -> String {
         let text = self.compiler.of(module).print(module);
-        match &fault.case.flags[..] {
+        match &case.flags[..] {
             [] => text,
             flags => format!("{FLAGS_COMMENT} {}\n{text}", flags.join(" ")),
         }
@@ -298,7 +304,8 @@ impl Codegen {
     ) -> Result<Option<Vec<String>>> {
         let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
         let output = self.compiler.run(module, config, &flags)?.ok();
-        Ok(output.map(|output| checks::statements(&String::from_utf8_lossy(&output.stdout))))
+        Ok(output
+            .map(|output| crate::compile::statements(&String::from_utf8_lossy(&output.stdout))))
     }
 
     /// The first optional pass with which the code is wrong, unless that is the selector. A pass

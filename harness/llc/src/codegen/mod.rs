@@ -8,6 +8,7 @@ mod constructs;
 mod describe;
 mod regression;
 mod settings;
+mod unguarded;
 mod values;
 
 use std::borrow::Cow;
@@ -25,6 +26,7 @@ use wavediff_isa::Chip;
 
 use crate::document::{self, IR_HINT};
 use crate::machine::{self, Convention, Effort, Judge, Mismatch, Outcome, Search};
+use crate::static_check::{self, Checker, Violation};
 use crate::trigger::Operations;
 use compiler::{Compiled, Compiler, LlcFailure, VERIFY};
 use constructs::Construct;
@@ -46,6 +48,9 @@ const ENTROPY: usize = 2048;
 
 /// A whole program takes llc as long as about this many small functions.
 const FUNCTIONS_PER_PROGRAM: u8 = 8;
+
+/// One function in so many is made to need waits and wait states.
+const CASES_PER_GUARDED: u8 = 20;
 
 /// The machine verifier triples the time that llc takes, so it runs on one unit in so many.
 const UNITS_PER_VERIFIED: u64 = 8;
@@ -90,6 +95,8 @@ pub struct CodegenFault {
 pub enum Problem {
     Wrong(Mismatch),
     Failed(LlcFailure),
+    /// One for each cause, and never none.
+    Unguarded(Vec<Violation>),
 }
 
 /// What a case needs to repeat a known cause.
@@ -106,6 +113,7 @@ enum Needs {
 pub struct Codegen {
     target: TargetBuild,
     compiler: Compiler,
+    checker: Checker,
     vocabulary: Vocabulary,
     run_lines: RunLineUse,
     /// Whether each use of values that was probed is broken.
@@ -124,6 +132,7 @@ impl Codegen {
         Ok(Codegen {
             target: target.clone(),
             compiler: Compiler::new(target)?,
+            checker: Checker::new(target)?,
             vocabulary,
             run_lines: options.run_lines,
             probed_uses: Arc::default(),
@@ -141,6 +150,10 @@ impl Codegen {
             return Ok(Case { search, ..Case::generated(module, config, is_verified) });
         }
         let config = LlcConfig::ALL[*u.choose(&[0, 0, 0, 0, 1, 1, 1, 2, 3])?];
+        if u.ratio(1, CASES_PER_GUARDED)? {
+            let module = static_check::generate(u, self.compiler.isa.target)?;
+            return Ok(Case::generated(module, config, is_verified));
+        }
         let (is_shader, extensions): (bool, u32) = u.arbitrary()?;
         let mut function = wavediff_ir::generate(u, &self.vocabulary)?;
         function.convention = if is_shader { "amdgpu_cs".into() } else { String::new() };
@@ -184,6 +197,9 @@ impl Codegen {
         if let Some(why) = &prepared.obstacle {
             return Judgement::StaticOnly(why.clone());
         }
+        if case.search.effort == Effort::Inspecting {
+            return Judgement::StaticOnly("running it was not asked for".into());
+        }
         match Judge::new(&prepared.module).run(0, &code, &case.search) {
             Outcome::Agreed => Judgement::Agreed,
             Outcome::Wrong(mismatch) => fault(Problem::Wrong(mismatch)),
@@ -203,6 +219,7 @@ impl CodegenFault {
             Problem::Failed(_) => {
                 Search { ends_soon: self.case.search.ends_soon, ..Search::default() }
             }
+            Problem::Unguarded(_) => Search::new(Effort::Inspecting, Vec::new()),
         };
         let is_verified = self.case.is_verified && matches!(self.problem, Problem::Failed(_));
         Case { module, config, is_verified, flags: self.case.flags.clone(), search }
@@ -303,7 +320,15 @@ impl Lane for Codegen {
             let modules: Vec<_> = batch.iter().map(|(_, prepared)| &*prepared.module).collect();
             let compiled = self.compiler.compile(&modules, config, &more, max_deaths)?;
             for ((index, prepared), compiled) in batch.iter().zip(compiled) {
-                judgements[*index] = self.simulate(&cases[*index], prepared, compiled);
+                let (case, module) = (&cases[*index], &prepared.module);
+                let unguarded = match &compiled {
+                    Compiled::Code(code) => self.audit(case, module, code),
+                    _ => None,
+                };
+                judgements[*index] = match self.simulate(case, prepared, compiled) {
+                    fault @ Judgement::Fault(_) => fault,
+                    other => unguarded.map_or(other, Judgement::Fault),
+                };
             }
         }
         Ok(judgements)
@@ -315,6 +340,7 @@ impl Lane for Codegen {
             Problem::Wrong(Mismatch { kind, what, .. }) => {
                 Symptom { kind: *kind, detail: format!("{config} {what}") }
             }
+            Problem::Unguarded(all) => all[0].symptom(),
             Problem::Failed(gap @ LlcFailure { is_gap: true, .. }) => {
                 Symptom { kind: Kind::CompileFailure, detail: format!("{:?}", gap.trigger) }
             }
@@ -363,6 +389,13 @@ impl Lane for Codegen {
         (module.cost().0, (!module.is_small()).then_some(0))
     }
 
+    fn accept(&self, fault: &CodegenFault, _: &Case, other: CodegenFault) -> Option<CodegenFault> {
+        match &fault.problem {
+            Problem::Unguarded(all) => other.like(&all[0]),
+            _ => (self.symptom(&other) == self.symptom(fault)).then_some(other),
+        }
+    }
+
     fn avoid(&self, cases: &[Case]) -> Vec<(usize, Repeat<Case>)> {
         self.known.avoid(cases, |(config, needs), case| match needs {
             // A user's function is compiled as it is.
@@ -379,6 +412,7 @@ impl Lane for Codegen {
         let Case { module, config, .. } = &fault.case;
         self.known.recognize(&self.symptom(fault), |(_, needs)| {
             let cut = match (needs, &fault.problem) {
+                (_, Problem::Unguarded(all)) => return self.without_first(fault, all),
                 (Needs::Message, _) => Cut::Nothing,
                 (Needs::Values(broken), _) => broken.cut(module),
                 (Needs::Construct(construct), _) => construct.cut(module),
@@ -401,7 +435,10 @@ impl Lane for Codegen {
         finding.reproducer().config() == Some(fault.case.config)
             && match &fault.problem {
                 Problem::Wrong(mismatch) => mismatch.kind == finding.kind,
-                Problem::Failed(_) => !finding.kind.needs_running(),
+                Problem::Failed(_) => {
+                    !finding.kind.needs_running() && finding.reproducer().unguarded().is_none()
+                }
+                Problem::Unguarded(all) => all.iter().any(|each| each.cause == finding.cause),
             }
     }
 

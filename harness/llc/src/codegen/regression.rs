@@ -4,7 +4,7 @@ use wavediff_core::{Finding, Judgement, Lane, LlcConfig, ProgramTest, Result};
 use wavediff_ir::Module;
 use wavediff_llvm::Step;
 
-use super::{Codegen, Prepared, checks};
+use super::{Codegen, CodegenFault, Prepared, Problem, checks};
 
 impl Codegen {
     pub(super) fn regression_tests(
@@ -30,6 +30,10 @@ impl Codegen {
             body: format!("; CHECK-LABEL: {{{{^}}}}f:\n{checks}{program}"),
             origin,
         };
+        if finding.reproducer().unguarded().is_some() {
+            let ways = crate::static_check::checks(finding).into_iter();
+            return Ok(ways.map(|checks| test(checks, None)).collect());
+        }
         if !finding.kind.needs_running() {
             let mut to_object = test(String::new(), None);
             let step = &mut to_object.pipeline.steps[0];
@@ -51,7 +55,12 @@ impl Codegen {
         let is_right = |config: LlcConfig| {
             let mut all = cases.iter().zip(&judgements);
             all.any(|(case, judgement)| {
-                case.config == config && matches!(judgement, Judgement::Agreed)
+                case.config == config
+                    && matches!(
+                        judgement,
+                        Judgement::Agreed
+                            | Judgement::Fault(CodegenFault { problem: Problem::Unguarded(_), .. })
+                    )
             })
         };
         let code_of = |config| self.entry_code(&module, config, &case.flags);

@@ -20,6 +20,8 @@ use super::uses::{Numbers, Uses};
 /// By how much the number of inputs is multiplied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Effort {
+    /// No input: the code is not run.
+    Inspecting,
     /// Only the input of the hints.
     Repeating,
     #[default]
@@ -38,7 +40,7 @@ impl Effort {
 
     fn factor(self) -> usize {
         match self {
-            Effort::Repeating => 0,
+            Effort::Inspecting | Effort::Repeating => 0,
             Effort::Fuzzing => 1,
             Effort::Shrinking => 4,
             Effort::Checking(factor) => factor.into(),

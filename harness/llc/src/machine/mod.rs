@@ -19,5 +19,5 @@ mod uses;
 pub use adapt::{AbiRule, adapt};
 pub use assembly::with_marked_assembly;
 pub use code::Code;
-pub use convention::Convention;
+pub use convention::{Convention, own_feature};
 pub use judge::{Effort, Judge, Mismatch, Outcome, Search, is_worthwhile, reason};

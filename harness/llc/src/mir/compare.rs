@@ -35,7 +35,7 @@ const MODE_BITS: [(&str, u32); 6] = [
     ("ieee", 9),
 ];
 
-fn is_return(line: &str) -> bool {
+pub fn is_return(line: &str) -> bool {
     let names = ["SI_RETURN", "S_SETPC_B64", "S_ENDPGM"];
     machine::opcode(line).is_some_and(|opcode| names.iter().any(|name| opcode.starts_with(name)))
 }

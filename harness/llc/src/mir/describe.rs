@@ -68,7 +68,7 @@ impl Mir {
             }
             _ => self.finding(fault, &fault.before),
         };
-        Ok(minimal.iter().zip(judgements).map(describe).collect())
+        minimal.iter().zip(judgements).map(describe).collect()
     }
 
     fn input(&self, fault: &MirFault, machine: &Machine) -> String {
@@ -96,7 +96,7 @@ impl Mir {
         text
     }
 
-    fn finding(&self, fault: &MirFault, machine: &Machine) -> Finding {
+    fn finding(&self, fault: &MirFault, machine: &Machine) -> Result<Finding> {
         let (pass, kind) = (fault.case.last_pass(), self.symptom(fault).kind);
         let mut reproducer = ProgramReproducer {
             command: self.tools.compiler(&machine.convention).command(&tools::run_pass(pass)),
@@ -109,6 +109,9 @@ impl Mir {
         let mut ours = String::from("machine IR that the verifier accepts");
         let mut reason = "A pass must turn valid machine IR into valid machine IR.";
         let (trigger, theirs) = match &fault.problem {
+            Problem::Unguarded(violation) => {
+                return self.unguarded_finding(fault, violation, machine);
+            }
             Problem::Wrong(after, mismatch) => {
                 ours.clone_from(&mismatch.example.expected);
                 reason =
@@ -154,7 +157,7 @@ impl Mir {
             && generic::is_needed(pass);
         let stage = if is_of_whole { Stage::GlobalIsel } else { Stage::Pass(pass.into()) };
         let (cause, input) = (Cause::new(stage, kind, trigger), self.input(fault, machine));
-        self.target.finding(self.name(), cause, grade, (Mode::Mir, input), details)
+        Ok(self.target.finding(self.name(), cause, grade, (Mode::Mir, input), details))
     }
 }
 

@@ -225,7 +225,10 @@ fn ways(given: Given, prelude: &[&str], named: &[(String, Phase)], is_exact: boo
     let is_ssa = is_ssa(&given.machine);
     let after = |passes: &[&str]| Case::new(Program::Given(given.clone()), passes);
     let defaults: BTreeSet<_> = OPTIMIZERS.into_iter().chain([LEGALIZER]).collect();
-    let defaults: Vec<_> = defaults.into_iter().map(|pass| (pass.into(), Phase::Ssa)).collect();
+    let defaults: Vec<_> = match late::is_allocated(&given.machine) {
+        true => super::GUARDS.map(|pass| (pass.into(), Phase::Late)).into(),
+        false => defaults.into_iter().map(|pass| (pass.into(), Phase::Ssa)).collect(),
+    };
     let mut ways = Vec::new();
     for (pass, stage) in if named.is_empty() { &defaults } else { named } {
         match stage {

@@ -175,13 +175,15 @@ impl Mir {
             let last = trace.changes.last().filter(|_| needs_running(trace));
             last.filter(|_| trace.meaning.is_some()).map(|last| ("-O0", &last.after))
         });
-        let ends = self.behaviours(traces, ends.map(Vec::from_iter).collect())?;
+        let mut unguarded = Vec::new();
+        let mut inspect = |at: usize, code: &Code| self.inspect_tail(at, code, &mut unguarded);
+        let ends = self.behaviours(traces, ends.map(Vec::from_iter).collect(), &mut inspect)?;
         let suspects = traces.iter().zip(&ends).map(|(trace, end)| match end[..] {
             [Behaviour::Right | Behaviour::Unknown(_)] => Vec::new(),
             _ if needs_running(trace) => trace.states(),
             _ => Vec::new(),
         });
-        let all = self.behaviours(traces, suspects.collect())?;
+        let all = self.behaviours(traces, suspects.collect(), &mut |_, _| {})?;
         let judge = |(trace, (end, all)): (&Trace, (&Vec<Behaviour>, &Vec<Behaviour>))| {
             trace.conclude(match (&end[..], trace.lack_of_measure()) {
                 (_, Some(why)) => trace.not_run(why),
@@ -189,18 +191,26 @@ impl Mir {
                 _ => trace.blame(all),
             })
         };
-        Ok(traces.iter().zip(ends.iter().zip(&all)).map(judge).collect())
+        let mut judgements: Vec<_> = traces.iter().zip(ends.iter().zip(&all)).map(judge).collect();
+        self.audit_outputs(traces, &mut judgements)?;
+        self.audit_tails(traces, unguarded, &mut judgements)?;
+        Ok(judgements)
     }
 
-    /// Of some states of each trace.
-    fn behaviours(&self, traces: &[Trace], states: Vec<Vec<State>>) -> Result<Vec<Vec<Behaviour>>> {
+    /// Of some states of each trace. `inspect` gets their code, with the index of the trace.
+    fn behaviours(
+        &self,
+        traces: &[Trace],
+        states: Vec<Vec<State>>,
+        inspect: &mut dyn FnMut(usize, &Code),
+    ) -> Result<Vec<Vec<Behaviour>>> {
         let mut owned = Vec::new();
         for (trace, states) in traces.iter().zip(&states) {
             owned.extend(states.iter().map(|&state| trace.finishing(state)));
         }
         let jobs: Vec<_> = owned.iter().map(|(words, machine)| (words.clone(), machine)).collect();
         let mut attempts = self.tools.finish(&jobs)?.into_iter().flatten();
-        let run = |(trace, states): (&Trace, &Vec<State>)| {
+        let run = |(at, (trace, states)): (usize, (&Trace, &Vec<State>))| {
             let judge = trace.meaning.as_ref().map(Judge::new);
             let mut earlier: Option<(&Machine, Code)> = None;
             let behaviour = |(&(_, machine), attempt)| {
@@ -211,6 +221,7 @@ impl Mir {
                         return why.map_or(Behaviour::Uncompilable(failure), Behaviour::Unknown);
                     }
                 };
+                inspect(at, &code);
                 let outcome = match (&judge, &earlier) {
                     (Some(judge), _) => judge.run(0, &code, &trace.case.search),
                     (None, Some((input, old))) => self.compare(trace.case, input, [old, &code]),
@@ -225,6 +236,6 @@ impl Mir {
             };
             states.iter().zip(attempts.by_ref()).map(behaviour).collect()
         };
-        Ok(traces.iter().zip(&states).map(run).collect())
+        Ok(traces.iter().zip(&states).enumerate().map(run).collect())
     }
 }

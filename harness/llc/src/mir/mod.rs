@@ -11,6 +11,7 @@ mod direct;
 mod document;
 mod generate;
 mod generic;
+mod guards;
 mod judge;
 mod late;
 mod machine;
@@ -38,8 +39,10 @@ use wavediff_llvm::Failure;
 
 use crate::compile;
 use crate::machine::{Effort, Mismatch, Search, adapt, is_worthwhile};
+use crate::static_check::{Checker, Violation};
 use crate::trigger::Operations;
 use generate::{Family, Generator};
+use guards::GUARDS;
 use machine::Machine;
 use tools::{LEGALIZER, Phase, Tools};
 
@@ -122,6 +125,8 @@ enum Problem {
     Uncompilable(Failure),
     /// The pass dies, or the verifier refuses its output.
     Failed(Failure),
+    /// The pass leaves out a wait or a wait state.
+    Unguarded(Box<Violation>),
 }
 
 /// What a case needs to repeat a known cause.
@@ -137,6 +142,7 @@ pub struct Mir {
     target: TargetBuild,
     isa: &'static Isa,
     tools: Tools,
+    checker: Checker,
     spelling: direct::Spelling,
     direct: Generator,
     narrow: Generator,
@@ -188,6 +194,7 @@ impl Mir {
             narrow: Generator::new(Family::Narrow, &fragments),
             vocabulary: Vocabulary { has_uniform_parameters: true, ..Vocabulary::default() },
             tools,
+            checker: Checker::new(target)?,
             named,
             run_lines: options.run_lines,
             steering: stable_hash([&options.passes[..], &fragments].concat().join("\n")),
@@ -197,6 +204,16 @@ impl Mir {
 
     fn draw(&self, u: &mut Unstructured) -> arbitrary::Result<Case> {
         let named = if self.named.is_empty() { None } else { Some(u.choose(&self.named)?) };
+        match named {
+            Some((pass, _)) if GUARDS.contains(&pass.as_str()) => {
+                return self.draw_for_guard(u, pass);
+            }
+            None if u.ratio(1, 10)? => {
+                let pass = *u.choose(&GUARDS)?;
+                return self.draw_for_guard(u, pass);
+            }
+            _ => {}
+        }
         let is_late = matches!(named, Some((_, Phase::Late)));
         let only_legalizes = named.map_or(u.ratio(1, 10)?, |(pass, _)| pass == LEGALIZER);
         let is_direct = !is_late && u.ratio(if only_legalizes { 2 } else { 1 }, 4)?;
@@ -320,6 +337,7 @@ impl Lane for Mir {
         let pass = fault.case.last_pass();
         match &fault.problem {
             Problem::Wrong(_, mismatch) => Symptom { kind: mismatch.kind, detail: pass.into() },
+            Problem::Unguarded(violation) => violation.symptom(),
             Problem::Failed(failure) | Problem::Uncompilable(failure) => {
                 let Symptom { kind, detail } = compile::symptom(failure);
                 Symptom { kind, detail: format!("{pass} {detail}") }
@@ -331,6 +349,7 @@ impl Lane for Mir {
         let case = &fault.case;
         let with = |program| Case { program, ..case.clone() };
         match &case.program {
+            _ if matches!(fault.problem, Problem::Unguarded(_)) => self.unguarded_neighbours(fault),
             Program::Generated(module, origin) => {
                 let programs = module.neighbours();
                 let programs = programs.map(|module| Program::Generated(module, *origin));
@@ -373,7 +392,7 @@ impl Lane for Mir {
     }
 
     fn kills_tool(&self, fault: &MirFault) -> bool {
-        !matches!(fault.problem, Problem::Wrong(..))
+        !matches!(fault.problem, Problem::Wrong(..) | Problem::Unguarded(_))
     }
 
     fn describe(&self, reduced: &[MirFault]) -> Result<Vec<Arc<Finding>>> {
@@ -394,7 +413,11 @@ impl Lane for Mir {
 
     fn is_finding(&self, fault: &MirFault, finding: &Finding) -> bool {
         finding.reproducer().pass() == Some(fault.case.last_pass())
-            && matches!(fault.problem, Problem::Wrong(..)) == (finding.kind == Kind::WrongResult)
+            && match &fault.problem {
+                Problem::Wrong(_, mismatch) => finding.kind == mismatch.kind,
+                Problem::Unguarded(violation) => violation.cause == finding.cause,
+                _ => !finding.kind.needs_running() && finding.reproducer().unguarded().is_none(),
+            }
     }
 
     fn tests(&self, finding: &Finding, is_good_here: bool) -> Result<Vec<ProgramTest>> {

@@ -25,6 +25,9 @@ impl Mir {
         else {
             return Ok(Vec::new());
         };
+        if finding.reproducer().unguarded().is_some() {
+            return Ok(self.unguarded_tests(finding, trace));
+        }
         let arguments = tools::run_pass(trace.case.last_pass());
         let compiler = self.tools.compiler(&trace.current.convention);
         let pipeline = |more: &[&str]| {

@@ -2,3 +2,4 @@
 
 mod evaluator;
 mod files;
+mod static_check;
