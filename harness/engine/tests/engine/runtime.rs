@@ -73,6 +73,21 @@ fn what_the_hardware_leaves_open_is_no_finding() {
 }
 
 #[test]
+fn a_negative_base_wraps_and_a_quieted_half_is_one_cause() {
+    let text = "define i32 @before(ptr addrspace(1) %p, i32 inreg %i) {
+        %q = getelementptr i32, ptr addrspace(1) %p, i32 %i
+        %r = load i32, ptr addrspace(1) %q
+        ret i32 %r }
+      define half @moves(i1 %c, half %a, half %b) {
+        %r = select i1 %c, half %a, half %b
+        ret half %r }";
+    let (findings, report) = check("22", "tahiti", text);
+    let signatures = Vec::from_iter(findings.iter().map(|finding| &finding.signature));
+    assert_eq!(signatures, ["dag-isel/wrong-result/signalling-half-quieted"]);
+    assert_eq!(report.checked, 8);
+}
+
+#[test]
 fn the_target_is_spelled_as_the_build_wants_it() {
     let real = Build::find("22").unwrap();
     let text = known("ashr16-zext").1;

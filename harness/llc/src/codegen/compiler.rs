@@ -156,7 +156,7 @@ impl Compiler {
             drop_inreg(&mut module);
         }
         let outcome = |code| Judge::new(&module).run(0, &code, &Search::default());
-        match self.load(&module, &output).map(outcome) {
+        match self.of(&module).load(self.isa, &output).map(outcome) {
             Ok(Outcome::Agreed) => true,
             // Other faults show only once the result is right, and must not hide behind a rule.
             Ok(Outcome::Wrong(mismatch)) => mismatch.kind != Kind::WrongResult,
@@ -286,7 +286,9 @@ impl Compiler {
 
     /// The object that llc wrote for this module, alone or in a batch.
     pub fn load(&self, module: &Module, output: &Output) -> Result<Code> {
-        self.of(module).load(self.isa, output)
+        let mut code = self.of(module).load(self.isa, output)?;
+        code.has_ids_after_arguments = !self.follows(AbiRule::FixedImplicitArguments);
+        Ok(code)
     }
 }
 

@@ -5,8 +5,11 @@
 
 use std::fmt;
 
-use wavediff_core::Cut;
+use wavediff_core::{Cut, Kind, Symptom};
 use wavediff_ir::{Function, Instruction, Module, Op, Type};
+
+use super::{CodegenFault, Problem};
+use crate::machine::may_end_block;
 
 /// The stack pointer's own.
 const PLAIN_ALIGN: u64 = 16;
@@ -33,6 +36,13 @@ impl Construct {
         Construct::TailCall,
         Construct::RegisterBudget,
     ];
+
+    /// What faults of a construct are known by, as each of them may show in another way.
+    pub fn symptom(fault: &CodegenFault) -> Option<Symptom> {
+        let detail = format!("a construct in {}", fault.case.config.selector());
+        matches!(fault.problem, Problem::Wrong(_))
+            .then_some(Symptom { kind: Kind::WrongResult, detail })
+    }
 
     /// The program with the same meaning, written without it.
     pub fn cut(self, program: &Module) -> Cut<Module> {
@@ -77,7 +87,7 @@ fn hoist_allocas(function: &mut Function) {
     let mut is_in_first_block = true;
     for index in 0..function.body.len() {
         let Instruction { op, ty: pointer, operands, .. } = function.body[index].clone();
-        is_in_first_block &= !op.is_terminator();
+        is_in_first_block &= !may_end_block(&op);
         let Op::Alloca { ty, align } = op else { continue };
         let (ty, operands) = match operands.iter().all(|count| count.known().is_some()) {
             true if is_in_first_block => continue,

@@ -82,8 +82,9 @@ impl Codegen {
                 _ => Needs::Operations(Box::new(Operations::of(&fault.case.module))),
             };
             let needs = (fault.case.config, needs);
+            let symptom = construct.and_then(|_| Construct::symptom(fault));
             findings.push(self.known.learn(
-                self.symptom(fault),
+                symptom.unwrap_or_else(|| self.symptom(fault)),
                 needs,
                 self.kills_tool(fault),
                 finding,

@@ -410,7 +410,7 @@ impl Lane for Codegen {
 
     fn recognize(&self, fault: &CodegenFault) -> Option<Repeat<Case>> {
         let Case { module, config, .. } = &fault.case;
-        self.known.recognize(&self.symptom(fault), |(_, needs)| {
+        let cut = |(_, needs): &(LlcConfig, Needs)| {
             let cut = match (needs, &fault.problem) {
                 (_, Problem::Unguarded(all)) => return self.without_first(fault, all),
                 (Needs::Message, _) => Cut::Nothing,
@@ -420,7 +420,9 @@ impl Lane for Codegen {
                 (Needs::Operations(operations), Problem::Failed(_)) => operations.remove(module),
             };
             cut.map(|rest| fault.retry(rest, *config))
-        })
+        };
+        let mut symptoms = Construct::symptom(fault).into_iter().chain([self.symptom(fault)]);
+        symptoms.find_map(|symptom| self.known.recognize(&symptom, cut))
     }
 
     fn kills_tool(&self, fault: &CodegenFault) -> bool {

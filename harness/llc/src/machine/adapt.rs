@@ -11,7 +11,7 @@ use wavediff_sim::launch::Stage;
 
 use super::convention::Convention;
 use super::frame::is_returned_in_vgprs;
-use super::uses::reads_implicit_arguments;
+use super::uses::reads_implicit_sgprs;
 
 /// A way of passing values that only some releases follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,7 @@ pub enum AbiRule {
     /// A shader can return an integer that it has computed in a VGPR.
     ScalarResults,
     /// In the default convention, each implicit argument has its register, whichever others are used.
+    /// Otherwise the ids of the work-item follow the arguments.
     FixedImplicitArguments,
 }
 
@@ -141,11 +142,12 @@ pub fn adapt<'a>(
         adapted.to_mut().functions[0].convention = "amdgpu_gfx".into();
     }
     if convention == Convention::Callable
-        && module.functions.iter().any(reads_implicit_arguments)
+        && module.functions.iter().any(reads_implicit_sgprs)
         && !follows(AbiRule::FixedImplicitArguments)
     {
         return Err(
-            "this release passes ids and the runtime's pointers in no fixed registers".into()
+            "this release passes workgroup ids and the runtime's pointers in no fixed registers"
+                .into(),
         );
     }
     if convention == Convention::Graphics && original.result_attributes.is_inreg {

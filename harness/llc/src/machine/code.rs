@@ -32,6 +32,8 @@ pub struct Code {
     pub scratch_offset_sgpr: Option<u8>,
     /// A bit for each SGPR that its compiler is known to preserve across a call.
     pub saved_sgprs: u128,
+    /// Whether a function finds the ids of its work-item in the VGPR after its arguments.
+    pub has_ids_after_arguments: bool,
 }
 
 impl Code {
@@ -48,6 +50,7 @@ impl Code {
             naming: Naming::AsWritten,
             scratch_offset_sgpr: None,
             saved_sgprs: 0,
+            has_ids_after_arguments: false,
         })
     }
 

@@ -25,6 +25,8 @@ const MOST_STEPS: u64 = 20_000_000;
 /// The operand of `s_trap` for `llvm.trap` ("Trap Handler ABI" in the user guide).
 const LLVM_TRAP: u32 = 2;
 
+pub const QUIETED_HALF: &str = "signalling-half-quieted";
+
 pub struct Difference {
     /// The index of the work-item that it is about, if it is about one.
     pub item: Option<usize>,
@@ -275,7 +277,14 @@ impl Run<'_> {
                     .iter()
                     .map(|slot| Cell::exact(self.result(slot, own) & slot.scalar.mask()))
                     .collect();
-                Difference::wrong(
+                // Without instructions for halves, llc converts each to a float and back.
+                let is_quieted = !self.isa().has(Features::HALVES)
+                    && cell
+                        .known()
+                        .is_some_and(|bits| quiets_halves(bits, whole & slot.scalar.mask()));
+                Difference::new(
+                    Kind::WrongResult,
+                    if is_quieted { QUIETED_HALF } else { "" },
                     describe::values(slots, expected),
                     describe::values(slots, &actual),
                 )
@@ -400,6 +409,14 @@ impl Run<'_> {
         }
         None
     }
+}
+
+/// Whether all that differs is the quiet bit of halves that were signalling NaNs.
+fn quiets_halves(expected: u64, actual: u64) -> bool {
+    (0..64).step_by(16).all(|shift| {
+        let [old, new] = [expected, actual].map(|bits| bits >> shift & 0xffff);
+        old == new || Scalar::Half.is_signalling(old) && new == old | Scalar::Half.quiet_bit()
+    })
 }
 
 fn clobbered(Clobber { what, register, lane, before, after }: Clobber) -> Difference {

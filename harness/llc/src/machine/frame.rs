@@ -86,6 +86,8 @@ pub struct Frame {
     pub alignment: u32,
     /// How many SGPRs hold arguments.
     pub sgprs: u8,
+    /// The first VGPR that holds none, if one is left.
+    pub free_vgpr: Option<u8>,
 }
 
 /// The registers and the stack that are still free.
@@ -188,6 +190,7 @@ impl Frame {
             caller_bytes: 0,
             alignment: 16,
             sgprs: 0,
+            free_vgpr: None,
         };
         let bytes = |ty: &Type, attributes: &Attributes| {
             attributes
@@ -297,6 +300,7 @@ impl Frame {
             self.add_pointee(number, ty, area);
         }
         (self.argument_bytes, self.sgprs) = (free.stack, free.sgprs.next().unwrap_or(44));
+        self.free_vgpr = free.vgprs.next();
         match is_shader && free.stack + for_results.stack > 0 {
             true => Err("a shader's arguments or result do not fit its registers"),
             false => Ok(()),

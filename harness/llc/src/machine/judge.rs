@@ -11,7 +11,7 @@ use wavediff_sim::{Accuracy, AddressQuirk, RunError};
 use super::code::Code;
 use super::convention::{Convention, own_feature};
 use super::describe;
-use super::exit::{Difference, Ending};
+use super::exit::{Difference, Ending, QUIETED_HALF};
 use super::frame::Frame;
 use super::place::Run;
 use super::shape::{Shape, Shapes};
@@ -198,6 +198,10 @@ impl<'a> Judge<'a> {
                     work += trial.steps * trial.results.len();
                     match self.try_one(&mut run, &shape, &trial, number as u64, &mut fragility) {
                         Ok(None) => judged += 1,
+                        Ok(Some(mismatch)) if mismatch.what == QUIETED_HALF => {
+                            quirky.get_or_insert(mismatch);
+                            judged += 1;
+                        }
                         Ok(Some(mut mismatch)) => {
                             let Some(quirk) =
                                 overlooked_quirk(&mut run, &shape, &trial, number as u64)
@@ -280,7 +284,7 @@ impl<'a> Judge<'a> {
         let plainest = |all: Vec<Difference>| {
             let plainness = |each: &Difference| {
                 (
-                    each.kind != Kind::WrongResult,
+                    !each.what.is_empty(),
                     arguments(each).iter().map(|bits| bits.count_ones()).sum::<u32>(),
                 )
             };

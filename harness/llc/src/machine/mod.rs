@@ -21,3 +21,4 @@ pub use assembly::with_marked_assembly;
 pub use code::Code;
 pub use convention::{Convention, own_feature};
 pub use judge::{Effort, Judge, Mismatch, Outcome, Search, is_worthwhile, reason};
+pub use uses::may_end_block;

@@ -8,7 +8,7 @@ use wavediff_isa::{Features, Isa};
 use wavediff_sim::launch::{
     self, Contract, Dispatch, Entry, Launch, PAGE_SIZE, Resources, Shader, Stage,
 };
-use wavediff_sim::{Accuracy, PRIVATE_APERTURE, Region, SHARED_APERTURE, Segment, Wave};
+use wavediff_sim::{Accuracy, PRIVATE_APERTURE, Region, Register, SHARED_APERTURE, Segment, Wave};
 
 use super::code::Code;
 use super::convention::{Convention, expected_mode, own_feature};
@@ -42,6 +42,8 @@ pub struct Run<'a> {
     /// How many instructions have run.
     pub steps: u64,
     pub has_implicit_arguments: bool,
+    /// Where it expects the ids of its work-item, if not in v31.
+    ids_vgpr: Option<u8>,
 }
 
 fn number_attribute(function: &Function, name: &str) -> Option<u32> {
@@ -163,7 +165,16 @@ impl<'a> Run<'a> {
         };
         let (launch, has_implicit_arguments) =
             (Launch::new(executable, entry, dispatch), uses.has_implicit_arguments);
+        let has_moved_ids = code.has_ids_after_arguments
+            && frame.convention == Convention::Callable
+            && has_implicit_arguments;
+        let ids_vgpr = match frame.free_vgpr {
+            _ if !has_moved_ids => None,
+            None => return Err("this release may pass the ids of the work-item on the stack"),
+            free => free,
+        };
         Ok(Run {
+            ids_vgpr,
             module,
             code,
             function,
@@ -331,6 +342,10 @@ impl<'a> Run<'a> {
             }
         }
         let (wave, stack_pointer) = (&mut self.launch.waves[0], self.frame.call.stack_pointer);
+        if let Some(number) = self.ids_vgpr {
+            let ids = wave.lanes(Register::Vgpr(31)).to_vec();
+            wave.lanes_mut(Register::Vgpr(number)).copy_from_slice(&ids);
+        }
         let items = &self.described.items;
         for (word, address) in addresses {
             set_word(wave, word, stack_pointer, items, |_| (u32::MAX, address));

@@ -26,22 +26,23 @@ pub struct Uses<'a> {
 /// The number of each symbol of a module, by its name.
 pub type Numbers<'a> = FxHashMap<&'a str, usize>;
 
-const IMPLICIT: [&str; 8] = [
-    "workitem.id",
-    "workgroup.id",
-    "cluster",
-    "dispatch.",
-    "implicitarg.ptr",
-    "kernarg.",
-    "queue.ptr",
-    "wave.id",
-];
+const IMPLICIT_IN_SGPRS: [&str; 7] =
+    ["workgroup.id", "cluster", "dispatch.", "implicitarg.ptr", "kernarg.", "queue.ptr", "wave.id"];
 
-pub fn reads_implicit_arguments(function: &Function) -> bool {
+/// Whether it does, or llc may expand it to a loop. An alloca after that is dynamic.
+pub fn may_end_block(op: &Op) -> bool {
+    match op {
+        Op::Intrinsic(name) => name.starts_with("llvm.mem"),
+        Op::AtomicRmw { .. } | Op::CmpXchg { .. } => true,
+        _ => op.is_terminator(),
+    }
+}
+
+pub fn reads_implicit_sgprs(function: &Function) -> bool {
     function.body.iter().any(|instruction| {
         let Op::Intrinsic(name) = &instruction.op else { return false };
         let own = name.strip_prefix("llvm.amdgcn.").unwrap_or_default();
-        IMPLICIT.iter().any(|each| own.starts_with(each))
+        IMPLICIT_IN_SGPRS.iter().any(|each| own.starts_with(each))
     })
 }
 
@@ -87,7 +88,8 @@ impl<'a> Uses<'a> {
             let all = &self.workgroup_sizes;
             self.workgroup_sizes = *all.start().max(own.start())..=*all.end().min(own.end());
         }
-        self.has_implicit_arguments |= reads_implicit_arguments(function);
+        self.has_implicit_arguments |=
+            function.calls("llvm.amdgcn.workitem.id") || reads_implicit_sgprs(function);
         let floats = [Scalar::Float, Scalar::Double];
         self.sets_mode |=
             floats.iter().any(|&float| function.denormals(float) == Denormals::Dynamic);
@@ -108,7 +110,7 @@ impl<'a> Uses<'a> {
                 Op::CallIndirect => self.has_dynamic_stack = true,
                 op => self.has_memory |= op.writes_memory() || matches!(op, Op::Load { .. }),
             }
-            is_in_first_block &= !instruction.op.is_terminator();
+            is_in_first_block &= !may_end_block(&instruction.op);
         }
     }
 
@@ -116,8 +118,6 @@ impl<'a> Uses<'a> {
         self.sets_mode |= ["llvm.set.", "llvm.reset.", "llvm.amdgcn.s.setreg"]
             .iter()
             .any(|each| name.starts_with(each));
-        // Its loop splits the entry block, which makes the allocas after it dynamic.
-        self.has_dynamic_stack |= name.starts_with("llvm.mem");
         self.has_memory |= name.starts_with("llvm.mem") || name.contains("buffer");
         self.has_lane_operations |= name.starts_with("llvm.amdgcn.");
     }

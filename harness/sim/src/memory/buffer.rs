@@ -91,7 +91,8 @@ pub fn lower_vector(instruction: &Instruction, operation: &str) -> Lowered {
         let start = descriptor.base() + scalar_offset;
         if is_absolute {
             let address = vector.number(registers, lane, true).wrapping_add(start + offset);
-            return Ok(Some((Segment::Global, address)));
+            // An address has no more bits than the base, so a negative base subtracts.
+            return Ok(Some((Segment::Global, address & crate::operand::ones(48))));
         }
         let own_index = has_index.then(|| u64::from(vector.word(registers, lane)));
         let lane_index = descriptor.adds_lane().then_some(lane as u64);
