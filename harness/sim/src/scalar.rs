@@ -172,7 +172,7 @@ fn operation(stem: &str, suffix: &str, chip: &Chip) -> Option<Operation> {
         "absdiff" => TestsResult(|x| (x.a.wrapping_sub(x.b) as i32).unsigned_abs().into()),
         "min" if is_signed => SetsScc(|x| first_if(x, x.signed().0 < x.signed().1)),
         "min" => SetsScc(|x| first_if(x, x.a < x.b)),
-        // For equal sources, the RDNA4 manual sets SCC and the earlier ones clear it.
+        // For equal sources, the manuals from RDNA3.5 and CDNA3 on set SCC, and the earlier ones clear it.
         "max" if is_signed && chip.has(Features::MAX_SETS_SCC_IF_EQUAL) => {
             SetsScc(|x| first_if(x, x.signed().0 >= x.signed().1))
         }

@@ -2,7 +2,7 @@
 
 use wavediff_isa::constant::Format;
 use wavediff_isa::selector::{self, Kind};
-use wavediff_isa::{Encoding, Instruction, Modifier, Operand, Value};
+use wavediff_isa::{Encoding, Instruction, Modifier, Operand, Support, Value};
 
 use super::destination::{Destination, Field, FloatResult, Target};
 use super::lower::{Lowering, UNDEFINED_MODIFIER, constant, origin};
@@ -181,8 +181,13 @@ impl Lowering<'_> {
             .map(|name| instruction.number(name));
         let high = instruction.immediate(Modifier::OpSelHi).unwrap_or(7);
         let allowed_negations = if is_float { 7 } else { 3 * u32::from(self.name.contains("_iu")) };
-        let is_defined = (has_halves || low == 0 && high & 3 == 3)
-            && low & 4 == 0
+        // Where the manual lists OPSEL for bytes and nibbles, it moves halves of the two factors, and
+        // a gfx1200 ignores it on the third source.
+        let op_sel = instruction.form.modifier(Modifier::OpSel);
+        let moves_halves =
+            !has_halves && op_sel.is_some_and(|own| matches!(own.support, Support::Documented(_)));
+        let is_defined = (moves_halves
+            || (has_halves || low == 0 && high & 3 == 3) && low & 4 == 0)
             && negated_low & !allowed_negations == 0
             && negated_high & !(if is_float { 3 | negated_low } else { 0 }) == 0;
         if !is_defined {
@@ -193,6 +198,8 @@ impl Lowering<'_> {
             if position < 2 && has_halves {
                 source.part = Part::Halves([16 * bit(low), 16 * bit(high)]);
                 source.flipped = bit(negated_low) << 15 | bit(negated_high) << 31;
+            } else if position < 2 && moves_halves && (bit(low), bit(high)) != (0, 1) {
+                source.part = Part::Halves([16 * bit(low), 16 * bit(high)]);
             } else if is_float {
                 source.flipped = bit(negated_low) << 31;
             }

@@ -53,7 +53,8 @@ fn scale<F: Float>(value: F, denominator: F, numerator: F) -> (F, bool) {
         _ => 0,
     };
     let scaled = match steps {
-        _ if numerator.is_zero() || denominator.is_zero() => F::nan(),
+        // A gfx1200 gives this NaN its sign.
+        _ if numerator.is_zero() || denominator.is_zero() => -F::nan(),
         0 => value,
         _ => value.scaled(steps * step::<F>(), NEAREST),
     };

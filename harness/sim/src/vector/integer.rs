@@ -62,6 +62,10 @@ fn of_type<T: Integer>(stem: &str, Variant { saturates, table, .. }: Variant) ->
         "add" => lanewise(|a: T, b: T| a.wrapping_add(&b)),
         "sub" => lanewise(|a: T, b: T| a.wrapping_sub(&b)),
         "subrev" => lanewise(|a: T, b: T| b.wrapping_sub(&a)),
+        // Only the 16-bit one supports saturation (Vega ISA 12.7, RDNA3 ISA 16.12).
+        "mul_lo" if saturates && T::BITS == 16 => {
+            lanewise(|a: T, b: T| fit::<T>(a.as_() * b.as_(), true))
+        }
         "mul_lo" => lanewise(|a: T, b: T| a.wrapping_mul(&b)),
         "mad" if T::BITS == 16 => {
             lanewise(move |a: T, b: T, c: T| fit::<T>(a.as_() * b.as_() + c.as_(), saturates))

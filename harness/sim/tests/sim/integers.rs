@@ -13,8 +13,8 @@ fn scalar_operations_set_scc_as_documented() {
         gfx900 | s1=5 s2=5 scc=1 | s_subb_u32 s0, s1, s2 | s0=-1 scc=1
         gfx900 | s1=0x40000000 | s_lshl2_add_u32 s0, s1, 1 | s0=1 scc=1
         gfx900 | s1=-2 s2=3 scc=1 | s_mul_hi_i32 s0, s1, s2 | s0=-1 scc=1
-        gfx1100 | s1=5 | s_max_u32 s0, s1, 5 | s0=5 scc=0
-        gfx1200 | s1=5 | s_max_u32 s0, s1, 5 | s0=5 scc=1
+        gfx90a gfx1100 | s1=5 | s_max_u32 s0, s1, 5 | s0=5 scc=0
+        gfx942 gfx1150 gfx1200 | s1=5 | s_max_u32 s0, s1, 5 | s0=5 scc=1
         gfx900 | s1=0x80000000 | s_absdiff_i32 s0, s1, 1 | s0=0x7fffffff scc=1
         gfx900 | s1=0x80000000 scc=1 | s_lshl_b32 s0, s1, 33 | s0=0 scc=0
         gfx900 | s1=0xf80 | s_bfe_i32 s0, s1, 0x40004 | s0=-8 scc=1

@@ -26,6 +26,8 @@ fn a_16_bit_result_keeps_or_clears_the_other_half() {
     check_table(
         "
         tonga gfx900 | v0=-1 v1=0x50002 | v_add_u16 v0, v1, v1 | v0=4
+        gfx900 gfx942 | v0=0x12343c00 v1=0x4000 | v_mac_f16 v0, v1, v1 | v0=0x4500
+        gfx900 | v1=0x100 | v_mul_lo_u16 v0, v1, v1 clamp; v_mul_lo_u16 v2, v1, v1 | v0=0xffff v2=0
         tonga | v0=-1 v1=2 | v_mad_u16 v0, v1, v1, v1 | v0=6
         gfx900 | v0=-1 v1=2 | v_mad_u16 v0, v1, v1, v1 | v0=0xffff0006
         gfx900 | v0=-1 v1=0x50002 | v_mad_u16 v0, v1, v1, v1 op_sel:[1,0,0,1] | v0=0xcffff
@@ -62,6 +64,8 @@ fn packed_and_mixed_operations_select_each_half() {
         gfx90a | v2=1 v3=2 v4=3 v5=4 | v_pk_mov_b32 v[0:1], v[2:3], v[4:5] op_sel:[1,0] | v0=2 v1=3
         gfx1030 | v1=0xc0000000 v2=3.0 | v_fma_mix_f32 v0, |v1|, v2, 1.0 op_sel:[1,0,0] op_sel_hi:[1,0,0] | v0=7.0
         gfx1030 | v0=5 v2=2.0 | v_fma_mixhi_f16 v0, v2, v2, -1.0 op_sel_hi:[0,0,1] | v0=0x42000005
+        gfx1200 | v1=0x1020304 v2=0x1000000 | v_dot4_u32_u8 v0, v1, v2, 0 op_sel_hi:[0,1,1] | v0=3
+        gfx1200 | v1=1.0 v2=0 | v_div_scale_f32 v0, vcc_lo, v1, v2, v1 | v0=0xffc00000
         gfx1030 | v1=0x40003c00 v2=1.0 | v_dot2_f32_f16 v0, v1, v1, v2 neg_hi:[1,0,0] | v0=-2.0
         ",
     );
