@@ -30,6 +30,8 @@ pub struct Opcode {
 
 #[derive(Clone, Debug, Default)]
 pub struct Family {
+    /// What the data holds and the table lacks, in words.
+    pub not_understood: BTreeSet<String>,
     pub encodings: BTreeMap<String, Encoding>,
     /// The selector values that each operand class allows.
     pub classes: BTreeMap<String, BTreeSet<u32>>,

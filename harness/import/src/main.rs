@@ -4,6 +4,7 @@
 
 mod family;
 mod headers;
+mod novelty;
 mod xml;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,23 @@ fn main() -> Result<()> {
         let context = || path.display().to_string();
         let text = fs::read_to_string(&path).with_context(context)?;
         families.insert(name, xml::read(&text).with_context(context)?);
+    }
+    for entry in fs::read_dir(xml_dir)? {
+        let path = entry?.path();
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = file.strip_prefix("amdgpu_isa_").and_then(|rest| rest.strip_suffix(".xml"));
+        if name.is_some_and(|name| !families.contains_key(name)) {
+            let read = xml::read(&fs::read_to_string(&path)?);
+            let novel = read.map_or_else(
+                |error| vec![format!("{error:#}")],
+                |new| novelty::unknown_in(&new, families.values()),
+            );
+            eprintln!("{file} is of no family that we know, and gets no table");
+            novel.iter().for_each(|line| eprintln!("  {line}"));
+        }
+    }
+    for (name, family) in &families {
+        family.not_understood.iter().for_each(|what| eprintln!("{name}: {what}"));
     }
     for name in HEADER_FAMILIES {
         let family = headers::read(name, [&families["cdna1"], &families["rdna1"]])?;

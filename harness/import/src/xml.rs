@@ -7,10 +7,26 @@ use roxmltree::{Document, Node};
 
 use crate::family::{Encoding, Family, Field};
 
+/// The elements of `<ISA>` that are read, or that hold only descriptions.
+const PARTS: [&str; 7] = [
+    "Architecture",
+    "Encodings",
+    "Instructions",
+    "DataFormats",
+    "OperandTypes",
+    "FunctionalGroups",
+    "FunctionalSubgroups",
+];
+
 pub fn read(text: &str) -> Result<Family> {
     let document = Document::parse(text)?;
     let isa = child(document.root_element(), "ISA")?;
     let mut family = Family::default();
+    for part in isa.children().filter(Node::is_element).map(|part| part.tag_name().name()) {
+        if !PARTS.contains(&part) {
+            family.not_understood.insert(format!("<{part}> is not read"));
+        }
+    }
     for node in items(isa, "Encodings") {
         read_encoding(node, &mut family)?;
     }
@@ -153,7 +169,11 @@ fn read_instruction(node: Node, family: &mut Family) -> Result<()> {
             let extension = match extension {
                 "DPP" | "DPP16" => "dpp16",
                 "DPP8" => "dpp8",
-                _ => "sdwa",
+                sdwa if sdwa.starts_with("SDWA") => "sdwa",
+                other => {
+                    family.not_understood.insert(format!("the extension {other} is left out"));
+                    continue;
+                }
             };
             opcode.extensions.insert(format!("{wide}{extension}"));
             continue;
