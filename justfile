@@ -95,8 +95,8 @@ bench-report findings="10000":
     {{ bench }} report "${CARGO_TARGET_DIR:-target}/release/wavediff" "$1"
 
 # Score the known bugs. Needs LLVM 13 to 16, 19 and 22
-bench-rediscovery seconds="20":
-    {{ bench }} rediscovery corpus/known-bugs/mc.tsv "$1"
+bench-rediscovery seconds="20" table="mc.tsv":
+    {{ bench }} rediscovery "corpus/known-bugs/$2" "$1"
 
 # Score the tests that `emit` writes for the known bugs, and `bisect`. Needs the same releases
 bench-emitted-tests:
@@ -104,8 +104,8 @@ bench-emitted-tests:
     {{ bench }} emitted-tests corpus/known-bugs/mc.tsv "${CARGO_TARGET_DIR:-target}/release/wavediff"
 
 # Score faults planted in our tables
-bench-mutation count="200":
-    {{ bench }} mutation "$1"
+bench-mutation chip="gfx1030" count="200" seed="1":
+    {{ bench }} mutation "$1" "$2" "$3"
 
 # Judge generated functions on every generation: what is unsupported, what is found, at what cost
 bench-codegen llvm="22" functions="100000":

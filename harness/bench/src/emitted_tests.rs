@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 use wavediff_llvm::Build;
 
-use wavediff_selftest::known_bugs::{Bug, scored};
+use wavediff_selftest::known_bugs::{Bug, firm};
 
 #[derive(Default)]
 struct Score {
@@ -59,7 +59,7 @@ fn score(bug: &Bug, wavediff: &str) -> Result<Score> {
 }
 
 pub fn run(path: &str, wavediff: &str) -> Result<()> {
-    let mut bugs = scored(path.as_ref()).with_context(|| path.to_owned())?;
+    let mut bugs = firm(path.as_ref()).with_context(|| path.to_owned())?;
     bugs.retain(|bug| !bug.good.is_empty());
     let scores: Vec<_> = bugs.par_iter().map(|bug| score(bug, wavediff)).collect();
     println!("| Bug | Chip | The test is wrong on | `bisect` is wrong on |\n|---|---|---|---|");

@@ -13,7 +13,7 @@ mod speed;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use wavediff_core::{Lane, fuzzer};
+use wavediff_core::{Fuzzer, Lane, fuzzer};
 use wavediff_engine::Store;
 use wavediff_engine::campaign::{self, Plan, Summary};
 use wavediff_mc::{InstructionLane, McLane};
@@ -40,11 +40,11 @@ fn main() -> Result<()> {
             audit::mutants::run(folder, every.parse()?, shown.parse()?)
         }
         ["audit-speed", library] => audit::speed::run(library),
-        ["mutation", count] => mutation::run(count.parse()?),
+        ["mutation", chip, count, seed] => mutation::run(chip, count.parse()?, seed.parse()?),
         _ => bail!(
             "usage: lanes CHIP SECONDS | translate WAVEDIFF | rediscovery TABLE SECONDS | \
              report WAVEDIFF COUNT | emitted-tests TABLE WAVEDIFF | \
-             mutation COUNT | codegen LLVM COUNT DB | fptrunc LLVM COUNT | \
+             mutation CHIP COUNT SEED | codegen LLVM COUNT DB | fptrunc LLVM COUNT | \
              mir LLVM CHIP COUNT | planted LLVM | opcodes LLVM CHIP COUNT | \
              compile-tests LLVM TESTS OUT | \
              lost-waits OBJECTS EVERY SHOWN | audit-speed LIBRARY"
@@ -57,8 +57,13 @@ fn all_cores() -> usize {
 }
 
 fn plan(shared: &InstructionLane, lanes: &[McLane], time: Duration, jobs: usize) -> Plan {
+    let siblings = lanes.iter().filter_map(|lane| shared.sibling(lane.name()));
+    plan_of(siblings.map(fuzzer).collect(), time, jobs)
+}
+
+fn plan_of(fuzzers: Vec<Box<dyn Fuzzer>>, time: Duration, jobs: usize) -> Plan {
     Plan {
-        fuzzers: lanes.iter().filter_map(|lane| shared.sibling(lane.name())).map(fuzzer).collect(),
+        fuzzers,
         left_out: Vec::new(),
         seed: 1,
         time: Some(time),

@@ -5,31 +5,31 @@ use std::time::Duration;
 
 use anyhow::Result;
 use wavediff_core::{Blame, Evidence};
+use wavediff_engine::campaign::Plan;
 use wavediff_llvm::Build;
+use wavediff_mc::generate::UNIT_SIZE;
 use wavediff_mc::{InstructionLane, McLane, Oracle};
 use wavediff_selftest::planted::{hunt, random_fault};
 
-const LIMIT: Duration = Duration::from_secs(5);
-
-pub fn run(count: usize) -> Result<()> {
-    let oracle = Oracle::new(&Build::newest()?, "gfx1030", "")?;
+pub fn run(chip: &str, count: usize, seed: u64) -> Result<()> {
+    let oracle = Oracle::new(&Build::newest()?, chip, "")?;
     let sound = &InstructionLane::new(oracle);
-    let plan = crate::plan(sound, &[McLane::Asm, McLane::Bytes], LIMIT, crate::all_cores());
+    let timed = crate::plan(sound, &McLane::BOTH, Duration::ZERO, crate::all_cores());
+    let plan = Plan { time: None, cases: Some(2 * UNIT_SIZE as u64), ..timed };
     let (mut store, _folder) = crate::scratch_store()?;
     let known = crate::run(&plan, &mut store)?.findings;
 
-    let mut rng = fastrand::Rng::with_seed(1);
+    let mut rng = fastrand::Rng::with_seed(seed);
     let faults: Vec<String> = (0..count).map(|_| random_fault(sound, &mut rng)).collect();
-    let catches: Vec<_> =
-        faults.par_iter().map(|fault| hunt(sound, fault.clone(), 1, LIMIT)).collect();
-    let (mut times, mut lawful) = (Vec::new(), 0);
+    let catches: Vec<_> = faults.par_iter().map(|fault| hunt(sound, fault.clone(), seed)).collect();
+    let (mut caught, mut at_once, mut lawful) = (0, 0, 0);
     for (fault, catch) in faults.iter().zip(catches) {
         let fault = fault.lines().skip(1).collect::<Vec<_>>().join("; ");
-        let Some(catch) = catch?.filter(|catch| catch.after <= LIMIT) else {
+        let Some(catch) = catch? else {
             println!("missed: {fault}");
             continue;
         };
-        times.push(catch.after);
+        (caught, at_once) = (caught + 1, at_once + usize::from(catch.unit == 0));
         let mut by_law =
             catch.findings.iter().filter(|f| (f.blame, f.evidence) == (Blame::Llvm, Evidence::Law));
         if let Some(finding) = by_law.find(|finding| !known.contains(&finding.signature)) {
@@ -37,11 +37,8 @@ pub fn run(count: usize) -> Result<()> {
             lawful += 1;
         }
     }
-    times.sort();
-    let median = times.get(times.len() / 2).copied().unwrap_or_default();
     println!(
-        "{} of {count} caught within {LIMIT:?}, half within {median:.1?}; {lawful} passed off as a broken law.",
-        times.len()
+        "{caught} of {count} caught, {at_once} in the first unit; {lawful} passed off as a broken law."
     );
     Ok(())
 }

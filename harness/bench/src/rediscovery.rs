@@ -5,23 +5,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use wavediff_core::{Blame, Error, Finding};
+use wavediff_core::{Blame, Finding, Options, TargetBuild};
+use wavediff_engine::lanes;
 use wavediff_llvm::Build;
-use wavediff_mc::{InstructionLane, McLane, Oracle};
+use wavediff_selftest::known_bugs::{Bug, firm};
 
-use wavediff_selftest::known_bugs::{Bug, scored};
-
-fn oracle(bug: &Bug, release: &str) -> Result<Oracle> {
-    Ok(Oracle::new(&Build::find(release)?, &bug.chip, bug.features())?)
+fn check(bug: &Bug, release: &str) -> Result<Vec<Finding>> {
+    match bug.findings(&Build::find(release)?) {
+        // A release from before the chip or feature cannot report anything.
+        Err(error) if error.is_unsupported() => Ok(Vec::new()),
+        found => Ok(found?.unwrap_or_default()),
+    }
 }
 
-fn check(bug: &Bug, release: &str) -> Result<Option<Finding>> {
-    let report = InstructionLane::new(oracle(bug, release)?).examine(vec![bug.case()])?;
-    Ok(report.hits.first().map(|hit| Finding::clone(&hit.finding)))
+/// The signatures that the bug's lanes meet from an empty database.
+fn meet(bug: &Bug, time: Duration) -> Result<BTreeSet<String>> {
+    let target = TargetBuild::new(&Build::find(bug.newest_bad())?, &bug.chip, bug.features());
+    let opened = lanes::open_all(&target, &bug.lanes(), &Options::default());
+    let fuzzers = opened.into_iter().map(|(_, fuzzer)| fuzzer).collect::<Result<_, _>>()?;
+    let (mut store, _folder) = crate::scratch_store()?;
+    Ok(crate::run(&crate::plan_of(fuzzers, time, crate::all_cores()), &mut store)?.findings)
 }
 
 pub fn run(path: &str, time: Duration) -> Result<()> {
-    let bugs = scored(path.as_ref()).with_context(|| path.to_owned())?;
+    let bugs = firm(path.as_ref()).with_context(|| path.to_owned())?;
     let mut runs: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
     let (mut blamed, mut met, mut signatures) = (0, 0, Vec::new());
     println!(
@@ -29,33 +36,18 @@ pub fn run(path: &str, time: Duration) -> Result<()> {
         time.as_secs()
     );
     for bug in &bugs {
-        let finding = check(bug, bug.newest_bad())?;
-        let signature = finding.as_ref().map_or(String::new(), |finding| finding.signature.clone());
-        let mut is_blamed = finding.is_some_and(|finding| finding.blame == Blame::Llvm);
+        let mut found = check(bug, bug.newest_bad())?;
         for release in &bug.good {
-            is_blamed &= match check(bug, release) {
-                // A release from before the chip or feature cannot report anything.
-                Err(error)
-                    if matches!(
-                        error.downcast_ref(),
-                        Some(Error::Llvm(wavediff_llvm::Error::Unknown { .. }))
-                    ) =>
-                {
-                    true
-                }
-                found => found?.is_none_or(|finding| finding.signature != signature),
-            };
+            let there = check(bug, release)?;
+            found.retain(|own| there.iter().all(|other| other.signature != own.signature));
         }
-        let place = (&bug.chip, bug.features(), bug.newest_bad());
+        // A whole file may show several causes, and the last step finds the row's own.
+        let finding = found.iter().rfind(|finding| finding.blame == Blame::Llvm);
+        let signature = finding.map_or(String::new(), |finding| finding.signature.clone());
+        let is_blamed = finding.is_some();
+        let place = (&bug.chip, bug.features(), bug.newest_bad(), bug.lanes()[0].name);
         if let Entry::Vacant(entry) = runs.entry(place) {
-            let plan = crate::plan(
-                &InstructionLane::new(oracle(bug, bug.newest_bad())?),
-                &[McLane::Asm, McLane::Bytes],
-                time,
-                crate::all_cores(),
-            );
-            let (mut store, _folder) = crate::scratch_store()?;
-            entry.insert(crate::run(&plan, &mut store)?.findings);
+            entry.insert(meet(bug, time)?);
         }
         let is_met = runs[&place].contains(&signature);
         (blamed, met) = (blamed + usize::from(is_blamed), met + usize::from(is_met));

@@ -8,9 +8,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 use wavediff_core::files;
 use wavediff_isa::code_object::{CodeObject, TargetId};
-use wavediff_isa::program::Assembler;
-use wavediff_isa::{DecodeError, Isa, Target};
+use wavediff_isa::program::{Assembler, SourceError};
+use wavediff_isa::{DecodeError, Isa, Rule, Target};
 use wavediff_mc::input::{self, ByteLines};
+use wavediff_mc::source::{block_opened_by, is_ordinary};
 
 use crate::options::Features;
 use crate::{Out, Status, output};
@@ -129,16 +130,30 @@ impl Asm {
         let (isa, reader) =
             (self.translation.isa(&name, declared.as_ref())?, start.as_slice().chain(rest));
         let (mut assembler, mut printer) = (Assembler::new(isa), Printer::new(out));
-        let mut comment_start = 0;
+        let (mut comment_start, mut block) = (0, None);
         let read = files::for_each_line(&name, reader, |number, line| -> Result<()> {
             if !assembler.comments.is_in_block() {
                 comment_start = number;
             }
             if let Some(declared) = input::target_of_directive(line) {
                 input::agrees_with_declared(&name, isa.target.chip.name, &declared)?;
-            } else if let Err(error) =
-                assembler.line(line, |statement| statement.print(&mut printer.text))
-            {
+            }
+            let word = line.split_whitespace().next().unwrap_or("");
+            let (printed, is_in_block) = (printer.text.len(), block.is_some());
+            let result = match block {
+                Some(name) => {
+                    block.take_if(|_| word.strip_prefix(".end_") == Some(name));
+                    Ok(())
+                }
+                None => assembler.line(line, |statement| statement.print(&mut printer.text)),
+            };
+            if is_in_block || result.as_ref().is_err_and(|error| is_passed_on(error, line)) {
+                if !is_in_block {
+                    block = block_opened_by(word);
+                }
+                printer.text.truncate(printed);
+                printer.text.extend([line, "\n"]);
+            } else if let Err(error) = result {
                 let indent: String = line
                     .chars()
                     .take(error.column() - 1)
@@ -156,7 +171,23 @@ impl Asm {
                 "{name}:{comment_start}:1: error: the comment is never closed"
             ));
         }
+        if let Some(block) = block {
+            printer.refuse(format_args!("{name}: error: .{block} never ends"));
+        }
         printer.finish(read)
+    }
+}
+
+/// What compilers write beside their instructions changes no encoding, and is printed as it stands.
+fn is_passed_on(error: &SourceError, line: &str) -> bool {
+    match error {
+        SourceError::Directive { name, .. } => is_ordinary(name),
+        SourceError::Refused(refusal) => {
+            let mut words = line.split_whitespace();
+            let is_directive = words.next().is_some_and(is_ordinary) || words.next() == Some("=");
+            refusal.rule == Rule::UndefinedSymbol && is_directive
+        }
+        SourceError::LetterCase { .. } => false,
     }
 }
 

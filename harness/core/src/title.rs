@@ -56,7 +56,8 @@ fn words(name: &str) -> String {
 }
 
 fn of_program(finding: &Finding, parts: &[String]) -> String {
-    let what = parts.iter().map(|part| operation(part)).collect::<Vec<_>>().join(" with ");
+    let in_words = if finding.mode == crate::Mode::Asm { phrase } else { operation };
+    let what = parts.iter().map(|part| in_words(part)).collect::<Vec<_>>().join(" with ");
     let verb = match finding.kind {
         Kind::WrongResult => "miscompiles",
         Kind::Clobber => "clobbers",

@@ -6,6 +6,7 @@ pub static LANES: &[&LaneSpec] = &[
     &wavediff_mc::instruction::ASM,
     &wavediff_mc::instruction::BYTES,
     &wavediff_mc::exec::LANE,
+    &wavediff_mc::object::LANE,
     &wavediff_llc::codegen::LANE,
     &wavediff_llc::mir::LANE,
     &wavediff_llc::ptx::LANE,

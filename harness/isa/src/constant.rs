@@ -13,6 +13,16 @@ pub enum Number {
     Float(f64),
 }
 
+impl Number {
+    /// As a 64-bit operand holds it.
+    pub(crate) fn bits(self) -> u64 {
+        match self {
+            Number::Integer(value) => value as u64,
+            Number::Float(value) => value.to_bits(),
+        }
+    }
+}
+
 const FLOATS: [f64; 8] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0];
 
 /// The number format in which an operand takes constants.

@@ -1,6 +1,7 @@
 //! Applies what AMD's data lacks or has wrong. `docs/tables.md` gives the format.
 
 use crate::chip::Chip;
+use crate::features::Features;
 use crate::table::{self, Opcode, Table};
 use crate::tags::Fact;
 
@@ -27,6 +28,8 @@ pub(crate) enum Change {
 #[derive(Default)]
 pub(crate) struct Notes {
     pub notes: Vec<Note>,
+    /// Those that the chip has beside its own.
+    pub features: Vec<Features>,
     /// Other spellings of a mnemonic, each with the opcode it means.
     pub aliases: Vec<(&'static str, &'static str)>,
     /// For each group of symbols, the assembly name and AMD's name.
@@ -123,6 +126,7 @@ pub(crate) fn apply(file: &'static str, chip: &Chip, table: &mut Table, notes: &
                 }
             }
             "symbols" => table.symbols.entry(first).or_default().extend(table::pairs(second)),
+            "feature" => notes.features.push(Features::from_name(first).expect("a known feature")),
             "spell" => notes.spellings.push((first, second)),
             _ => panic!("unknown action in: {line}"),
         }

@@ -76,6 +76,9 @@ features! {
     /// 1/(2 pi) is an inline constant.
     INVERSE_TWO_PI "8+";
     VOP3_LITERAL "10+";
+    /// A 64-bit source of a one-word instruction may be a literal of two words. No chip that has a
+    /// table has it; probing finds it on the others.
+    LITERAL_64 "";
     /// A vector instruction may read two scalar values.
     TWO_SCALAR_SOURCES "10+";
     /// The halves of a dual instruction may read the same register.
@@ -93,7 +96,7 @@ features! {
     /// `v_sin` and `v_cos` take only a limited range.
     NARROW_TRIGONOMETRY "6-8";
     FREXP_OF_INFINITY_IS_NAN "6";
-    MAX_SETS_SCC_IF_EQUAL "12";
+    MAX_SETS_SCC_IF_EQUAL "cdna3 cdna4 rdna3_5 12";
     FP8_WITHOUT_NEGATIVE_ZERO "cdna3";
 
     // Moves between lanes.

@@ -273,6 +273,14 @@ impl Operand {
     }
 }
 
+/// A field that the text does not show, and that an assembler must set all the same.
+#[derive(Clone, Copy, Debug)]
+pub struct Prescription {
+    pub name: &'static str,
+    pub field: Field,
+    pub source: &'static str,
+}
+
 pub struct Form {
     pub isa: &'static Isa,
     pub opcode: &'static Opcode,
@@ -290,8 +298,8 @@ pub struct Form {
     pub identifying: Words,
     /// The bits that mean something in this form.
     pub used: Words,
-    /// The other bits for which a manual demands the value in the template.
-    pub required: Words,
+    /// The other fields for which AMD demands the value in the template.
+    pub prescribed: Vec<Prescription>,
     pub operands: Cow<'static, [Operand]>,
     pub modifiers: Cow<'static, [Immediate]>,
     /// Every named field of the encoding, used by this form or not.

@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 use crate::bits::Words;
 use crate::constant::Format;
 use crate::features::Features;
-use crate::form::{Form, OperandKind, Support, Value};
+use crate::form::{Form, OperandKind, Prescription, Support, Value};
 use crate::names::{Modifier, Name, Role};
 use crate::selector::{self, Kind};
 use crate::size::Size;
@@ -93,7 +93,21 @@ impl Instruction {
     pub fn has_literal(&self) -> bool {
         let shortcuts = &self.form.shortcuts;
         let is_literal = |field: &crate::Field| field.get(&self.words) == selector::LITERAL.into();
-        shortcuts.always_has_literal || shortcuts.literal_fields.iter().any(is_literal)
+        shortcuts.always_has_literal
+            || shortcuts.literal_fields.iter().any(is_literal)
+            || self.has_wide_literal()
+    }
+
+    /// Whether the literal has two words.
+    #[inline]
+    pub fn has_wide_literal(&self) -> bool {
+        let is_wide = |field: &crate::Field| field.get(&self.words) == selector::LITERAL_64.into();
+        self.form.shortcuts.wide_literal_fields.iter().any(is_wide)
+    }
+
+    /// It means something only if [`Instruction::has_wide_literal`], which takes a form of one word.
+    pub fn wide_literal(&self) -> u64 {
+        u64::from(self.words[1]) | u64::from(self.words[2]) << 32
     }
 
     /// The word after the form's own, which means something only if [`Instruction::has_literal`].
@@ -126,7 +140,8 @@ impl Instruction {
     /// The length in bytes.
     #[inline]
     pub fn size(&self) -> usize {
-        4 * (usize::from(self.form.words) + usize::from(self.has_literal()))
+        let literal = usize::from(self.has_literal()) + usize::from(self.has_wide_literal());
+        4 * (usize::from(self.form.words) + literal)
     }
 
     pub fn bytes(&self) -> Bytes {
@@ -179,7 +194,9 @@ impl Instruction {
                 immediate.notation.normalize(form.isa, immediate.bits.get(&canonical.words));
             immediate.bits.set(&mut canonical.words, value & !immediate.ignored_bits);
         }
-        if self.has_literal() {
+        if self.has_wide_literal() {
+            canonical.words[1..3].copy_from_slice(&self.words[1..3]);
+        } else if self.has_literal() {
             canonical.set_literal(self.literal() & if literal_bits == 16 { 0xffff } else { !0 });
         }
         canonical
@@ -212,10 +229,16 @@ impl Instruction {
         self.canonical().bytes() == other.canonical().bytes()
     }
 
-    /// Whether the fields that the form does not read hold the values that a manual demands.
-    pub fn has_required_presets(&self) -> bool {
-        (0..self.words.len())
-            .all(|i| (self.words[i] ^ self.form.template[i]) & self.form.required[i] == 0)
+    /// The first field that lacks the value that AMD prescribes for it.
+    pub fn unmet_prescription(&self) -> Option<&'static Prescription> {
+        let is_unmet =
+            |own: &&Prescription| own.field.get(&self.words) != own.field.get(&self.form.template);
+        self.form.prescribed.iter().find(is_unmet)
+    }
+
+    /// Whether an assembler may write these bits for that instruction.
+    pub fn encodes(&self, intended: &Instruction) -> bool {
+        self.is_same_as(intended) && self.unmet_prescription().is_none()
     }
 
     /// Whether it was written in a way that only some assemblers take, such as `noglc`.
@@ -269,7 +292,8 @@ impl Instruction {
             let code = field.get(&words) as u16;
             let is_marker =
                 name.contains("src") && [DPP8, DPP8 + 1, SDWA, DPP16, LITERAL].contains(&code);
-            if is_register && !is_marker && !field.is_set(&self.form.required) {
+            let is_prescribed = self.form.prescribed.iter().any(|own| own.field == field);
+            if is_register && !is_marker && !is_prescribed {
                 field.set(&mut words, field.get(&canonical));
             }
         }

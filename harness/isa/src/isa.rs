@@ -47,10 +47,11 @@ impl Isa {
         for file in corrections::FILES.into_iter().chain([extra]) {
             corrections::apply(file, target.chip, &mut table, &mut notes);
         }
+        let features = notes.features.iter().fold(target.chip.features(), |all, &one| all | one);
         Box::leak(Box::new(Isa {
             target,
-            selectors: Selectors::new(target),
-            features: target.chip.features(),
+            selectors: Selectors::new(target, features),
+            features,
             mnemonics: mnemonics(&table, &notes),
             symbols: spelled_symbols(&table, &notes),
             table,

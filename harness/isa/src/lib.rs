@@ -54,8 +54,8 @@ pub use effects::{
 };
 pub use features::Features;
 pub use form::{
-    Access, Coding, Encoding, Extension, Form, Half, Immediate, Operand, OperandKind, Support,
-    Value,
+    Access, Coding, Encoding, Extension, Form, Half, Immediate, Operand, OperandKind, Prescription,
+    Support, Value,
 };
 pub use instruction::{Bytes, Instruction, Selection};
 pub use isa::Isa;

@@ -203,6 +203,9 @@ impl Instruction {
             }
             Kind::InlineFloat => out.push_str(constant::float_spelling(source.selector, format)),
             Kind::Literal if symbol.is_some() => out.extend(symbol),
+            Kind::Literal if source.selector == crate::selector::LITERAL_64 => {
+                out.push_str(&format!("lit64({:#x})", self.wide_literal()))
+            }
             // Hex would lose the high half, which compilers fill with the sign.
             Kind::Literal
                 if format == Format::Integer16

@@ -190,7 +190,13 @@ impl Assembler {
                 .and_then(|()| text.integer());
             let value =
                 value.and_then(|value| if text.is_done() { Ok(value) } else { Err(Rule::Syntax) });
-            let value = value.map_err(|rule| refusal(&text, rule))?;
+            let value = match value.map_err(|rule| refusal(&text, rule)) {
+                Ok(value) => value,
+                Err(refusal) => {
+                    self.symbols.remove(&assigned.to_owned());
+                    return Err(refusal.into());
+                }
+            };
             emit(Statement::Assignment(assigned, value));
             let name = assigned.to_owned();
             self.symbols.insert(name, value);

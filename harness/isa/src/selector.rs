@@ -17,6 +17,7 @@ pub const VCCZ: u16 = 251;
 pub const EXECZ: u16 = 252;
 pub const SCC: u16 = 253;
 pub const LDS_DIRECT: u16 = 254;
+pub const LITERAL_64: u16 = 254;
 pub const LITERAL: u16 = 255;
 pub const VGPR: u16 = 256;
 pub const AGPR: u16 = 512;
@@ -141,7 +142,7 @@ pub struct Selectors {
 }
 
 impl Selectors {
-    pub(crate) fn new(target: Target) -> Selectors {
+    pub(crate) fn new(target: Target, features: Features) -> Selectors {
         let sgprs = target.chip.choose(&[("6-7", 104), ("8-9", 102), ("10+", 106)]);
         let first_ttmp = target.chip.choose(&[("6-8", 112), ("9+", 108)]);
         let has_agprs = target.chip.has(Features::AGPRS);
@@ -152,6 +153,7 @@ impl Selectors {
             FIRST_FLOAT..INVERSE_TWO_PI => Kind::InlineFloat,
             INVERSE_TWO_PI if target.chip.has(Features::INVERSE_TWO_PI) => Kind::InlineFloat,
             LITERAL => Kind::Literal,
+            LITERAL_64 if features.contains(Features::LITERAL_64) => Kind::Literal,
             VGPR..AGPR => Kind::Vgpr,
             AGPR.. if has_agprs => Kind::Agpr,
             _ => Kind::Reserved,

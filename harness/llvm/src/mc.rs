@@ -23,6 +23,8 @@ pub struct Dialect {
 #[derive(Clone, Debug)]
 pub struct Mc {
     pub build: Build,
+    /// `amdgcn`, or that with a vendor and a system where directives need one.
+    pub triple: &'static str,
     pub chip: String,
     pub features: String,
     pub dialect: Dialect,
@@ -53,6 +55,7 @@ impl Mc {
     pub fn new(build: &Build, chip: &str, features: &str) -> Result<Mc> {
         let mut mc = Mc {
             build: build.clone(),
+            triple: "amdgcn",
             chip: chip.into(),
             features: features.into(),
             dialect: Dialect::default(),
@@ -82,8 +85,14 @@ impl Mc {
         arguments
     }
 
-    pub(crate) fn call(&self, flag: &str, input: &str) -> Result<Finished> {
+    pub fn arguments(&self) -> Vec<String> {
         let mut arguments = Mc::target_arguments(&self.chip, &self.features);
+        arguments[0] = format!("-triple={}", self.triple);
+        arguments
+    }
+
+    pub(crate) fn call(&self, flag: &str, input: &str) -> Result<Finished> {
+        let mut arguments = self.arguments();
         arguments.push(flag.into());
         let finished = process::run(&self.build.llvm_mc, &arguments, input, self.patience);
         self.build.check_unchanged().and(finished)
@@ -95,9 +104,9 @@ impl Mc {
         Err(Error::Broken(self.build.llvm_mc.clone(), format!("even on `s_nop 0`, it {death}")))
     }
 
-    /// Assembles a whole program to an object file. It must hold no directive of a user's.
+    /// Assembles a whole program to an object file. No directive in it may touch a file.
     pub fn object(&self, program: &str) -> Result<Finished<Vec<u8>>> {
-        let mut arguments = Mc::target_arguments(&self.chip, &self.features);
+        let mut arguments = self.arguments();
         arguments.push("-filetype=obj".into());
         let finished =
             process::run_raw(&self.build.llvm_mc, &arguments, program.as_bytes(), self.patience);

@@ -66,6 +66,17 @@ pub enum Disagreement {
         theirs: String,
         reassembly: Reassembly,
     },
+    /// On a chip without a table: the bytes print without a part of the text, or with another number.
+    Lost {
+        cause: String,
+        printed: String,
+    },
+    /// On a chip without a table: a later release gives the text bytes that mean something else.
+    Changed {
+        theirs: Code,
+        release: String,
+        other: Code,
+    },
     /// An outside encoder or decoder differs from both LLVM and us.
     Subject(Box<SubjectMismatch>),
 }
@@ -96,9 +107,6 @@ pub struct InstructionSymptom {
     pub detail: String,
 }
 
-/// A status source in a field that holds only registers, whatever that field is for.
-pub const STATUS_AS_REGISTER: &str = "register:unencodable";
-
 pub const OUT_OF_RANGE: &str = "bad-number";
 
 /// `subject:rule`, with one name for the several ways to ask for a form that does not exist.
@@ -114,7 +122,8 @@ pub fn rule_cause(refusal: &Refusal) -> String {
         (Rule::Inapplicable, "nt" | "nv" | "sc0" | "sc1" | "scc" | "th" | "scope", _) => {
             "cache-policy:inapplicable".into()
         }
-        (Rule::Unencodable, _, "status-source") => STATUS_AS_REGISTER.into(),
+        // It fits no field that holds only registers, whatever that field is for.
+        (Rule::Unencodable, _, "status-source") => "register:unencodable".into(),
         (Rule::UnknownOpcode, ..) => "opcode:unknown".into(),
         (Rule::RegisterNumber, ..) => "register:too-wide".into(),
         (Rule::ReservedSelector, ..) => "selector:reserved".into(),
@@ -140,10 +149,12 @@ impl InstructionFault {
             Disagreement::Died(death) => Kind::of_death(death),
             Disagreement::Subject(mismatch) => mismatch.kind,
             Disagreement::RejectsValid { .. } => Kind::RejectsValid,
-            Disagreement::AcceptsInvalid { .. } | Disagreement::DecodesInvalid { .. } => {
-                Kind::AcceptsInvalid
+            Disagreement::AcceptsInvalid { .. }
+            | Disagreement::DecodesInvalid { .. }
+            | Disagreement::Lost { .. } => Kind::AcceptsInvalid,
+            Disagreement::WrongEncoding { .. } | Disagreement::Changed { .. } => {
+                Kind::WrongEncoding
             }
-            Disagreement::WrongEncoding { .. } => Kind::WrongEncoding,
             Disagreement::Undecoded { .. } | Disagreement::UnusedOperand { .. } => Kind::Undecoded,
             Disagreement::WrongText { .. } => Kind::WrongText,
             Disagreement::Roundtrip { .. } => Kind::Roundtrip,
@@ -162,6 +173,7 @@ impl InstructionFault {
                 mismatch.ours.clone().err().unwrap_or_default()
             }
             Disagreement::AcceptsInvalid { ours, .. } => rule_cause(ours),
+            Disagreement::Lost { cause, .. } => cause.clone(),
             Disagreement::DecodesInvalid { ours, theirs, .. } => match ours {
                 // The printer's own complaint in a comment is one cause, whatever it is about.
                 _ if theirs.contains("/*") => "operand:printed-with-complaint".into(),

@@ -12,6 +12,7 @@ use wavediff_llvm::{Assembled, Code, Disassembled, Reply, is_safe_statement};
 
 use crate::case::Case;
 use crate::fault::{Disagreement, Illegal, InstructionFault, Reassembly};
+use crate::lost::lost_part;
 use crate::oracle::Oracle;
 use wavediff_core::Result;
 
@@ -92,7 +93,8 @@ pub fn judge(oracle: &Oracle, cases: &[Case], max_deaths: usize) -> Result<Vec<O
 
 /// Judges each case only for the stage that reads it: assembled text is not disassembled.
 pub fn judge_stage(oracle: &Oracle, cases: &[Case]) -> Result<Vec<Outcome>> {
-    run(oracle, cases, usize::MAX, false)
+    // Without a table, only the text that comes back tells what the assembler did.
+    run(oracle, cases, usize::MAX, !oracle.has_table)
 }
 
 fn run(
@@ -114,6 +116,7 @@ fn run(
     }
     if follows_text {
         judge.assemble(&std::mem::take(&mut texts), &mut encoded)?;
+        judge.compare_with_later(&mut encoded)?;
     }
     let printed = judge.disassemble(encoded)?;
     judge.reassemble(printed, &texts)?;
@@ -137,6 +140,35 @@ impl Judge<'_> {
         let lines: Vec<&str> = texts.iter().map(|(_, text)| *text).collect();
         let replies = self.oracle.mc.assemble(&lines, self.max_deaths)?;
         self.note_assembled(texts, replies, Some(encoded));
+        Ok(())
+    }
+
+    /// Takes out the text that a later release gives bytes which this one reads otherwise.
+    fn compare_with_later(&mut self, encoded: &mut Vec<Encoded>) -> Result<()> {
+        let Some(later) = &self.oracle.later else { return Ok(()) };
+        let sources = encoded.iter().filter_map(|own| Some((own, own.source?.0)));
+        let lines: Vec<&str> = sources.clone().map(|(_, text)| text).collect();
+        let mut differing = Vec::new();
+        for ((own, text), reply) in sources.zip(later.assemble(&lines, self.max_deaths)?) {
+            match reply {
+                Reply::Answer(Assembled::Encoded(other)) if other != own.code => {
+                    differing.push((own.index, text, own.code.clone(), other))
+                }
+                _ => {}
+            }
+        }
+        let codes: Vec<&[u8]> =
+            differing.iter().flat_map(|(.., own, other)| [&own[..], other]).collect();
+        let printed = self.oracle.mc.disassemble(&codes, self.max_deaths)?;
+        for ((index, text, theirs, other), both) in differing.into_iter().zip(printed.as_chunks().0)
+        {
+            if matches!(both, [Reply::Answer(one), Reply::Answer(another)] if one != another) {
+                let release = later.build.version.clone();
+                self.outcomes[index] =
+                    text_fault(text, Disagreement::Changed { theirs, release, other });
+            }
+        }
+        encoded.retain(|own| self.outcomes[own.index].fault().is_none());
         Ok(())
     }
 
@@ -187,9 +219,16 @@ impl Judge<'_> {
                 {
                     Outcome::Agreed(ours)
                 }
-                (Reply::Answer(Disassembled::Instruction(text)), _) => {
-                    printed.push(Printed::new(index, code, text, false));
-                    continue;
+                (Reply::Answer(Disassembled::Instruction(text)), source) => {
+                    let source =
+                        source.map(|(source, _)| source).filter(|_| !self.oracle.has_table);
+                    let Some((source, cause)) =
+                        source.and_then(|own| Some((own, self.oracle.lost_part(own, &text)?)))
+                    else {
+                        printed.push(Printed::new(index, code, text, false));
+                        continue;
+                    };
+                    text_fault(source, Disagreement::Lost { cause, printed: text })
                 }
                 (Reply::Answer(_), Some((_, ours))) if !self.oracle.mc.dialect.disassembles => {
                     Outcome::Agreed(ours)
@@ -346,10 +385,7 @@ impl Oracle {
     }
 
     fn is_encoding_of(&self, ours: &Instruction, code: &[u8]) -> bool {
-        *ours.bytes() == *code
-            || self
-                .read(code)
-                .is_ok_and(|theirs| theirs.is_same_as(ours) && theirs.has_required_presets())
+        *ours.bytes() == *code || self.read(code).is_ok_and(|theirs| theirs.encodes(ours))
     }
 
     fn compare_assembly(
@@ -416,6 +452,13 @@ impl Oracle {
         }
     }
 
+    /// Bits that the hardware of the nearest chip ignores are no loss.
+    fn lost_part(&self, source: &str, printed: &str) -> Option<String> {
+        let cause = lost_part(source, printed)?;
+        let both = self.isa().parse(source).ok().zip(self.isa().parse(printed).ok());
+        both.is_none_or(|(written, back)| !written.is_same_as(&back)).then_some(cause)
+    }
+
     /// The syntax cannot tell a few encodings apart.
     fn shares_text(&self, ours: &Instruction, code: &[u8]) -> bool {
         self.read(code).is_ok_and(|other| other.to_string() == ours.to_string())
@@ -426,14 +469,26 @@ impl Oracle {
         let roundtrip = |reassembly| {
             bytes_fault(code, Disagreement::Roundtrip { theirs: text.clone(), reassembly })
         };
-        if !self.has_table {
-            return if matches!(reassembly, Reassembly::Stable(_)) {
-                Outcome::Agreed(Agreement::Lawful)
-            } else {
-                roundtrip(reassembly)
-            };
-        }
         let ours = self.read(code);
+        if !self.has_table {
+            // The law judges, and what we have learned of the chip names the cause.
+            let ours = match ours {
+                _ if matches!(reassembly, Reassembly::Stable(_)) => {
+                    return Outcome::Agreed(Agreement::Lawful);
+                }
+                _ if text.contains("/*") => Illegal::Doubtful,
+                Err(illegal @ Illegal::Breaks(_))
+                    if matches!(reassembly, Reassembly::Refused(_)) =>
+                {
+                    illegal
+                }
+                _ => return roundtrip(reassembly),
+            };
+            return bytes_fault(
+                code,
+                Disagreement::DecodesInvalid { ours, theirs: text.clone(), reassembly },
+            );
+        }
         // Where the text says what the bytes say, any disagreement is the assembler's.
         let is_faithful = match &reassembly {
             Reassembly::Stable(again) if again == code => true,

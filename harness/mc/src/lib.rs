@@ -1,9 +1,11 @@
-//! The lanes that test llvm-mc: [`instruction`] has `asm` and `bytes`, and [`exec`] whole streams.
+//! The lanes that test llvm-mc: [`instruction`] has `asm` and `bytes`, [`exec`] whole streams,
+//! and [`object`] whole files.
 
 pub mod case;
 pub mod catalog;
 pub mod corpus;
 pub mod coverage;
+mod discover;
 mod draft;
 pub mod emit;
 pub mod exec;
@@ -13,6 +15,8 @@ pub mod image;
 pub mod input;
 pub mod instruction;
 pub mod judge;
+mod lost;
+pub mod object;
 pub mod oracle;
 pub mod source;
 mod subject;

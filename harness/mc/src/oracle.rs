@@ -4,10 +4,11 @@ use wavediff_isa::{Isa, Target, TargetError};
 use wavediff_llvm::{Build, Mc};
 
 use crate::catalog::Catalog;
+use crate::discover::{Discovery, discover};
 use wavediff_core::Result;
 use wavediff_core::TargetBuild;
 
-/// Its instructions are the best guess at those of a chip that we have no table for.
+/// Probing a chip that we have no table for starts from its encodings.
 const NEWEST_CHIP: &str = "gfx1200";
 
 #[derive(Clone)]
@@ -15,8 +16,12 @@ pub struct Oracle {
     pub target: TargetBuild,
     pub mc: Mc,
     pub catalog: &'static Catalog,
-    /// Without a table, the catalog only suggests cases, and only the laws judge them.
+    /// Without a table, the catalog is learned from llvm-mc, and only suggests cases and names causes.
     pub has_table: bool,
+    /// Without a table: lines with the modifiers that only llvm-mc knows.
+    pub novel_lines: &'static [String],
+    /// Without a table: a later release, whose bytes should mean the same.
+    pub later: Option<Mc>,
 }
 
 impl Oracle {
@@ -25,12 +30,13 @@ impl Oracle {
         let (target, has_table) = target_of(chip, features)?;
         let mc = Mc::new(build, chip, features)?;
         let isa = Isa::of(Target { true16: mc.dialect.has_register_halves, ..target });
-        Ok(Oracle {
-            target: TargetBuild::new(build, chip, features),
-            mc,
-            catalog: Catalog::of(isa),
-            has_table,
-        })
+        let target = TargetBuild::new(build, chip, features);
+        let Discovery { isa, novel_lines } = if has_table {
+            Discovery { isa, novel_lines: &[] }
+        } else {
+            discover(&target, &mc, isa)?
+        };
+        Ok(Oracle { target, mc, catalog: Catalog::of(isa), has_table, novel_lines, later: None })
     }
 
     /// The same llvm-mc against other tables.

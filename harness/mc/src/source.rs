@@ -14,12 +14,17 @@ pub const MAX_CODE: u64 = 1 << 24;
 const HOLE: u8 = 0xff;
 
 /// `s_nop 0` on every generation.
-const NOP: u32 = 0xbf80_0000;
+pub(crate) const NOP: u32 = 0xbf80_0000;
 
 /// Directives that say nothing about the code. Those that end in `_` are prefixes.
 const HARMLESS: &str = ".globl .global .local .weak .hidden .protected .internal .size .ident \
     .file .loc .comm .lcomm .addrsig .addrsig_sym .no_dead_strip .end .cfi_ .amdgcn_ .amdhsa_ .amdgpu_ .amd_ \
     .hsa_";
+
+/// The others that compilers write. None of them touches a file, or decides which lines are read.
+const ORDINARY: &str = ".text .data .bss .rodata .section .type .set .equ .equiv .reloc .byte \
+    .short .2byte .hword .long .4byte .int .quad .8byte .uleb128 .sleb128 .ascii .asciz .string \
+    .align .balign .balignl .p2align .p2alignl .fill .space .skip .zero .org";
 
 /// Each runs up to the same word with `.end_` before it.
 const BLOCKS: &str = "amdgpu_metadata amdgpu_pal_metadata amdhsa_kernel amd_kernel_code_t \
@@ -107,8 +112,6 @@ impl Reader {
         let line = line.trim();
         let (word, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
         let first = rest.split(',').next().unwrap_or("").trim().trim_matches('"');
-        let is_listed =
-            |known: &str| word == known || known.ends_with('_') && word.starts_with(known);
         if let Some(block) = self.block {
             self.block = Some(block).filter(|&block| word.strip_prefix(".end_") != Some(block));
             self.describe_kernel(word, rest);
@@ -128,7 +131,7 @@ impl Reader {
             self.line(number, &plain.collect::<String>())?;
         } else if word == ".type" {
             self.source.functions.extend(rest.contains("function").then(|| first.into()));
-        } else if !HARMLESS.split(' ').any(is_listed) {
+        } else if !is_inert(word) {
             let is_assignment = matches!(word, ".set" | ".equ") || rest.starts_with('=');
             match self.statements(number, line) {
                 // Compilers set symbols for their metadata, with functions of their own.
@@ -255,6 +258,17 @@ pub(crate) fn without_labels(mut line: &str) -> &str {
         line = rest.trim_start();
     }
     line
+}
+
+/// Whether the directive says nothing about the code.
+pub fn is_inert(directive: &str) -> bool {
+    let is_it =
+        |known: &str| directive == known || known.ends_with('_') && directive.starts_with(known);
+    HARMLESS.split(' ').any(is_it)
+}
+
+pub fn is_ordinary(directive: &str) -> bool {
+    is_inert(directive) || ORDINARY.split(' ').any(|known| known == directive)
 }
 
 /// The block of metadata that a directive opens.

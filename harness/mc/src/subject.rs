@@ -150,8 +150,7 @@ impl ThreeWay<'_> {
 
 /// Either side may use a literal for a value that has an inline constant.
 fn is_alike(ours: &Instruction, theirs: &Instruction) -> bool {
-    theirs.with_inline_constants().is_same_as(&ours.with_inline_constants())
-        && (theirs.has_required_presets() || !ours.has_required_presets())
+    theirs.with_inline_constants().encodes(&ours.with_inline_constants())
 }
 
 /// Without `_e32` or `_e64`, either encoding will do, unless the two behave differently.

@@ -1,15 +1,14 @@
 //! Plants a fault in our own tables, and sees whether the lanes catch it and whom they blame.
 
-use std::time::{Duration, Instant};
-
 use wavediff_core::{Finding, Lane, Result, Unit};
 use wavediff_isa::{Form, Isa, Support};
+use wavediff_mc::emit::agreed::our_answer;
 use wavediff_mc::generate::{self, SWEEP_UNITS, UNIT_SIZE};
 use wavediff_mc::judge::{Outcome, judge};
 use wavediff_mc::{Case, InstructionLane, McLane};
 
-/// Cases are judged in pieces of this size, so that a catch is timed to a fraction of a unit.
-const PIECE: usize = 12_000;
+/// Of the cases that the two tables read differently, so many are judged in one call.
+const PIECE: usize = 500;
 
 /// Correction lines that move a field, swap two opcodes or drop a modifier.
 pub fn random_fault(lane: &InstructionLane, rng: &mut fastrand::Rng) -> String {
@@ -71,66 +70,44 @@ fn dropped_modifier(form: &Form, choice: usize) -> Option<String> {
 }
 
 pub struct Catch {
-    pub after: Duration,
+    /// The number of the unit that has it.
+    pub unit: u64,
     pub findings: Vec<Finding>,
 }
 
-/// Runs the lanes' cases for the faulty tables until one draws a disagreement that the sound
-/// tables do not draw. `sound` should know the crashes of its llvm-mc, which are then left out.
-pub fn hunt(
-    sound: &InstructionLane,
-    fault: String,
-    seed: u64,
-    limit: Duration,
-) -> Result<Option<Catch>> {
-    let start = Instant::now();
-    let mut mutant = InstructionLane::new(
-        sound.oracle.with_isa(Isa::with_corrections(sound.oracle.isa().target, fault.leak())),
-    );
+/// Goes through the units of the sweep for the faulty tables until a case draws a disagreement that
+/// the sound tables do not draw. `sound` should know the crashes of its llvm-mc, which are left out.
+pub fn hunt(sound: &InstructionLane, fault: String, seed: u64) -> Result<Option<Catch>> {
+    let isa = Isa::with_corrections(sound.oracle.isa().target, fault.leak());
+    let mut mutant = InstructionLane::new(sound.oracle.with_isa(isa));
     mutant.asks_later_releases = false;
-    for number in 0..2 * SWEEP_UNITS {
-        let unit = |lane| {
-            let cases = generate::unit(
-                mutant.oracle.catalog,
-                &[],
-                lane,
-                Unit { seed, number, cases: UNIT_SIZE },
-            );
-            let mut avoided = sound.avoid(&cases).into_iter().map(|(index, _)| index).peekable();
-            let kept = cases
-                .into_iter()
-                .enumerate()
-                .filter(|(index, _)| avoided.next_if_eq(index).is_none());
-            kept.map(|(_, case)| case).collect::<Vec<_>>()
-        };
-        let (text, bytes) = (unit(McLane::Asm), unit(McLane::Bytes));
-        for piece in
-            text.chunks(PIECE).zip(bytes.chunks(PIECE)).flat_map(|(text, bytes)| [text, bytes])
-        {
-            if start.elapsed() > limit {
-                return Ok(None);
-            }
-            let outcomes = judge(&mutant.oracle, piece, 8)?;
-            let suspects: Vec<Case> = piece
-                .iter()
-                .zip(outcomes)
-                .filter(|(_, outcome)| outcome.fault().is_some_and(|f| !f.is_death()))
-                .map(|(case, _)| case.clone())
-                .collect();
-            let is_sound = |outcome: &Outcome| matches!(outcome, Outcome::Agreed(_));
-            let outcomes = judge(&sound.oracle, &suspects, 8)?;
-            let planted: Vec<Case> = suspects
-                .into_iter()
-                .zip(outcomes)
-                .filter(|(_, o)| is_sound(o))
-                .map(|(case, _)| case)
+    for (number, lane) in
+        (0..SWEEP_UNITS).flat_map(|number| McLane::BOTH.map(|lane| (number, lane)))
+    {
+        let unit = Unit { seed, number, cases: UNIT_SIZE };
+        let mut cases = generate::unit(mutant.oracle.catalog, &[], lane, unit);
+        // A case that both tables read alike would only take time.
+        cases.retain(|case| our_answer(&mutant.oracle, case) != our_answer(&sound.oracle, case));
+        for (index, _) in sound.avoid(&cases).into_iter().rev() {
+            cases.remove(index);
+        }
+        for piece in cases.chunks(PIECE) {
+            let with_mutant = judge(&mutant.oracle, piece, 8)?;
+            let with_sound = judge(&sound.oracle, piece, 8)?;
+            let is_planted = |&index: &usize| {
+                with_mutant[index].fault().is_some_and(|fault| !fault.is_death())
+                    && matches!(with_sound[index], Outcome::Agreed(_))
+            };
+            let planted: Vec<Case> = (0..piece.len())
+                .filter(is_planted)
                 .take(4)
+                .map(|index| piece[index].clone())
                 .collect();
             if !planted.is_empty() {
-                let (after, report) = (start.elapsed(), mutant.examine(planted)?);
+                let report = mutant.examine(planted)?;
                 let findings =
                     report.findings().into_iter().map(|finding| Finding::clone(finding)).collect();
-                return Ok(Some(Catch { after, findings }));
+                return Ok(Some(Catch { unit: number, findings }));
             }
         }
     }

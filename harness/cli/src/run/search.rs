@@ -23,7 +23,7 @@ pub struct Search {
     pub target: Vec<String>,
     #[command(flatten)]
     pub features: Features,
-    /// asm, bytes, exec, codegen, mir or ptx [default: all that fit]
+    /// asm, bytes, exec, object, codegen, mir or ptx [default: all that fit]
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = lane)]
     pub lane: Vec<&'static LaneSpec>,
     #[command(flatten)]

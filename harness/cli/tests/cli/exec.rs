@@ -72,6 +72,7 @@ fn a_crash_is_traced_to_its_stream_and_the_others_are_still_judged() {
     fs::write(folder.path().join("a.s"), text).unwrap();
     let line = "check --llvm bad --target gfx1030 --json a.s";
     let printed = objects(&mut wavediff(folder.path(), line, &[]), 1);
+    let printed = of_streams(&printed);
     let signatures: Vec<&Value> = printed.iter().map(|finding| &finding["signature"]).collect();
     assert_eq!(signatures, ["assembler/crash/alignment", "assembler/wrong-result/branch-offset"]);
     assert_eq!(printed[0]["input"], ".p2align 6\n");

@@ -16,6 +16,7 @@ mod merge;
 mod mine;
 mod mir;
 mod nightly;
+mod object;
 mod ptx;
 mod replay;
 mod report;

@@ -9,7 +9,8 @@ use crate::bits::{Bits, Field};
 use crate::constant::Format;
 use crate::features::Features;
 use crate::form::{
-    Access, Coding, Encoding, Form, Half, Immediate, Operand, OperandKind, Support, Value,
+    Access, Coding, Encoding, Form, Half, Immediate, Operand, OperandKind, Prescription, Support,
+    Value,
 };
 use crate::names::{Modifier, Name, Role};
 use crate::notation::Notation;
@@ -88,7 +89,7 @@ impl<'a> Builder<'a> {
             template: [identifier, 0, 0, 0, 0],
             identifying: [mask, 0, 0, 0, 0],
             used: [0; 5],
-            required: [0; 5],
+            prescribed: Vec::new(),
             operands: Cow::default(),
             modifiers: Cow::default(),
             fields: layout.fields.clone(),
@@ -123,10 +124,11 @@ impl<'a> Builder<'a> {
         field.set(&mut self.form.template, value);
     }
 
-    /// The same, where a manual demands that value.
-    pub fn require(&mut self, field: Field, value: u32) {
+    /// The same, where `source` demands that value.
+    pub fn prescribe(&mut self, name: &'static str, value: u32, source: &'static str) {
+        let field = self.field(name);
         self.preset(field, value);
-        field.set(&mut self.form.required, !0);
+        self.form.prescribed.push(Prescription { name, field, source });
     }
 
     /// An operand in `field`, coded as the field's width and the operand's class imply.
@@ -237,6 +239,17 @@ impl<'a> Builder<'a> {
 
     pub fn finish(self) -> Form {
         let Builder { row, mut form } = self;
+        if row.isa.has(Features::LITERAL_64) && form.words == 1 {
+            for operand in form.operands.to_mut() {
+                if let OperandKind::Value(value) = &mut operand.kind
+                    && value.class.has(selector::LITERAL)
+                    && value.format.bits() == 64
+                {
+                    value.class = value.class.with(selector::LITERAL_64, true);
+                    form.shortcuts.wide_literal_fields.push(value.field);
+                }
+            }
+        }
         let (mut template, mut used) = (form.template, form.identifying);
         for immediate in form.immediates() {
             immediate.bits.set(&mut used, !0);

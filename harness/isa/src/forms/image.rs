@@ -40,10 +40,10 @@ fn form(mut b: Builder, address_words: u32) -> Form {
         }
     }
     if is_ray {
-        // The manuals require these values (RDNA2 ISA 8.2.10), and the syntax does not show them.
+        const SOURCE: &str = "RDNA2 ISA 8.2.10 lists the values that a ray needs";
         b.fix(b.field("dmask"), 15);
-        b.require(b.field("unorm"), u32::from(b.form.encoding == Encoding::Mimg));
-        b.require(b.field("r128"), 1);
+        b.prescribe("unorm", u32::from(b.form.encoding == Encoding::Mimg), SOURCE);
+        b.prescribe("r128", 1, SOURCE);
         b.flags(&[Modifier::A16]);
         return b.finish();
     }

@@ -161,7 +161,9 @@ fn flat_form(mut b: Builder, mode: Addressing, returns: Option<bool>, to_lds: bo
     let (encoding, saddr, sve) = (b.form.encoding, b.field("saddr"), b.field("sve"));
     let null = b.row.isa.selectors.null.map_or(saddr.max(), u32::from);
     match encoding {
-        Encoding::Flat if b.row.isa.selectors.null.is_some() => b.require(saddr, null),
+        Encoding::Flat if b.row.isa.selectors.null.is_some() => {
+            b.prescribe("saddr", null, "RDNA2 ISA 9.3.1: SADDR of a flat access must be NULL")
+        }
         _ if encoding == Encoding::Flat || mode.scalar => {}
         // Without SVE, only a second "off" code can say that there is no address at all.
         _ if !mode.vector && !sve.exists() => b.fix(saddr, saddr.max()),

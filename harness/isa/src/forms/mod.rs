@@ -25,6 +25,8 @@ use row::Row;
 pub(crate) struct Shortcuts {
     /// The fields that announce a literal word when they hold its selector.
     pub literal_fields: ArrayVec<Field, 4>,
+    /// Those that may also announce a literal of two words.
+    pub wide_literal_fields: ArrayVec<Field, 2>,
     pub always_has_literal: bool,
     /// The modifiers that have illegal values.
     pub restricted_modifiers: Vec<usize>,

@@ -145,7 +145,9 @@ fn push_operand(b: &mut Builder, spec: &Spec) {
     match spec.class {
         "simm32" => b.push_literal(spec),
         "attr" | "param" => super::graphics::push_vop3_parameter(b, spec),
-        "exec" if is_wide => b.require(b.field("vdst"), selector::EXEC.into()),
+        "exec" if is_wide => {
+            b.prescribe("vdst", selector::EXEC.into(), "AMD's data makes EXEC the destination")
+        }
         "exec" => {}
         _ if spec.data_type.is_mask() && !is_wide => {
             let (sdst, sd) = (b.field("sdst"), b.field("sd"));

@@ -176,6 +176,18 @@ impl<'a> Attempt<'a> {
         self.instruction.set_literal(literal);
     }
 
+    fn store_wide_literal(&mut self, bits: u64, offset: usize) -> u16 {
+        // A longer form has no room for it, and no operand whose class takes it.
+        if self.instruction.form.words == 1 {
+            if self.has_literal && bits != self.instruction.wide_literal() {
+                self.defer(Refusal::new(Rule::SecondLiteral, ""), offset);
+            }
+            self.store_literal(bits as u32, offset);
+            self.instruction.words[2] = (bits >> 32) as u32;
+        }
+        selector::LITERAL_64
+    }
+
     #[inline]
     fn store(
         &mut self,
@@ -188,6 +200,7 @@ impl<'a> Attempt<'a> {
         let (selector, registers, half) = match written.atom {
             Atom::Registers(Registers { selector, count, half, .. }) => (selector, count, half),
             Atom::Off => (selector::VGPR, 0, None),
+            Atom::WideLiteral(bits) => (self.store_wide_literal(bits, offset), 1, None),
             Atom::Unresolved => {
                 self.store_literal(0, offset);
                 (selector::LITERAL, 1, None)
@@ -261,6 +274,15 @@ impl<'a> Attempt<'a> {
                 return inline;
             }
             _ if !value.class.has(selector::LITERAL) => {}
+            _ if self.instruction.form.isa.has(Features::LITERAL_64)
+                && value.class.has(selector::LITERAL_64)
+                && !conversion.literal.is_ok_and(|word| {
+                    matches!(number, Number::Integer(_))
+                        || format.literal_value(word) == number.bits()
+                }) =>
+            {
+                return self.store_wide_literal(number.bits(), offset);
+            }
             (_, Ok(literal)) => self.store_literal(literal, offset),
             (_, Err(rule)) => {
                 // Whether the operand reads 32 bits depends on modifiers that are yet to come.

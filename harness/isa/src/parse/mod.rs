@@ -74,6 +74,18 @@ impl Isa {
         }
     }
 
+    /// The same with symbols. Also gives the expression that names one without a value, for which
+    /// the instruction has a literal or a branch target of 0.
+    pub fn parse_among<'a>(
+        &'static self,
+        text: &'a str,
+        symbols: &dyn Fn(&str) -> Option<i64>,
+    ) -> Result<(Instruction, Option<&'a str>), Refusal> {
+        let look_up = |name: &str| symbols(name).or_else(|| self.predefined(name));
+        let (instruction, span) = self.parse_with(Cursor::new(text, &look_up))?;
+        Ok((instruction, span.map(|(first, last)| &text[first..last])))
+    }
+
     /// Reads one register or constant, whatever instruction it may belong to.
     pub fn parse_operand(&self, text: &str) -> Option<Written> {
         let mut text = Cursor::new(text, &|_| None);

@@ -2,6 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use crate::constant::Number;
+use crate::features::Features;
 use crate::isa::Isa;
 use crate::rule::Rule;
 use crate::selector::{Kind, NAMED};
@@ -22,6 +23,8 @@ pub enum Atom {
         number: Number,
         forces_literal: bool,
     },
+    /// `lit64(..)`, which forces a literal of two words.
+    WideLiteral(u64),
     /// An expression with a label in it.
     Unresolved,
     Off,
@@ -73,6 +76,10 @@ fn atom(isa: &Isa, text: &mut Cursor, allows_operators: bool) -> Parsed<Atom> {
         if text.peek_word() == "off" {
             text.word();
             return Ok(Atom::Off);
+        }
+        if isa.has(Features::LITERAL_64) && text.eat_call("lit64") {
+            let bits = text.number(true)?.bits();
+            return text.expect(b')').map(|()| Atom::WideLiteral(bits));
         }
         if text.eat_call("lit") {
             let number = text.number(true)?;

@@ -18,6 +18,13 @@ fn asks_for_literal(instruction: &Instruction) -> bool {
         || values.any(|value| instruction.selection(value).kind == Kind::Literal)
 }
 
+/// With any literal that is asked for.
+fn size(instruction: &Instruction) -> usize {
+    instruction
+        .size()
+        .max(4 * (usize::from(instruction.form.words) + usize::from(asks_for_literal(instruction))))
+}
+
 pub fn reads_literal(draft: &Draft) -> bool {
     asks_for_literal(&instruction(draft))
 }
@@ -54,7 +61,7 @@ fn instruction(draft: &Draft) -> Instruction {
 
 pub fn render(draft: &Draft) -> Code {
     let instruction = instruction(draft);
-    let words = usize::from(draft.form.words) + usize::from(asks_for_literal(&instruction));
+    let words = size(&instruction) / 4;
     let mut code: Code =
         instruction.words.iter().take(words).flat_map(|word| word.to_le_bytes()).collect();
     for edit in &draft.edits {
@@ -102,11 +109,14 @@ pub fn dissect(catalog: &'static Catalog, code: &[u8]) -> Option<(&'static Form,
     }
     unused_bits(&actual, &frame, &mut draft.edits);
     let has_literal = asks_for_literal(&actual);
-    let size = 4 * (usize::from(form.words) + usize::from(has_literal));
+    let size = size(&actual);
     if code.len() < size {
         draft.edits.push(Edit::Cut(size - code.len()));
     } else if has_literal && actual.literal() != PLAIN_LITERAL {
         draft.edits.push(Edit::Literal(actual.literal()));
+    }
+    if actual.has_wide_literal() && actual.words[2] != 0 {
+        draft.edits.push(Edit::Unused("literal", Field::new(64, 32), actual.words[2]));
     }
     Some((form, draft.edits))
 }

@@ -26,7 +26,7 @@ impl fmt::Display for Feature {
 }
 
 /// One name for parts that tools treat alike, such as all the sources of an ALU instruction.
-fn role_name(role: &'static str) -> &'static str {
+pub fn role_name(role: &str) -> &str {
     match role {
         "src0" | "src1" | "src2" | "ssrc0" | "ssrc1" | "vsrc0" | "vsrc1" | "vsrc2" | "vsrc3" => {
             "source"
@@ -123,6 +123,7 @@ impl Draft {
                 (name.as_str(), if is_legal { "" } else { "reserved" })
             }
             Edit::Literal(word) => ("literal", self.literal_class(*word)),
+            Edit::Unused("literal", ..) => ("literal", "high-word"),
             Edit::Unused(name, ..) => (*name, "unused"),
             Edit::Cut(bytes) if *bytes <= 4 && super::bytes::reads_literal(self) => {
                 ("literal", "cut-short")
@@ -175,6 +176,7 @@ impl Draft {
                     (None, Number::Integer(_)) => "literal",
                 }
             }
+            (Some(Atom::WideLiteral(_)), _) => "lit64",
             (Some(Atom::Off), _) => "off",
             _ => {
                 let is_called =

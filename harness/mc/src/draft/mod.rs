@@ -13,8 +13,8 @@ use wavediff_isa::{Access, Field, Form, Instruction, Modifier, Name, Value};
 
 use crate::case::{Case, McLane};
 use crate::catalog::{Catalog, last_fit, with_plain_operands};
-pub use feature::{Feature, part_name};
-pub use text::spell_registers;
+pub use feature::{Feature, part_name, role_name};
+pub use text::{pieces, spell_registers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Flag {

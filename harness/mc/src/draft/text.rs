@@ -96,7 +96,7 @@ pub fn render(draft: &Draft) -> String {
 }
 
 /// Splits at commas and spaces outside brackets.
-fn pieces(text: &str) -> Vec<&str> {
+pub fn pieces(text: &str) -> Vec<&str> {
     let mut depth = 0i32;
     let is_boundary = |c: char| {
         depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));

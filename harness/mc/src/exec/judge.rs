@@ -145,7 +145,7 @@ impl StreamJudge {
                 Piece::Failed(index, NoObject::Died(death)) => {
                     results[index] = Some(Err(Flaw::Died(death)))
                 }
-                Piece::Failed(index, NoObject::Refused(why)) => {
+                Piece::Failed(index, NoObject::Refused(why, _)) => {
                     results[index] = Some(Err(Flaw::Refused(why)))
                 }
                 Piece::Passed(indices, object) => {

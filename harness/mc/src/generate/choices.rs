@@ -140,6 +140,9 @@ fn value_tokens(frame: &Instruction, value: &Value, depth: Depth) -> Vec<String>
     let spell = |(selector, is_high)| match isa.selectors.kind(selector) {
         Kind::InlineInteger if selector == selector::ZERO + 1 => Some("1".into()),
         Kind::InlineFloat if selector == selector::FIRST_FLOAT + 2 => Some("1.0".into()),
+        Kind::Literal if selector == selector::LITERAL_64 => {
+            Some(format!("lit64({PLAIN_LITERAL:#x})"))
+        }
         Kind::Literal => Some(format!("{PLAIN_LITERAL:#x}")),
         Kind::InlineInteger | Kind::InlineFloat | Kind::Reserved => None,
         _ => Some(spell_registers(isa, value.half, selector, registers, is_high)),

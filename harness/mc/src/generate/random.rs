@@ -92,6 +92,9 @@ pub fn instruction_of(
     let literal =
         if chance(u, 16)? { INTEGERS[below(u, INTEGERS.len())?] as u32 } else { u.arbitrary()? };
     instruction.set_literal(literal);
+    if instruction.has_wide_literal() {
+        instruction.words[2] = INTEGERS[below(u, INTEGERS.len())?] as u32;
+    }
     Ok(instruction)
 }
 
@@ -128,6 +131,9 @@ fn set_value(instruction: &mut Instruction, value: &Value, u: &mut Unstructured)
         168..184 => in_file(Kind::Agpr),
         184..208 => Some(selector::ZERO + u16::from(number % 81)),
         208..220 => Some(selector::FIRST_FLOAT + u16::from(number % 9)),
+        220..230 if isa.has(Features::LITERAL_64) && value.class.has(selector::LITERAL_64) => {
+            Some(selector::LITERAL_64)
+        }
         220..240 => Some(selector::LITERAL),
         _ => [106, 107, 124, 125, 126, 127, 235, 253].get(usize::from(number % 8)).copied(),
     };

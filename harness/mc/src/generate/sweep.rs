@@ -3,10 +3,11 @@
 //! The first form of each shape gets every class and boundary of every operand. The others differ
 //! from it only in their opcode, and get what tools tend to decide opcode by opcode.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavediff_isa::selector::{self, Kind};
 use wavediff_isa::{
-    Access, CHIPS, Encoding, Features, Field, Form, Instruction, Isa, Modifier, Name, Role, Target,
+    Access, CHIPS, Encoding, Extension, Features, Field, Form, Instruction, Isa, Modifier, Name,
+    Role, Target,
 };
 
 use super::choices::{
@@ -22,15 +23,12 @@ pub fn share(catalog: &'static Catalog, lane: McLane, part: usize, parts: usize)
     let mut cases = Vec::new();
     let mut shapes = FxHashSet::default();
     let (mut leaders, mut followers) = (0, 0);
-    let named = |form: &&'static Form| {
-        form.modifiers.iter().map(|m| (form.encoding, m.name)).collect::<Vec<_>>()
-    };
-    let known_modifiers = catalog.forms.iter().flat_map(named).collect();
+    let donated = donated_modifiers(catalog);
     for &form in &catalog.forms {
         let draft = Draft { catalog, form, lane, edits: Vec::new() };
         if part == 0 {
             cases.push(draft.case());
-            let lacking = lacking(&draft, &known_modifiers).into_iter();
+            let lacking = lacking(&draft, &donated).into_iter();
             cases.extend(lacking.map(|edit| draft.with_edits(vec![edit]).case()));
         }
         let is_leader = shapes.insert(shape(form));
@@ -81,15 +79,45 @@ fn one_of_each_modifier(draft: &Draft) -> Vec<Edit> {
     draft.form.modifiers.iter().filter_map(first).collect()
 }
 
+/// For each encoding and extension, one text of each modifier that some form of it has.
+type Donated = FxHashMap<(Encoding, Option<Extension>), Vec<(Name, String)>>;
+
+fn donated_modifiers(catalog: &'static Catalog) -> Donated {
+    let mut donated = Donated::default();
+    for &form in &catalog.forms {
+        let known = donated.entry((form.encoding, form.extension)).or_default();
+        for modifier in form.modifiers.iter() {
+            if known.iter().all(|(name, _)| *name != modifier.name)
+                && let Some(Edit::Modifier(name, text)) =
+                    modifier_edits(&catalog.baseline(form), modifier, McLane::Asm, Depth::Classes)
+                        .into_iter()
+                        .next()
+            {
+                known.push((name, text));
+            }
+        }
+    }
+    donated
+}
+
 /// What the opcode lacks and its encoding has. Tables go wrong there one opcode at a time, so each
 /// is tried, and in the first unit.
-fn lacking(draft: &Draft, known_modifiers: &FxHashSet<(Encoding, Name)>) -> Vec<Edit> {
-    let is_known = |edit: &Edit| matches!(edit, Edit::Modifier(name, _) if known_modifiers.contains(&(draft.form.encoding, *name)));
-    match draft.lane {
-        _ if draft.form.extension.is_some() => Vec::new(),
-        McLane::Asm => foreign_modifiers(draft.form).filter(is_known).collect(),
-        McLane::Bytes => unused_field_edits(draft.form).collect(),
+fn lacking(draft: &Draft, donated: &Donated) -> Vec<Edit> {
+    let form = draft.form;
+    if draft.lane == McLane::Bytes {
+        // A modifier that the text cannot place among the others still has its bits.
+        let is_own = |edit: &Edit| matches!(edit, Edit::Unused(_, field, _) if field.lsb() / 32 + 1 == form.words.into());
+        return unused_field_edits(form)
+            .filter(|edit| form.extension.is_none() || is_own(edit))
+            .collect();
     }
+    let foreign = donated[&(form.encoding, form.extension)]
+        .iter()
+        .filter(|(name, _)| form.modifier(*name).is_none());
+    foreign
+        .filter(|_| form.extension.is_none())
+        .map(|(name, text)| Edit::Modifier(*name, text.clone()))
+        .collect()
 }
 
 fn brief(draft: &Draft) -> Vec<Vec<Edit>> {

@@ -43,6 +43,11 @@ pub(super) fn cause(reduced: &Suspect, scope: &Scope) -> Cause {
             Trigger::part(symptom.detail.replace(OUT_OF_RANGE, ours.rule.name()))
         }
         _ if symptom.kind == Kind::AcceptsInvalid => Trigger::part(&symptom.detail),
+        // Bits that the assembler sets by itself are no part of the cause.
+        Disagreement::Undecoded { .. } if features.iter().any(|own| own.class != "unused") => {
+            let written = features.iter().filter(|own| own.class != "unused");
+            Trigger::Parts(written.map(ToString::to_string).collect())
+        }
         _ if features.is_empty() => Trigger::plain_opcode(),
         _ => Trigger::Parts(features.iter().map(ToString::to_string).collect()),
     };
@@ -69,8 +74,12 @@ pub(super) fn finding(
         Some(Comparison::Different(example)) => Some(example.to_string()),
         Some(Comparison::Unsupported(_)) | None => None,
     };
-    let expectation = expectation(oracle, case);
     let form = reduced.draft().map(|draft| draft.form);
+    let expectation = match disagreement {
+        Disagreement::Lost { .. } => Expectation::Refusal,
+        Disagreement::Changed { other, .. } => Expectation::Encoding(hex::to_string(other)),
+        _ => expectation(oracle, case),
+    };
     let reproducer = match (disagreement, &lane.subject) {
         (Disagreement::Subject(mismatch), Some(subject)) => {
             Reproducer::Subject(SubjectReproducer {
@@ -194,6 +203,14 @@ fn their_side(disagreement: &Disagreement) -> String {
         Disagreement::AcceptsInvalid { theirs, .. }
         | Disagreement::WrongEncoding { theirs, .. } => {
             format!("encodes it as [{}]", hex::to_string(theirs))
+        }
+        Disagreement::Lost { printed, .. } => format!("gives it the bytes of `{printed}`"),
+        Disagreement::Changed { theirs, release, other } => {
+            format!(
+                "encodes it as [{}], and LLVM {release} as [{}]",
+                hex::to_string(theirs),
+                hex::to_string(other)
+            )
         }
         Disagreement::Undecoded { source } => {
             format!("cannot decode it, though it makes it from `{source}`")

@@ -101,7 +101,7 @@ pub fn attributions<'a>(
         by_law(oracle, suspect, round_trip)
             .or_else(|| by_length(oracle, suspect, of_ours))
             .or_else(|| against_us(oracle, suspect))
-            .or_else(|| by_manual(suspect))
+            .or_else(|| by_manual(oracle, suspect))
             .or_else(|| by_simulator(oracle, suspect))
     };
     let mut attributions: Vec<Option<Attribution>> =
@@ -174,6 +174,15 @@ fn by_law(oracle: &Oracle, suspect: &Suspect, round_trip: &RoundTrip) -> Option<
             silently_became: None,
         }),
         Disagreement::Died(_) => law("No input may crash or hang a tool."),
+        Disagreement::Lost { .. } => {
+            law("What the assembler takes, it must encode and print back.")
+        }
+        Disagreement::Changed { .. } => Some(Attribution {
+            blame: Blame::Unknown,
+            evidence: Evidence::OtherRelease,
+            reason: "Two releases differ, and we have no table to say which is right.".into(),
+            silently_became: None,
+        }),
         Disagreement::Undecoded { .. } => {
             law("The disassembler must read what the assembler writes.")
         }
@@ -281,7 +290,7 @@ fn against_us(oracle: &Oracle, suspect: &Suspect) -> Option<Attribution> {
     })
 }
 
-fn by_manual(suspect: &Suspect) -> Option<Attribution> {
+fn by_manual(oracle: &Oracle, suspect: &Suspect) -> Option<Attribution> {
     let reason = match &suspect.fault.disagreement {
         Disagreement::AcceptsInvalid { ours, .. }
         | Disagreement::DecodesInvalid { ours: Illegal::Breaks(ours), .. } => {
@@ -297,7 +306,10 @@ fn by_manual(suspect: &Suspect) -> Option<Attribution> {
             sources.dedup();
             format!("AMD describes this use. Source: {}.", sources.join("; "))
         }
-
+        Disagreement::WrongEncoding { theirs, .. } => {
+            let unmet = oracle.read(theirs).ok()?.unmet_prescription()?;
+            format!("The field {} has a prescribed value. Source: {}.", unmet.name, unmet.source)
+        }
         _ => return None,
     };
     against_llvm(Evidence::Manual, reason)

@@ -16,7 +16,7 @@ use wavediff_core::{
     Repeat, Report, Result, Symptom, TargetBuild, Tool, Unit, fuzzer, stable_hash,
 };
 use wavediff_isa::TargetError;
-use wavediff_llvm::{Build, Subject};
+use wavediff_llvm::{Build, Mc, Subject};
 
 use crate::case::{Case, McLane};
 use crate::coverage::Coverage;
@@ -51,7 +51,11 @@ pub static BYTES: LaneSpec = LaneSpec {
 const SUBJECT_UNIT_SIZE: usize = 20_000;
 
 fn open(lane: McLane, target: &TargetBuild, options: &Options) -> Result<Box<dyn Fuzzer>> {
-    let oracle = Oracle::new(&target.build, &target.chip, &target.features)?;
+    let mut oracle = Oracle::new(&target.build, &target.chip, &target.features)?;
+    if !oracle.has_table {
+        let later = |build: &Build| Mc::new(build, &oracle.mc.chip, &oracle.mc.features).ok();
+        oracle.later = later_builds(&target.build).iter().rev().find_map(later);
+    }
     if options.subject.is_some() && !oracle.has_table {
         return Err(TargetError::UnknownChip(target.chip.clone()).into());
     }
@@ -61,6 +65,13 @@ fn open(lane: McLane, target: &TargetBuild, options: &Options) -> Result<Box<dyn
         .map(|command| Subject::new(command, &target.chip, &target.features));
     let (subject, corpus) = (subject.transpose()?, options.corpus.clone());
     Ok(fuzzer(InstructionLane { lane, subject, corpus, ..InstructionLane::new(oracle) }))
+}
+
+/// Those that are installed, the oldest first.
+fn later_builds(than: &Build) -> Vec<Build> {
+    let mut builds = Build::all().unwrap_or_default();
+    builds.retain(|build| build.order() > than.order());
+    builds
 }
 
 /// A clone shares what it learns, since both lanes meet the same causes.
@@ -142,14 +153,9 @@ impl InstructionLane {
     fn later_releases(&self) -> &[Oracle] {
         self.later_releases.get_or_init(|| {
             let mc = &self.oracle.mc;
-            let builds = if self.asks_later_releases {
-                Build::all().unwrap_or_default()
-            } else {
-                Vec::new()
-            };
-            let later = builds.into_iter().filter(|build| build.order() > mc.build.order());
+            let later = if self.asks_later_releases { later_builds(&mc.build) } else { Vec::new() };
             let oracles =
-                later.filter_map(|build| Oracle::new(&build, &mc.chip, &mc.features).ok());
+                later.iter().filter_map(|build| Oracle::new(build, &mc.chip, &mc.features).ok());
             oracles.map(|oracle| oracle.with_isa(self.oracle.isa())).collect()
         })
     }
@@ -220,7 +226,15 @@ impl Lane for InstructionLane {
             let cases = if three_way.serves(self.lane) { unit.cases } else { 0 };
             unit = Unit { seed: unit.rng(self.name(), "").u64(..), number, cases };
         }
-        Ok(generate::unit(self.oracle.catalog, &self.mined()?, self.lane, unit))
+        let mut cases = Vec::new();
+        if (self.lane, unit.number) == (McLane::Asm, 0) {
+            cases.extend(
+                self.oracle.novel_lines.iter().take(unit.cases / 4).cloned().map(Case::Text),
+            );
+            unit.cases -= cases.len();
+        }
+        cases.extend(generate::unit(self.oracle.catalog, &self.mined()?, self.lane, unit));
+        Ok(cases)
     }
 
     fn read(&self, document: Document) -> Result<Vec<Located<Case>>> {

@@ -12,7 +12,7 @@ use wavediff_isa::Form;
 use crate::case::{Case, McLane};
 use crate::catalog::{Catalog, name_pattern, shape};
 use crate::draft::{Draft, Edit, Feature};
-use crate::fault::{InstructionFault, InstructionSymptom};
+use crate::fault::{Disagreement, InstructionFault, InstructionSymptom};
 use crate::generate::choices::{self, Depth};
 
 /// What tells a fault from others before it is reduced.
@@ -22,8 +22,8 @@ pub struct Outline {
     pub features: Vec<Feature>,
     form: Option<&'static Form>,
     edits: Vec<Edit>,
-    /// For text that is no form of ours.
-    mnemonic: String,
+    /// For an instruction that is no form of ours.
+    pub mnemonic: String,
 }
 
 /// A fault on its way through the loop. Most are dropped at once, so their parts are found lazily.
@@ -71,9 +71,14 @@ impl Suspect {
             features: self.draft().map_or(Vec::new(), Draft::features),
             form: self.draft().map(|draft| self.catalog.representative(draft.form)),
             edits: self.draft().map_or(Vec::new(), |draft| draft.edits.clone()),
-            mnemonic: match (&self.fault.case, self.draft()) {
-                (Case::Text(text), None) => {
-                    name_pattern(text.split_whitespace().next().unwrap_or(""))
+            mnemonic: match (&self.fault.case, &self.fault.disagreement) {
+                (Case::Text(text), _)
+                | (
+                    _,
+                    Disagreement::Roundtrip { theirs: text, .. }
+                    | Disagreement::Undecoded { source: text },
+                ) if self.draft().is_none() => {
+                    name_pattern(&text.split_whitespace().next().unwrap_or("").to_lowercase())
                 }
                 _ => String::new(),
             },

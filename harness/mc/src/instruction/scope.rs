@@ -7,13 +7,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavediff_isa::constant::Format;
-use wavediff_isa::{Encoding, Extension, Form};
+use wavediff_isa::{Atom, Encoding, Extension, Form};
 
 use super::InstructionLane;
 use crate::case::Case;
-use crate::catalog::{family, name_pattern};
-use crate::draft::{Draft, Feature};
-use crate::fault::{Disagreement, InstructionSymptom, STATUS_AS_REGISTER, rule_cause};
+use crate::catalog::family;
+use crate::draft::{Draft, Edit, Feature};
+use crate::fault::{Disagreement, InstructionSymptom, rule_cause};
 use crate::instruction::reduce::Suspect;
 use crate::judge::Outcome;
 use crate::oracle::Oracle;
@@ -88,7 +88,7 @@ pub struct ProbeResults {
     is_of_deaths: bool,
 }
 
-/// Remembers cache, since the causes of a run meet in the same sets again and again.
+/// Keeps the results, since the causes of a run meet in the same sets again and again.
 #[derive(Clone, Default)]
 pub struct ProbeCache(FxHashMap<(InstructionSymptom, Vec<Feature>, FormSet), ProbeResults>);
 
@@ -155,17 +155,39 @@ fn needs_probing(suspect: &Suspect) -> bool {
     suspect.draft().is_some() && !is_named_by_rule
 }
 
-/// Whether an operand is wrongly accepted for how it is written. An assembler reads operands before
-/// it knows the form, so the forms on which this shows are no separate causes.
-fn lies_in_operand(suspect: &Suspect) -> bool {
-    let features = suspect.outline().features.clone();
-    let has_class = |class| features.iter().any(|feature| feature.class == class);
-    let is_extended_constant =
-        suspect.outline().symptom.detail == "sext:inapplicable" && has_class("inline-integer");
+/// Whether a constant, a named source or no operand at all is wrongly accepted in several encodings. An assembler reads
+/// those before it knows the form, so the forms on which this shows are no separate causes. Which
+/// registers an operand takes is in the tool's table of each opcode.
+fn precedes_form(suspect: &Suspect, draft: &Draft, affected: &[&Draft]) -> bool {
+    let is_sizeless =
+        |token: &str| match draft.form.isa.parse_operand(token).map(|written| written.atom) {
+            Some(Atom::Registers(registers)) => registers.kind.is_sizeless(),
+            atom => {
+                matches!(atom, Some(Atom::Number { .. })) || atom.is_none() && !token.is_empty()
+            }
+        };
+    let has_constant =
+        draft.edits.iter().any(|edit| matches!(edit, Edit::Token(_, token) if is_sizeless(token)));
     matches!(suspect.fault.disagreement, Disagreement::AcceptsInvalid { .. })
-        && (suspect.outline().symptom.detail == STATUS_AS_REGISTER
-            || has_class("lit")
-            || is_extended_constant)
+        && has_constant
+        && affected.iter().any(|other| other.form.encoding != draft.form.encoding)
+}
+
+/// Learned forms are too rough to tell sets of opcodes apart. But tools take constants of 16 and of
+/// 64 bits in ways of their own.
+fn by_width(oracle: &Oracle, draft: &Draft, probed: Scope) -> Scope {
+    let is_constant = |feature: &Feature| {
+        [feature.part, feature.class]
+            .iter()
+            .any(|word| word.contains("lit") || word.contains("float"))
+    };
+    let width = draft.format().map(Format::bits).filter(|&bits| bits != 32);
+    let Some(bits) = width.filter(|_| draft.features().iter().any(is_constant)) else {
+        return Scope { forms: Forms::Any, reach: None, namesake: None, ..probed };
+    };
+    let has_width = |form: &&Form| form.values().any(|value| value.format.bits() == bits);
+    let reach = oracle.catalog.forms.iter().copied().filter(has_width).collect();
+    Scope { forms: Forms::Set(format!("{bits}-bit")), reach: Some(reach), namesake: None, ..probed }
 }
 
 pub fn scopes(
@@ -244,8 +266,14 @@ pub fn scopes(
     let scope = |suspect: &Suspect| match &suspect.draft() {
         Some(draft) if needs_probing(suspect) => {
             let scope = narrowest(oracle, draft, |set| cache.0.get(&key(suspect, set)));
-            if lies_in_operand(suspect) {
+            let probed = FormSet::around(draft)
+                .into_iter()
+                .filter_map(|set| cache.0.get(&key(suspect, set)));
+            let affected: Vec<&Draft> = probed.flat_map(|results| &results.affected).collect();
+            if precedes_form(suspect, draft, &affected) {
                 Scope { forms: Forms::Any, reach: None, ..scope }
+            } else if !oracle.has_table && !draft.edits.is_empty() && !suspect.fault.is_death() {
+                by_width(oracle, draft, scope)
             } else {
                 scope
             }
@@ -276,12 +304,7 @@ impl ProbeResults {
 }
 
 fn unprobed(suspect: &Suspect) -> Scope {
-    let name = match &suspect.fault.case {
-        Case::Text(text) if suspect.draft().is_none() => {
-            name_pattern(&text.split_whitespace().next().unwrap_or("").to_lowercase())
-        }
-        _ => String::new(),
-    };
+    let name = suspect.outline().mnemonic.clone();
     Scope {
         description: if name.is_empty() { String::new() } else { format!("opcodes named {name}") },
         forms: if name.is_empty() { Forms::Any } else { Forms::Opcodes(name) },

@@ -3,6 +3,7 @@
 mod minimization;
 mod not_bugs;
 mod sources;
+mod tableless;
 
 use wavediff_core::{Finding, Report};
 use wavediff_llvm::Build;

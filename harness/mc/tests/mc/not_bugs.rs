@@ -32,3 +32,31 @@ fn an_operand_that_the_manual_gives_two_formats_may_have_either() {
         assert_eq!(examine(&lane("22", chip, ""), &inputs).0, [], "{chip}");
     }
 }
+
+#[test]
+fn what_the_manuals_allow_is_no_finding() {
+    let rows = [
+        ("gfx90a", "v_pk_mov_b32 v[0:1], 0.15915494, v[2:3]"),
+        ("gfx1200", "s_buffer_prefetch_data s[4:7], 0, s8, 63"),
+        ("gfx1250", "s_buffer_prefetch_data s[4:7], 0, s8, 63"),
+        ("gfx942", "v_cvt_f32_fp8_sdwa v0, sext(v1) src0_sel:BYTE_1"),
+    ];
+    for (chip, input) in rows {
+        assert_eq!(examine(&lane("22", chip, ""), &[input]).0, [], "{input}");
+    }
+}
+
+#[test]
+fn a_lane_may_be_written_from_m0() {
+    for chip in ["gfx803", "gfx900"] {
+        let (findings, _) = examine(&lane("22", chip, ""), &["v_writelane_b32 v0, m0, s40"]);
+        assert!(findings.iter().all(|finding| finding.blame == Blame::Unknown), "{findings:?}");
+    }
+}
+
+#[test]
+fn a_float_for_both_halves_may_be_an_inline_constant() {
+    // The bytes are right. What is wrong is that they print as `1.0`, which gives other bytes.
+    let finding = only_finding(&lane("22", "gfx1100", ""), "v_pk_fmac_f16 v0, 0x3c003c00, v1");
+    assert_eq!(finding.input, "v_pk_fmac_f16 v0, 1.0, v2");
+}

@@ -1,15 +1,10 @@
 //! A fault in our own tables is caught, and is not passed off as a law that LLVM breaks.
 
-use std::time::Duration;
-
 use wavediff_core::{Evidence, Finding};
 use wavediff_selftest::planted::hunt;
 
 use wavediff_llvm::Build;
 use wavediff_mc::{Case, InstructionLane, McLane, Oracle};
-
-/// The hunt ends by itself after a fixed number of cases.
-const NO_LIMIT: Duration = Duration::MAX;
 
 #[test]
 fn each_kind_of_planted_fault_is_caught() {
@@ -24,7 +19,7 @@ fn each_kind_of_planted_fault_is_caught() {
         "6+ | tag | no-gds | ds_add_u32",
         "6+ | tag | no-src1_sel | v_lshlrev_b32",
     ] {
-        let catch = hunt(&sound, format!("source a planted fault\n{fault}\n"), 1, NO_LIMIT);
+        let catch = hunt(&sound, format!("source a planted fault\n{fault}\n"), 1);
         let findings = catch.unwrap().unwrap_or_else(|| panic!("missed: {fault}")).findings;
         assert!(!findings.is_empty(), "{fault}");
         for Finding { evidence, signature, input, .. } in findings {
