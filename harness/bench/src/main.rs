@@ -65,6 +65,7 @@ fn plan_of(fuzzers: Vec<Box<dyn Fuzzer>>, time: Duration, jobs: usize) -> Plan {
     Plan {
         fuzzers,
         left_out: Vec::new(),
+        aim: Default::default(),
         seed: 1,
         time: Some(time),
         cases: None,

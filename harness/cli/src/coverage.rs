@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use wavediff_engine::Store;
-use wavediff_engine::coverage::{Ratio, tables};
+use wavediff_engine::coverage::{Ratio, emitted, tables};
 
 use crate::options::{Database, Format};
 use crate::{Out, Status, print_json};
@@ -27,8 +27,12 @@ impl Coverage {
         let store = Store::open(&self.database.path)?;
         let chips = if self.target.is_empty() { store.covered_chips()? } else { self.target };
         for (chip, rows) in chips.iter().zip(tables(&store, &chips)?) {
+            let emitted = emitted(&store, chip)?;
             if self.format.json {
-                print_json(out, &serde_json::json!({ "target": chip, "encodings": rows }))?;
+                print_json(
+                    out,
+                    &serde_json::json!({ "target": chip, "encodings": rows, "llc": emitted }),
+                )?;
                 continue;
             }
             let ratio = |(covered, total): Ratio| format!("{covered}/{total}");
@@ -57,6 +61,12 @@ impl Coverage {
                     )?;
                 }
             }
+            emitted.sentence().iter().try_for_each(|sentence| writeln!(out, "  {sentence}"))?;
+            emitted
+                .gaps
+                .iter()
+                .take(10 * self.gaps)
+                .try_for_each(|gap| writeln!(out, "  gap  llc: {gap}"))?;
             writeln!(out)?;
         }
         Ok(Status::Done)

@@ -27,7 +27,7 @@ pub struct Diff {
     /// The build to judge
     new: String,
     /// Files or folders to send to both, as `check` reads them [default: generated cases]
-    #[arg(value_name = "PATH", conflicts_with_all = ["lane", "corpus", "time", "cases", "shard"])]
+    #[arg(value_name = "PATH", conflicts_with_all = ["lane", "only",  "corpus", "time", "cases", "shard"])]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     search: Search,

@@ -65,7 +65,9 @@ impl Mine {
             note!("{count} cases were not judged, since {why}");
         }
         let unjudged: usize = checked.unjudged.values().sum();
-        let is_incomplete = !self.paths.is_empty() && unjudged == harvest.distinct_cases();
+        let is_incomplete = !self.paths.is_empty()
+            && unjudged == harvest.distinct_cases()
+            && (added.is_none() || harvest.tally.functions == 0);
         if is_incomplete {
             note!("no case was taken and judged");
         }
@@ -131,6 +133,9 @@ impl Mine {
             if count > 0 {
                 write!(out, "; {count} are fragments of {language}")?;
             }
+        }
+        if tally.functions > 0 {
+            write!(out, "; and {} IR functions", tally.functions)?;
         }
         writeln!(out, ".\nSkipped {} lines, which --skipped lists.", tally.skipped)?;
         for (reason, count) in &tally.reasons {

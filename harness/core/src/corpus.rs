@@ -1,7 +1,8 @@
 //! The cases that `mine` has taken, as sorted text files in one folder.
 //!
 //! `TABLE.s` has assembly and `TABLE.txt` bytes, for the chips that share a table. `mir.txt` and
-//! `ptx.txt` have fragments. No other file is read, and nothing in a subfolder.
+//! `ptx.txt` have fragments, and `ir.txt` a whole program on each line.
+//! No other file is read, and nothing in a subfolder.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -12,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::files::{for_each_line, write_whole};
 
 crate::keyword_enum! {
-    pub enum Language { Mir, Ptx }
+    pub enum Language { Mir, Ptx, Ir }
 }
 
 impl Language {

@@ -67,6 +67,7 @@ pub(crate) fn examine_against<L: Lane>(
     found: Found,
 ) -> Result<Report> {
     let mut report = Report { is_complete: true, ..Report::default() };
+    report.counts.is_wanted = true;
     let mut cases = cases.into_iter().enumerate().peekable();
     while cases.peek().is_some() {
         let (mut indices, mut batch): (Vec<_>, Vec<_>) =

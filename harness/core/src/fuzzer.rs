@@ -68,12 +68,17 @@ pub trait Fuzzer: Any + Send + Sync {
     fn unit_size(&self) -> usize;
     fn opening_units(&self) -> u64;
     fn steering(&self) -> Result<u64>;
+    fn names(&self) -> Vec<String>;
     fn fork(&self) -> Box<dyn Fuzzer>;
     fn sibling(&self, lane: &str) -> Option<Box<dyn Fuzzer>>;
     /// One whose `fuzz` passes over the faults that the same lane has under another build too.
     fn against(&self, baseline: &dyn Fuzzer) -> Box<dyn Fuzzer>;
     /// After the deadline, a unit that kills the tool again and again may be left incomplete.
     fn fuzz(&self, unit: Unit, deadline: Option<Instant>, found: Found) -> Result<Report>;
+    /// Whether an input of libFuzzer stands for a case.
+    fn gives_a_case(&self, input: &[u8]) -> bool;
+    /// Examines the cases that inputs of libFuzzer stand for.
+    fn fuzz_inputs(&self, inputs: &[Vec<u8>]) -> Result<Report>;
     /// Gives a verdict on each line or function.
     fn check(&self, document: Document) -> Result<Checked>;
     fn shows(&self, findings: &[&Finding]) -> Result<Vec<Option<bool>>>;
@@ -110,6 +115,19 @@ impl<L: Lane> Fuzzer for LaneFuzzer<L> {
 
     fn steering(&self) -> Result<u64> {
         self.lane.steering()
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.lane.names()
+    }
+
+    fn gives_a_case(&self, input: &[u8]) -> bool {
+        self.lane.arbitrary_case(input).is_some()
+    }
+
+    fn fuzz_inputs(&self, inputs: &[Vec<u8>]) -> Result<Report> {
+        let cases = inputs.iter().filter_map(|input| self.lane.arbitrary_case(input));
+        examine(&*self.lane, cases.collect(), None, &mut |_| Ok(()))
     }
 
     fn fork(&self) -> Box<dyn Fuzzer> {

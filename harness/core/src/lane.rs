@@ -114,7 +114,15 @@ pub trait Lane: Send + Sync + Sized + 'static {
     fn steering(&self) -> Result<u64> {
         Ok(0)
     }
+    /// All that [`crate::Options::only`] can aim it at.
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
     fn generate(&self, unit: Unit) -> Result<Vec<Self::Case>>;
+    /// The case that an input of libFuzzer stands for, if this lane takes such inputs.
+    fn arbitrary_case(&self, _input: &[u8]) -> Option<Self::Case> {
+        None
+    }
     /// Each part of a document, in every configuration that `generate` could give it.
     fn read(&self, document: Document) -> Result<Vec<Located<Self::Case>>>;
     /// How much a case adds to the count of what was checked.

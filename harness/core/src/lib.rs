@@ -17,6 +17,7 @@ macro_rules! keyword_enum {
     )+};
 }
 
+mod aim;
 mod cause;
 pub mod corpus;
 mod document;
@@ -37,6 +38,7 @@ mod title;
 pub mod triple;
 mod work;
 
+pub use aim::Aim;
 pub use cause::{Cause, Forms, Kind, LlcConfig, SIGNATURE_VERSION, Stage, Trigger, gist};
 pub use document::{Document, Mode};
 pub use error::{Error, Result};
@@ -53,6 +55,6 @@ pub use reproducer::{
 };
 pub use wavediff_llvm::release_order;
 pub use work::{
-    Counts, CoverageBits, DEFAULT_TARGETS, GENERATOR_VERSION, Hit, Options, Report, TargetBuild,
-    Unit,
+    Counts, CoverageBits, DEFAULT_TARGETS, GENERATOR_VERSION, Hit, Options, Report, Sample,
+    TargetBuild, Unit,
 };

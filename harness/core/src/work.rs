@@ -1,5 +1,6 @@
 //! Where work is done, the units that it comes in, and what becomes of them.
 
+use crate::aim::Aim;
 use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -96,6 +97,7 @@ pub struct Options {
     pub passes: Vec<String>,
     /// The command of an outside tool, which the `asm` and `bytes` lanes test in place of llvm-mc.
     pub subject: Option<String>,
+    pub only: Aim,
     pub run_lines: crate::run_lines::RunLineUse,
 }
 
@@ -113,6 +115,9 @@ pub struct Unit {
     pub cases: usize,
 }
 
+/// In a row. A run that is aimed at one instruction may have only a few cases.
+const MOST_FAILED_DRAWS: usize = 2000;
+
 impl Unit {
     pub fn rng(self, lane: &str, chip: &str) -> fastrand::Rng {
         fastrand::Rng::with_seed(stable_hash(format!(
@@ -121,7 +126,7 @@ impl Unit {
         )))
     }
 
-    /// Distinct cases, each drawn from `entropy` random bytes.
+    /// Distinct cases, each drawn from `entropy` random bytes. There are fewer if no more are to be had.
     pub fn draw<Case: Hash>(
         self,
         mut rng: fastrand::Rng,
@@ -130,10 +135,16 @@ impl Unit {
     ) -> Vec<Case> {
         let (mut bytes, mut seen) = (vec![0; entropy], FxHashSet::default());
         let mut cases = Vec::with_capacity(self.cases);
-        while cases.len() < self.cases {
+        let mut failures = 0;
+        while cases.len() < self.cases && failures < MOST_FAILED_DRAWS {
             rng.fill(&mut bytes);
-            let case = generate(&mut Unstructured::new(&bytes)).ok();
-            cases.extend(case.filter(|case| seen.insert(quick_hash(case))));
+            match generate(&mut Unstructured::new(&bytes)) {
+                Ok(case) if seen.insert(quick_hash(&case)) => {
+                    cases.push(case);
+                    failures = 0;
+                }
+                _ => failures += 1,
+            }
         }
         cases
     }
@@ -148,6 +159,16 @@ pub struct Counts {
     /// By a label such as `changed by si-fold-operands`.
     pub labels: BTreeMap<String, u64>,
     pub coverage: FxHashMap<String, CoverageBits>,
+    /// The programs that covered something that none before them in the batch did.
+    pub samples: Vec<Sample>,
+    /// If not, nobody will read the counts, and a lane may spare itself the work.
+    pub is_wanted: bool,
+}
+
+/// A line for the corpus, with what it covers.
+pub struct Sample {
+    pub line: String,
+    pub coverage: Vec<(String, CoverageBits)>,
 }
 
 impl Counts {
@@ -155,9 +176,11 @@ impl Counts {
         *self.labels.entry(label.into()).or_default() += count;
     }
 
-    pub fn cover(&mut self, key: String, bits: CoverageBits) {
+    /// Says whether any point is new.
+    pub fn cover(&mut self, key: String, bits: CoverageBits) -> bool {
         let known = self.coverage.entry(key).or_default();
-        *known = std::array::from_fn(|word| known[word] | bits[word]);
+        let after = std::array::from_fn(|word| known[word] | bits[word]);
+        std::mem::replace(known, after) != after
     }
 }
 

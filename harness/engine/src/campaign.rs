@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 use wavediff_core::{
-    Error, Finding, Fuzzer, GENERATOR_VERSION, Result, Severity, Unit, quick_hash,
+    Aim, Error, Finding, Fuzzer, GENERATOR_VERSION, Result, Severity, Unit, quick_hash,
 };
 
 use crate::schedule::Schedule;
@@ -36,6 +36,8 @@ pub struct Plan {
     pub suppressions: Vec<Suppression>,
     /// What was asked for and cannot be run.
     pub left_out: Vec<String>,
+    /// The fuzzers were opened with it.
+    pub aim: Aim,
 }
 
 /// What one lane did on one chip under one build.
@@ -67,6 +69,8 @@ pub struct Summary {
     pub new: BTreeSet<String>,
     /// The signatures that were met and suppressed, each after the index of its suppression.
     pub suppressed: BTreeSet<(usize, String)>,
+    /// The programs for which llc emitted something that the store had not seen, as lines of a corpus.
+    pub novel_programs: Vec<String>,
     pub was_interrupted: bool,
     /// The units that were lost since something else killed a tool.
     pub lost_units: u64,
@@ -219,7 +223,7 @@ impl Plan {
                 index,
                 fuzzer: &**fuzzer,
                 quota: self.cases.map_or(u64::MAX, share),
-                steering: format!("{GENERATOR_VERSION}-{:x}", fuzzer.steering()?),
+                steering: format!("{GENERATOR_VERSION}-{:x}{}", fuzzer.steering()?, self.aim.key()),
                 after_opening: Mutex::default(),
             });
             before = after;
@@ -291,11 +295,15 @@ impl Campaign<'_> {
         let first = (shard + shards - stream.index as u64 % shards) % shards;
         let mut key = stream.unit(self.plan.seed, first + turn.unit * shards);
         key.unit.cases = (key.unit.cases as f64 * turn.part).ceil() as usize;
-        if self.work_if_due(stream, stream.fuzzer, key)? {
+        let cases = |own: &StreamSummary| own.checked + own.not_judged;
+        let before = cases(&lock(&self.ledger).summary.streams[stream.index]);
+        if !self.work_if_due(stream, stream.fuzzer, key)? {
+            lock(schedule).skip(turn);
+        } else if before == cases(&lock(&self.ledger).summary.streams[stream.index]) {
+            lock(schedule).retire(turn);
+        } else {
             let finds = std::mem::take(&mut lock(&self.ledger).finds[stream.index]);
             lock(schedule).finish(turn, start.elapsed(), finds);
-        } else {
-            lock(schedule).skip(turn);
         }
         Ok(true)
     }
@@ -349,6 +357,7 @@ impl Campaign<'_> {
         report.findings().into_iter().try_for_each(|finding| self.save(stream, finding))?;
         self.is_cut_short.fetch_or(!report.is_complete, Relaxed);
         let Ledger { store, summary, .. } = &mut *lock(&self.ledger);
+        summary.novel_programs.extend(store.novel(fuzzer.target(), &report.counts.samples)?);
         store.record(fuzzer.target(), &report, report.is_complete.then_some(key))?;
         let own = &mut summary.streams[stream.index];
         own.reached = true;

@@ -38,6 +38,9 @@ pub fn shrink(all: &Corpus) -> Result<(usize, usize)> {
     for language in [Language::Mir, Language::Ptx] {
         thin_out(&language.file(), &|line| vec![outline(line)])?;
     }
+    thin_out(&Language::Ir.file(), &|line| {
+        wavediff_llc::corpus::ingredients(line).iter().map(quick_hash).collect()
+    })?;
     Ok((before, after))
 }
 

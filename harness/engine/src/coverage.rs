@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use wavediff_core::Result;
 use wavediff_isa::{Isa, Target};
+pub use wavediff_llc::coverage::Summary as Emitted;
 use wavediff_mc::Catalog;
 pub use wavediff_mc::coverage::{Ratio, Row};
 
@@ -18,4 +19,9 @@ pub fn tables(store: &Store, chips: &[String]) -> Result<Vec<Vec<Row>>> {
     let table =
         |(target, points)| wavediff_mc::coverage::table(Catalog::of(Isa::of(target)), &points);
     Ok(covered.into_par_iter().map(table).collect())
+}
+
+/// What llc has emitted for a chip.
+pub fn emitted(store: &Store, chip: &str) -> Result<Emitted> {
+    Ok(Emitted::of(&store.coverage(Target::new(chip, "")?.chip.name)?))
 }

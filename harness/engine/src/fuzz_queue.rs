@@ -1,11 +1,11 @@
-//! The differential cargo-fuzz target: libFuzzer's inputs, in batches through llvm-mc.
+//! The differential cargo-fuzz targets: libFuzzer's inputs, in batches through llvm-mc or llc.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use arbitrary::Unstructured;
 use rustc_hash::FxHashSet;
-use wavediff_core::quick_hash;
+use wavediff_core::{Fuzzer, Options, TargetBuild, quick_hash};
 use wavediff_llvm::Build;
 use wavediff_mc::coverage::Points;
 use wavediff_mc::generate::{ENTROPY, UNIT_SIZE, random};
@@ -79,6 +79,42 @@ impl Queue {
             self.checked += report.checked;
         }
         self.last_flush = Instant::now();
+        self.store.finish_run(true)
+    }
+}
+
+/// The same for the `codegen` lane. Each input is one program.
+pub struct ProgramQueue {
+    fuzzer: Box<dyn Fuzzer>,
+    store: Store,
+    inputs: Vec<Vec<u8>>,
+    pub checked: u64,
+}
+
+impl ProgramQueue {
+    pub fn new(build: &Build, chip: &str, database: &Path) -> wavediff_core::Result<ProgramQueue> {
+        let target = TargetBuild::new(&build.of_llc()?, chip, "");
+        let fuzzer = (wavediff_llc::codegen::LANE.open)(&target, &Options::default())?;
+        let mut store = Store::create(database)?;
+        store.begin_run(None)?;
+        Ok(ProgramQueue { fuzzer, store, inputs: Vec::new(), checked: 0 })
+    }
+
+    /// The program is generated at once, so that libFuzzer sees which paths of the generator it takes.
+    pub fn push(&mut self, data: &[u8]) {
+        if self.fuzzer.gives_a_case(data) {
+            self.inputs.push(data.into());
+        }
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.inputs.len() >= self.fuzzer.unit_size() / 4
+    }
+
+    pub fn flush(&mut self) -> wavediff_core::Result<()> {
+        let report = self.fuzzer.fuzz_inputs(&std::mem::take(&mut self.inputs))?;
+        self.store.save_report(self.fuzzer.target(), &report)?;
+        self.checked += report.checked;
         self.store.finish_run(true)
     }
 }

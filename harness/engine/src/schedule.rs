@@ -71,6 +71,11 @@ impl Schedule {
         account.charged -= turn.part * account.unit_time.unwrap_or(1.0) / (1.0 + account.favour);
     }
 
+    /// The stream had no case to give, so it gets no further turn.
+    pub fn retire(&mut self, turn: Turn) {
+        self.accounts[turn.stream].unit_time = Some(f64::INFINITY);
+    }
+
     /// `finds` is the weight of the findings that were new to the run.
     pub fn finish(&mut self, turn: Turn, took: Duration, finds: f64) {
         let (account, took) = (&mut self.accounts[turn.stream], took.as_secs_f64());

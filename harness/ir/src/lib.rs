@@ -24,6 +24,7 @@ mod instruction;
 mod launch;
 mod math;
 mod module;
+mod mutate;
 mod operand;
 mod parse;
 mod print;

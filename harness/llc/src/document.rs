@@ -1,5 +1,6 @@
 //! The programs of a user's `.ll` file, and the comments that steer `check`.
 
+use rustc_hash::FxHashMap;
 use wavediff_core::{Document, Error, Located, Result};
 use wavediff_ir::{Extractor, Module, Target};
 
@@ -45,6 +46,17 @@ pub fn programs(document: Document, target: Target) -> Result<Vec<Program>> {
         programs.push(program(refusal.line, &refusal.function, Err(refusal.reason.clone())));
     }
     Ok(programs)
+}
+
+/// The entry is `f`, and the other symbols are numbered, so no name needs quotes anywhere.
+pub fn with_plain_names(original: &Module) -> Module {
+    let mut module = original.clone();
+    let numbers: FxHashMap<&str, usize> = original.symbols().zip(0..).collect();
+    module.rename(|name| match numbers.get(name) {
+        Some(number @ 1..) => format!("g{number}"),
+        _ => "f".into(),
+    });
+    module
 }
 
 /// The numbers in the comments that start with `mark`.

@@ -1,6 +1,7 @@
 //! The forms of one instruction set, each with a plain legal instruction to start from.
 
 use std::sync::Mutex;
+use wavediff_core::Aim;
 
 use rustc_hash::FxHashMap;
 use wavediff_isa::selector::{self, Kind};
@@ -20,6 +21,8 @@ pub struct Catalog {
     pub forms: Vec<&'static Form>,
     /// Indices of groups, each as often as random cases should come from it.
     pub weighted_groups: Vec<usize>,
+    /// Whether it has only the forms that a run is aimed at.
+    pub is_partial: bool,
     baselines: FxHashMap<&'static Form, Instruction>,
     representatives: FxHashMap<&'static Form, &'static Form>,
 }
@@ -31,11 +34,20 @@ impl Catalog {
         if let Some(catalog) = built.iter().find(|catalog| std::ptr::eq(catalog.isa, isa)) {
             return catalog;
         }
-        built.push(Box::leak(Box::new(Catalog::new(isa))));
+        built.push(Box::leak(Box::new(Catalog::new(isa, &Aim::default()))));
         built[built.len() - 1]
     }
 
-    fn new(isa: &'static Isa) -> Catalog {
+    /// Nothing if the aim leaves no form. It is built for each lane and chip, and lasts as long as they do.
+    pub fn aimed(&'static self, aim: &Aim) -> Option<&'static Catalog> {
+        if !aim.is_set() {
+            return Some(self);
+        }
+        let partial = Catalog::new(self.isa, aim);
+        (!partial.forms.is_empty()).then(|| &*Box::leak(Box::new(partial)))
+    }
+
+    fn new(isa: &'static Isa, aim: &Aim) -> Catalog {
         let baselines: FxHashMap<_, _> =
             isa.forms().filter_map(|form| Some((form, legal_baseline(form)?))).collect();
         // A form that only a doubtful dimension reaches adds nothing but doubtful cases.
@@ -43,6 +55,7 @@ impl Catalog {
             baselines.get(form).is_some_and(|baseline| form.is_optional || !baseline.is_optional())
         };
         let mut forms: Vec<_> = isa.forms().filter(is_usable).collect();
+        forms.retain(|form| !aim.is_set() || names(form).iter().any(|name| aim.matches(name)));
         let group = |form: &Form| (form.encoding, form.extension.map(|e| e.name()));
         forms
             .sort_by_cached_key(|form| (group(form), wavediff_core::stable_hash(form.opcode.name)));
@@ -58,7 +71,15 @@ impl Catalog {
             .enumerate()
             .flat_map(|(index, forms)| vec![index; weight(forms)])
             .collect();
-        Catalog { isa, forms: turns.collect(), weighted_groups, groups, baselines, representatives }
+        Catalog {
+            isa,
+            forms: turns.collect(),
+            weighted_groups,
+            is_partial: aim.is_set(),
+            groups,
+            baselines,
+            representatives,
+        }
     }
 
     /// The hundreds of compares differ only in their condition, so `eq` stands for all.
@@ -73,6 +94,15 @@ impl Catalog {
             .copied()
             .unwrap_or_else(|| with_plain_operands(form, form.template))
     }
+}
+
+/// Those by which a run can be aimed at a form.
+pub fn names(form: &Form) -> Vec<String> {
+    let own = [form.opcode.name, &form.mnemonic, form.encoding.name(), family(form.encoding)];
+    own.into_iter()
+        .chain(form.extension.map(|extension| extension.name()))
+        .map(str::to_lowercase)
+        .collect()
 }
 
 /// llvm-mc takes 30 times as long over an image instruction as over a scalar one. Weights fall with

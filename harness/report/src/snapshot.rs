@@ -8,7 +8,7 @@ use std::path::Path;
 use wavediff_core::{Result, Sighting, State};
 use wavediff_engine::Entry;
 use wavediff_engine::Store;
-use wavediff_engine::coverage::{Row, tables};
+use wavediff_engine::coverage::{Emitted, Row, emitted, tables};
 use wavediff_engine::store::{Event, Run};
 use wavediff_isa::Chip;
 
@@ -55,6 +55,8 @@ pub struct Snapshot {
     pub runs: Vec<Run>,
     /// For each chip, a row for each encoding.
     pub coverage: Vec<(String, Vec<Row>)>,
+    /// For each chip, what llc has emitted.
+    pub emitted: Vec<(String, Emitted)>,
 }
 
 impl Snapshot {
@@ -82,8 +84,12 @@ impl Snapshot {
         let mut chips = store.covered_chips()?;
         chips.sort_by_cached_key(|chip| chip_order(chip));
         let tables = tables(store, &chips)?;
+        let emitted = chips
+            .iter()
+            .map(|chip| Ok((chip.clone(), emitted(store, chip)?)))
+            .collect::<Result<_>>()?;
         let coverage = chips.into_iter().zip(tables).collect();
-        Ok(Snapshot { since, records, runs: store.runs()?, coverage })
+        Ok(Snapshot { since, records, runs: store.runs()?, coverage, emitted })
     }
 
     pub fn with(&self, news: News) -> impl Iterator<Item = &Record> {

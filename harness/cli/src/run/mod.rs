@@ -5,6 +5,7 @@ mod setup;
 pub mod summary;
 
 use std::time::Instant;
+use wavediff_core::corpus::Language;
 
 use anyhow::Result;
 use clap::Args;
@@ -53,6 +54,13 @@ impl Run {
         let plan = self.search.plan(self.search.set_up(&builds, &options)?, start)?;
         let mut store = Store::create(&self.database.path)?;
         let (summary, bar) = search::carry_out(&plan, &mut store, start)?;
+        // A run of a number of cases must give the same when it is repeated.
+        if let (Some(corpus), None) = (&options.corpus, plan.cases)
+            && let Err(error) =
+                corpus.add(&Language::Ir.file(), summary.novel_programs.iter().cloned())
+        {
+            note!("the corpus is not added to: {error}");
+        }
         let seconds = start.elapsed().as_secs_f64();
         bar.set_message("trying the new findings on other chips");
         let mut new: Vec<Finding> = store.findings()?;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use wavediff_core::corpus::Corpus;
-use wavediff_core::{LaneSpec, Options};
+use wavediff_core::{Aim, LaneSpec, Options};
 use wavediff_engine::Store;
 use wavediff_engine::campaign::{self, Plan, Summary};
 
@@ -28,7 +28,10 @@ pub struct Search {
     pub lane: Vec<&'static LaneSpec>,
     #[command(flatten)]
     pub steering: Steering,
-    /// Also mutate the cases that `mine` put in this folder
+    /// Aim every lane at these mnemonics, encodings, IR operations or intrinsics, such as 'image_*'
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Also mutate the cases in this folder, which `mine` makes. A run that only time limits adds to them
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
     /// How long to go on, such as 30s or 2h [default: 60s, unless --cases is given]
@@ -72,7 +75,7 @@ fn closing_time(time: Duration) -> Duration {
 impl Search {
     pub fn options(&self) -> Result<Options> {
         let corpus = self.corpus.as_deref().map(Corpus::open).transpose()?;
-        Ok(Options { corpus, ..self.steering.options() })
+        Ok(Options { corpus, only: Aim::new(&self.only), ..self.steering.options() })
     }
 
     /// From the start of the command to its end.
@@ -85,6 +88,7 @@ impl Search {
         Ok(Plan {
             fuzzers,
             left_out,
+            aim: Aim::new(&self.only),
             seed: self.seed.unwrap_or(clock.into()),
             time: self.time().map(|time| time - closing_time(time) - start.elapsed().min(time / 2)),
             cases: self.cases,

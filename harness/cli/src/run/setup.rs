@@ -81,6 +81,13 @@ impl Search {
         if fuzzers.is_empty() {
             bail!("nothing is left to run");
         }
+        if options.only.is_set() {
+            let names: Vec<Vec<String>> = fuzzers.par_iter().map(|fuzzer| fuzzer.names()).collect();
+            options.only.check(&names.iter().flatten().cloned().collect())?;
+            let mut is_aimed =
+                names.iter().map(|own| own.iter().any(|name| options.only.matches(name)));
+            fuzzers.retain(|_| is_aimed.next() == Some(true));
+        }
         let fuzzers = interleaved(fuzzers, |fuzzer| {
             lanes::position(fuzzer.lane()).expect("it is registered")
         });

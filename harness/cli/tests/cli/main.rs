@@ -22,6 +22,7 @@ mod replay;
 mod report;
 mod sim;
 mod static_check;
+mod steering;
 mod subject;
 mod tools;
 mod translate;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use wavediff_llc::coverage::point_of_suite;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use wavediff_core::{Finding, Harm, Hit, Options, Result, Stage};
+use wavediff_core::{Finding, Harm, Hit, Options, Report, Result, Stage, TargetBuild};
 use wavediff_llvm::Build;
 use wavediff_mc::input::listing::wrong_record;
 use wavediff_mc::{Case, InstructionLane, Oracle};
@@ -29,6 +30,11 @@ type Located = BTreeMap<String, (Finding, Origin)>;
 
 pub fn check(harvest: &Harvest, builds: &[Build], store: &mut Store) -> Result<MinedFindings> {
     store.begin_run(None)?;
+    for of_chip in Vec::from_iter(&harvest.expected).chunk_by(|a, b| a.0 == b.0) {
+        let mut report = Report::default();
+        report.counts.coverage.extend(of_chip.iter().map(|(_, opcode)| point_of_suite(opcode)));
+        store.record(&TargetBuild::new(&builds[0], &of_chip[0].0, ""), &report, None)?;
+    }
     let mut work: Vec<_> =
         builds.iter().flat_map(|build| harvest.batches.iter().map(move |b| (build, b))).collect();
     // The largest first, so that the jobs end together.

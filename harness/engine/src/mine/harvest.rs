@@ -17,7 +17,7 @@ use super::chips::ChipConfig;
 use super::reader::{self, MinedInstruction, Taken};
 use super::{Reason, files};
 use wavediff_core::corpus::{Corpus, Language};
-use wavediff_core::{Result, quick_hash, run_lines};
+use wavediff_core::{Document, Mode, Result, quick_hash, run_lines};
 use wavediff_mc::Case;
 
 /// In lines, before duplicates are dropped.
@@ -28,6 +28,8 @@ pub struct LineCounts {
     pub cases: u64,
     pub mir: u64,
     pub ptx: u64,
+    /// The IR functions that are kept for mutation.
+    pub functions: u64,
     pub skipped: u64,
     pub reasons: BTreeMap<Reason, u64>,
 }
@@ -60,6 +62,8 @@ pub struct Harvest {
     /// The numbers of the files that have RUN lines.
     pub(super) tests: FxHashSet<usize>,
     pub(super) batches: Vec<Batch>,
+    /// Each chip with an opcode that a test of llc expects on it.
+    pub(super) expected: BTreeSet<(String, &'static str)>,
     fragments: BTreeSet<(Language, String)>,
     batch_numbers: FxHashMap<u64, usize>,
     seen: FxHashSet<u64>,
@@ -101,15 +105,32 @@ impl Harvest {
                 }
                 result => result?,
             }
-            outputs.into_iter().for_each(|(reading, origin)| self.add(reading, origin));
+            let is_ir = Document::of_file(&source.name, &source.contents).mode == Mode::Ll;
+            for (reading, origin) in outputs {
+                if is_ir {
+                    self.expect(&reading);
+                }
+                self.add(reading, origin);
+            }
             self.tally.files += 1;
             let text = String::from_utf8_lossy(&source.contents);
+            if is_ir && !text.contains("nvptx") {
+                let lines = wavediff_llc::corpus::lines_of(&text);
+                self.tally.functions += lines.len() as u64;
+                self.fragments.extend(lines.into_iter().map(|line| (Language::Ir, line)));
+            }
             self.tests.extend(
                 text.lines().any(|line| run_lines::command_of(line).is_some()).then_some(file),
             );
             self.files.push(source.name);
             Ok(())
         })
+    }
+
+    fn expect(&mut self, reading: &MinedInstruction) {
+        let mnemonic = reading.text.as_ref().and_then(|text| text.split(' ').next());
+        let opcode = mnemonic.and_then(|mnemonic| reading.setting.isa().opcode_of(mnemonic));
+        self.expected.extend(opcode.map(|opcode| (reading.setting.chip.clone(), opcode.name)));
     }
 
     fn add_fragment(&mut self, language: Language, text: String) {
@@ -179,7 +200,7 @@ impl Harvest {
                     corpus.add(&corpus::file(table, lane), own.map(|case| case.to_string()))?;
             }
         }
-        for language in [Language::Mir, Language::Ptx] {
+        for language in [Language::Mir, Language::Ptx, Language::Ir] {
             let own = self.fragments.iter().filter(|(other, _)| *other == language);
             added += corpus.add(&language.file(), own.map(|(_, text)| text.clone()))?;
         }

@@ -3,7 +3,7 @@
 use rusqlite::params;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use wavediff_core::{CoverageBits, Report, Result, TargetBuild, Unit};
+use wavediff_core::{Counts, CoverageBits, Report, Result, Sample, TargetBuild, Unit};
 use wavediff_isa::Chip;
 
 use super::Store;
@@ -134,6 +134,18 @@ impl Store {
             }
             Ok(())
         })
+    }
+
+    /// The lines of the samples that cover something that neither the store nor an earlier one does.
+    pub fn novel(&self, target: &TargetBuild, samples: &[Sample]) -> Result<Vec<String>> {
+        let (Some(chip), [_, ..]) = (Chip::named(&target.chip), samples) else {
+            return Ok(Vec::new());
+        };
+        let mut known = Counts { coverage: self.coverage(chip.name)?, ..Counts::default() };
+        let is_novel = |sample: &&Sample| {
+            sample.coverage.iter().filter(|(key, bits)| known.cover(key.clone(), *bits)).count() > 0
+        };
+        Ok(samples.iter().filter(is_novel).map(|sample| sample.line.clone()).collect())
     }
 
     pub fn is_done(&mut self, target: &TargetBuild, unit: UnitKey) -> Result<bool> {

@@ -4,7 +4,7 @@
 mod coarse;
 mod cost;
 mod fine;
-mod retype;
+pub(crate) mod retype;
 
 use rustc_hash::FxHashSet;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::{Cell, Function, Instruction, Op, Operand, Scalar, Struct, Type};
 
 /// The function with shorter vectors or none, and with one scalar type for another.
-pub(super) fn retypings(function: &Function) -> Vec<Function> {
+pub(crate) fn retypings(function: &Function) -> Vec<Function> {
     let types = (0..function.value_count()).map(|value| function.type_of(value));
     let types: BTreeSet<_> = types.chain(function.operands().map(|operand| &operand.ty)).collect();
     let lengths = types.iter().filter(|ty| ty.is_vector()).map(|ty| ty.length() as u32);

@@ -2,6 +2,7 @@
 
 mod meaning;
 mod memory;
+mod mutants;
 mod properties;
 mod reading;
 mod waves;

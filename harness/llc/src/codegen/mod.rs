@@ -8,6 +8,7 @@ mod constructs;
 mod describe;
 mod regression;
 mod settings;
+mod steering;
 mod unguarded;
 mod values;
 
@@ -31,6 +32,7 @@ use crate::trigger::Operations;
 use compiler::{Compiled, Compiler, LlcFailure, VERIFY};
 use constructs::Construct;
 use settings::Settings;
+use steering::Steering;
 use values::ValueUse;
 
 pub static LANE: LaneSpec = LaneSpec {
@@ -116,6 +118,7 @@ pub struct Codegen {
     checker: Checker,
     vocabulary: Vocabulary,
     run_lines: RunLineUse,
+    steering: Steering,
     /// Whether each use of values that was probed is broken.
     probed_uses: Arc<Mutex<FxHashMap<(ValueUse, LlcConfig), bool>>>,
     known: KnownCauses<(LlcConfig, Needs)>,
@@ -135,6 +138,7 @@ impl Codegen {
             checker: Checker::new(target)?,
             vocabulary,
             run_lines: options.run_lines,
+            steering: Steering::new(options)?,
             probed_uses: Arc::default(),
             known: KnownCauses::default(),
         })
@@ -248,8 +252,26 @@ impl Lane for Codegen {
 
     fn generate(&self, unit: Unit) -> Result<Vec<Case>> {
         let is_verified = unit.number % UNITS_PER_VERIFIED == UNITS_PER_VERIFIED - 1;
-        Ok(unit
-            .draw(unit.rng(self.name(), &self.target.chip), ENTROPY, |u| self.draw(u, is_verified)))
+        self.steered(unit, is_verified)
+    }
+
+    fn arbitrary_case(&self, input: &[u8]) -> Option<Case> {
+        self.draw(&mut Unstructured::new(input), false).ok()
+    }
+
+    fn steering(&self) -> Result<u64> {
+        Ok(self.steering.hash())
+    }
+
+    fn names(&self) -> Vec<String> {
+        let mut names = crate::aim::sampled_operations(|u| Ok(self.draw(u, false)?.module));
+        names.extend(
+            self.compiler
+                .isa
+                .forms()
+                .flat_map(|form| [form.opcode.name.into(), form.mnemonic.to_string()]),
+        );
+        names
     }
 
     fn read(&self, document: Document) -> Result<Vec<Located<Case>>> {
@@ -271,12 +293,7 @@ impl Lane for Codegen {
                     continue;
                 }
             };
-            let mut module = original.clone();
-            let numbers: FxHashMap<&str, usize> = original.symbols().zip(0..).collect();
-            module.rename(|name| match numbers.get(name) {
-                Some(number @ 1..) => format!("g{number}"),
-                _ => "f".into(),
-            });
+            let mut module = document::with_plain_names(original);
             self.compiler.drop_ignored_inreg(&mut module);
             for settings in &all_settings {
                 let Settings { config, is_verified, flags, .. } = settings.clone();
@@ -298,7 +315,7 @@ impl Lane for Codegen {
         &self,
         cases: &[Case],
         max_deaths: usize,
-        _: &mut Counts,
+        counts: &mut Counts,
     ) -> Result<Vec<Judgement<CodegenFault>>> {
         let mut judgements: Vec<_> = cases.iter().map(|_| Judgement::Untried).collect();
         let mut batches = FxHashMap::<_, Vec<_>>::default();
@@ -320,6 +337,9 @@ impl Lane for Codegen {
             let modules: Vec<_> = batch.iter().map(|(_, prepared)| &*prepared.module).collect();
             let compiled = self.compiler.compile(&modules, config, &more, max_deaths)?;
             for ((index, prepared), compiled) in batch.iter().zip(compiled) {
+                if let (Compiled::Code(code), true) = (&compiled, counts.is_wanted) {
+                    self.steering.observe(&cases[*index].module, &prepared.module, code, counts);
+                }
                 let (case, module) = (&cases[*index], &prepared.module);
                 let unguarded = match &compiled {
                     Compiled::Code(code) => self.audit(case, module, code),

@@ -22,8 +22,10 @@ mod regression;
 mod tools;
 mod trace;
 
+use crate::aim;
 use std::borrow::Cow;
 use std::sync::Arc;
+use wavediff_core::Aim;
 
 use arbitrary::Unstructured;
 use wavediff_core::corpus::Language;
@@ -139,6 +141,7 @@ struct Needs {
 
 #[derive(Clone)]
 pub struct Mir {
+    aim: Aim,
     target: TargetBuild,
     isa: &'static Isa,
     tools: Tools,
@@ -155,6 +158,10 @@ pub struct Mir {
 }
 
 impl Case {
+    fn module(&self) -> Option<&Module> {
+        if let Program::Generated(module, _) = &self.program { Some(module) } else { None }
+    }
+
     fn new(program: Program, passes: &[&str]) -> Case {
         let passes = passes.iter().map(|&pass| pass.into()).collect();
         // Beside so many calls of llc, more inputs cost little.
@@ -187,6 +194,7 @@ impl Mir {
         }
         let fragments = options.fragments(Language::Mir)?;
         Ok(Mir {
+            aim: options.only.clone(),
             target: target.clone(),
             isa,
             spelling: direct::Spelling::probe(&tools, isa)?,
@@ -315,7 +323,15 @@ impl Lane for Mir {
     }
 
     fn generate(&self, unit: Unit) -> Result<Vec<Case>> {
-        Ok(unit.draw(unit.rng(self.name(), &self.target.chip), ENTROPY, |u| self.draw(u)))
+        Ok(unit.draw(unit.rng(self.name(), &self.target.chip), ENTROPY, |u| {
+            aim::admitted(&self.aim, self.draw(u)?, Case::module)
+        }))
+    }
+
+    fn names(&self) -> Vec<String> {
+        aim::sampled_operations(|u| {
+            self.draw(u)?.module().cloned().ok_or(arbitrary::Error::IncorrectFormat)
+        })
     }
 
     fn read(&self, document: Document) -> Result<Vec<Located<Case>>> {

@@ -13,8 +13,10 @@ mod passing;
 mod simplify;
 mod steering;
 
+use crate::aim;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use wavediff_core::Aim;
 
 use arbitrary::Unstructured;
 use wavediff_core::corpus::Language;
@@ -148,6 +150,7 @@ enum Needs {
 
 #[derive(Clone)]
 pub struct Ptx {
+    aim: Aim,
     target: TargetBuild,
     compiler: Compiler,
     ptxas: Option<Ptxas>,
@@ -162,6 +165,7 @@ impl Ptx {
         let steering = Steering::new(&options.fragments(Language::Ptx)?);
         let (ptxas, vocabulary) = (Ptxas::find(&target.chip), Vocabulary::default());
         Ok(Ptx {
+            aim: options.only.clone(),
             target: target.clone(),
             compiler,
             ptxas,
@@ -243,7 +247,13 @@ impl Lane for Ptx {
     }
 
     fn generate(&self, unit: Unit) -> Result<Vec<Case>> {
-        Ok(unit.draw(unit.rng(self.name(), &self.target.chip), ENTROPY, |u| self.draw(u)))
+        Ok(unit.draw(unit.rng(self.name(), &self.target.chip), ENTROPY, |u| {
+            aim::admitted(&self.aim, self.draw(u)?, |case| Some(&case.module))
+        }))
+    }
+
+    fn names(&self) -> Vec<String> {
+        aim::sampled_operations(|u| Ok(Module::clone(&self.draw(u)?.module)))
     }
 
     fn read(&self, document: Document) -> Result<Vec<Located<Case>>> {

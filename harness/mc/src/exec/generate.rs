@@ -161,7 +161,7 @@ impl Writer<'_, '_> {
 }
 
 /// Whether every assembler must take it, the simulator runs it, and control goes on after it.
-fn fits_a_stream(instruction: &Instruction) -> bool {
+pub fn fits_a_stream(instruction: &Instruction) -> bool {
     let form = instruction.form;
     let mut sources = form.operands.iter().filter_map(|o| Some(instruction.selection(o.value()?)));
     form.encoding != Encoding::Sopp

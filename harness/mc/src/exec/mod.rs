@@ -9,6 +9,7 @@ mod generate;
 mod judge;
 mod stream;
 
+use crate::catalog::{self, Catalog};
 use std::sync::{Arc, OnceLock};
 
 use arbitrary::Unstructured;
@@ -32,10 +33,13 @@ pub static LANE: LaneSpec = LaneSpec {
     reads: Mode::Asm,
     takes_subject: false,
     fits: |chip| Chip::named(chip).is_some(),
-    open: |target, _| {
+    open: |target, options| {
         let instructions =
             InstructionLane::new(Oracle::new(&target.build, &target.chip, &target.features)?);
+        let narrow = instructions.oracle.catalog;
+        let wide = Catalog::of(Isa::of(Target { wave64: true, ..narrow.isa.target }));
         Ok(fuzzer(ExecLane {
+            aimed: [narrow, wide].map(|catalog| catalog.aimed(&options.only)),
             own: StreamJudge { instructions },
             wide: OnceLock::new(),
             known: KnownCauses::default(),
@@ -48,6 +52,8 @@ const ENTROPY: usize = 2048;
 const WAVE64: &str = "+wavefrontsize64";
 
 struct ExecLane {
+    /// The forms that instructions are drawn from, for the own wave size and for wave64.
+    aimed: [Option<&'static Catalog>; 2],
     own: StreamJudge,
     /// For wave64, where the chip has both sizes and the user chose neither.
     wide: OnceLock<StreamJudge>,
@@ -78,7 +84,8 @@ impl ExecLane {
         let is_open = !self.oracle().isa().target.wave64
             && !self.target().features.to_lowercase().contains("wavefrontsize");
         let is_wide = u.ratio(1, 3)? && is_open;
-        let lines = generate::lines(self.judge_of(is_wide).instructions.oracle.catalog, u)?;
+        let catalog = self.aimed[usize::from(is_wide)].ok_or(arbitrary::Error::IncorrectFormat)?;
+        let lines = generate::lines(catalog, u)?;
         Ok(Stream { is_wide, is_users: false, lines })
     }
 
@@ -139,7 +146,7 @@ impl Lane for ExecLane {
 
     fn fork(&self) -> Self {
         let wide = self.wide.get().map_or_else(OnceLock::new, |wide| wide.fork().into());
-        ExecLane { own: self.own.fork(), wide, known: self.known.clone() }
+        ExecLane { aimed: self.aimed, own: self.own.fork(), wide, known: self.known.clone() }
     }
 
     fn weight(&self, stream: &Stream) -> u64 {
@@ -148,6 +155,13 @@ impl Lane for ExecLane {
 
     fn generate(&self, unit: Unit) -> Result<Vec<Stream>> {
         Ok(unit.draw(unit.rng(self.name(), &self.target().chip), ENTROPY, |u| self.draw(u)))
+    }
+
+    fn names(&self) -> Vec<String> {
+        let catalog = self.oracle().catalog;
+        let forms =
+            catalog.forms.iter().filter(|form| generate::fits_a_stream(&catalog.baseline(form)));
+        forms.flat_map(|form| catalog::names(form)).collect()
     }
 
     fn read(&self, document: Document) -> Result<Vec<Located<Stream>>> {

@@ -42,11 +42,12 @@ pub fn unit(catalog: &'static Catalog, corpus: &[Case], lane: McLane, unit: Unit
     rng.shuffle(&mut cases);
     let mut seen = FxHashSet::with_capacity_and_hasher(count, Default::default());
     cases.retain(|case| seen.len() < count && seen.insert(wavediff_core::quick_hash(case)));
-    cases.reserve(count - cases.len());
-    while cases.len() < count {
-        rng.fill(&mut entropy);
-        let case = random::case(catalog, lane, &mut Unstructured::new(&entropy));
-        cases.extend(case.ok().filter(|case| seen.insert(wavediff_core::quick_hash(case))));
-    }
+    let draw = |u: &mut Unstructured| match random::case(catalog, lane, u)? {
+        case if seen.contains(&wavediff_core::quick_hash(&case)) => {
+            Err(arbitrary::Error::IncorrectFormat)
+        }
+        case => Ok(case),
+    };
+    cases.extend(Unit { cases: count - cases.len(), ..unit }.draw(rng, ENTROPY, draw));
     cases
 }

@@ -40,6 +40,7 @@ pub fn share(catalog: &'static Catalog, lane: McLane, part: usize, parts: usize)
         }
     }
     let others = match lane {
+        _ if catalog.is_partial => Vec::new(),
         McLane::Asm => [foreign_opcodes(catalog.isa), aliases(catalog), expressions()].concat(),
         McLane::Bytes => opcode_numbers(catalog),
     };

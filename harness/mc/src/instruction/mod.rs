@@ -8,6 +8,8 @@ mod recheck;
 mod reduce;
 mod scope;
 
+use crate::catalog::{self, Catalog};
+use rustc_hash::FxHashSet;
 use std::sync::{Arc, OnceLock};
 
 use wavediff_core::corpus::Corpus;
@@ -64,7 +66,8 @@ fn open(lane: McLane, target: &TargetBuild, options: &Options) -> Result<Box<dyn
         .as_ref()
         .map(|command| Subject::new(command, &target.chip, &target.features));
     let (subject, corpus) = (subject.transpose()?, options.corpus.clone());
-    Ok(fuzzer(InstructionLane { lane, subject, corpus, ..InstructionLane::new(oracle) }))
+    let aimed = oracle.catalog.aimed(&options.only);
+    Ok(fuzzer(InstructionLane { lane, subject, corpus, aimed, ..InstructionLane::new(oracle) }))
 }
 
 /// Those that are installed, the oldest first.
@@ -84,6 +87,8 @@ pub struct InstructionLane {
     /// It is tested in place of llvm-mc.
     subject: Option<Subject>,
     corpus: Option<Corpus>,
+    /// The forms that cases are made from.
+    aimed: Option<&'static Catalog>,
     later_releases: Arc<OnceLock<Vec<Oracle>>>,
     known: Arc<Learned<Knowledge>>,
     probed: Arc<Learned<ProbeCache>>,
@@ -96,6 +101,7 @@ impl InstructionLane {
         let (lane, asks_later_releases) = (McLane::Asm, true);
         InstructionLane {
             lane,
+            aimed: Some(oracle.catalog),
             oracle,
             asks_later_releases,
             subject,
@@ -226,15 +232,27 @@ impl Lane for InstructionLane {
             let cases = if three_way.serves(self.lane) { unit.cases } else { 0 };
             unit = Unit { seed: unit.rng(self.name(), "").u64(..), number, cases };
         }
+        let Some(catalog) = self.aimed else { return Ok(Vec::new()) };
+        let mut mined = self.mined()?;
+        if catalog.is_partial {
+            let forms: FxHashSet<_> = catalog.forms.iter().collect();
+            mined.retain(|case| {
+                corpus::legal_in(&[catalog.isa], case).is_some_and(|own| forms.contains(&own.form))
+            });
+        }
         let mut cases = Vec::new();
-        if (self.lane, unit.number) == (McLane::Asm, 0) {
+        if (self.lane, unit.number) == (McLane::Asm, 0) && !catalog.is_partial {
             cases.extend(
                 self.oracle.novel_lines.iter().take(unit.cases / 4).cloned().map(Case::Text),
             );
             unit.cases -= cases.len();
         }
-        cases.extend(generate::unit(self.oracle.catalog, &self.mined()?, self.lane, unit));
+        cases.extend(generate::unit(catalog, &mined, self.lane, unit));
         Ok(cases)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.oracle.catalog.forms.iter().flat_map(|form| catalog::names(form)).collect()
     }
 
     fn read(&self, document: Document) -> Result<Vec<Located<Case>>> {

@@ -23,6 +23,14 @@ pub fn coverage(snapshot: &Snapshot) -> String {
             "The share of forms, operand classes and modifiers on which wavediff and LLVM have "
             "agreed at least once. A blank cell is an encoding that the chip lacks."
         }
+        @for (chip, emitted) in &snapshot.emitted {
+            @if let Some(sentence) = emitted.sentence() {
+                details.card {
+                    summary { strong { (chip) } " " (sentence) }
+                    p { @for gap in &emitted.gaps { code { (gap) } " " } }
+                }
+            }
+        }
         @if chips.is_empty() {
             p.card { "No run of the asm or bytes lane is stored." }
         } @else {

@@ -85,7 +85,7 @@ fn snapshot(records: Vec<Record>) -> Snapshot {
         Run { started_at: time.into(), seconds, seed, checked, findings: new, new }
     };
     let runs = [(LAST_WEEK, 50_000), (LAST_NIGHT, 1_200_000)].map(run).into();
-    Snapshot { since: LAST_NIGHT.into(), records, runs, coverage: Vec::new() }
+    Snapshot { since: LAST_NIGHT.into(), records, runs, ..Snapshot::default() }
 }
 
 fn site(records: Vec<Record>) -> TempDir {
