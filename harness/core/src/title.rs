@@ -137,6 +137,7 @@ fn is_dropped(own: &InstructionReproducer, parts: &[String]) -> bool {
         .is_ok();
     let pairs = || ours.iter().zip(&theirs);
     matches!(parts, [part] if !part.contains(':'))
+        && own.extension.is_empty()
         && is_read
         && ours.len() == theirs.len()
         && pairs().all(|(ours, theirs)| theirs & !ours == 0)
@@ -163,6 +164,8 @@ fn phrase(part: &str) -> String {
         "no such form" => format!("{subject} that does not exist"),
         "wrong class" | "unencodable" if !value.is_empty() => format!("{value} as {subject}"),
         "value" => format!("the value of a {subject}"),
+        "high bits" => format!("the high bits of a {subject}"),
+        _ if class.ends_with(&subject) => class,
         "lit" => format!("lit() as {subject}"),
         _ if ["source", "destination", "data", "address", "descriptor", "mask"]
             .contains(&&*subject) =>

@@ -4,7 +4,7 @@
 //! evidence, and findings that are fixed in different releases are never joined.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavediff_core::{Expectation, Finding, InstructionReproducer, Kind, Stage, Trigger};
+use wavediff_core::{Expectation, Finding, Forms, InstructionReproducer, Kind, Stage, Trigger};
 
 use crate::entry::Entry;
 
@@ -102,7 +102,10 @@ fn clues(entry: &Entry) -> Vec<Clue<'_>> {
     // A rule about two parts together is code, where one about a single part is an opcode's table.
     if is_range_check || trigger.len() > 1 {
         let stage = stage_if_invalid(&entry.finding);
-        clues.push(Clue::SharedCode { stage, trigger, family: &own.family });
+        // A register is parsed before the instruction is known.
+        let is_of_register = trigger.iter().all(|part| part.starts_with("register:"));
+        let family = if is_of_register { "" } else { &own.family };
+        clues.push(Clue::SharedCode { stage, trigger, family });
     }
     clues
 }
@@ -169,11 +172,14 @@ impl<'a> OpcodeSets<'a> {
         let is_like = |&(first, count): &(usize, usize)| {
             let (_, other, its_opcodes) = &self.firsts[first];
             let sizes = [opcodes.len(), its_opcodes.len()];
-            // A wide set is known only from a sample, which the same symptom makes up for.
             let is_same_symptom =
                 (&other.cause.stage, other.kind) == (&finding.cause.stage, finding.kind);
-            2 * count
-                >= if is_same_symptom { sizes[0].min(sizes[1]) } else { sizes[0].max(sizes[1]) }
+            // A wide set is known only from a sample.
+            let is_wide = |finding: &Finding| !matches!(finding.cause.forms, Forms::Opcodes(_));
+            match is_same_symptom {
+                true => is_wide(finding) || is_wide(other) || 2 * count >= sizes[0].min(sizes[1]),
+                false => 2 * count >= sizes[0].max(sizes[1]),
+            }
         };
         if let Some((first, _)) = shared.into_iter().filter(is_like).min() {
             return self.firsts[first].0;
