@@ -104,6 +104,7 @@ fn a_full_disk_leaves_no_part_of_a_test() {
     let file = folder.path().join(name.replace("whole", "cut"));
     assert!(!file.exists());
     // An empty file holds nobody's edits.
+    fs::create_dir_all(folder.path().join("cut")).unwrap();
     fs::write(file, "").unwrap();
     assert_eq!(emit(folder.path(), "--llvm 22 --out cut")[0].1, text);
 }

@@ -74,8 +74,8 @@ fn a_crash_is_traced_to_its_stream_and_the_others_are_still_judged() {
     let printed = objects(&mut wavediff(folder.path(), line, &[]), 1);
     let printed = of_streams(&printed);
     let signatures: Vec<&Value> = printed.iter().map(|finding| &finding["signature"]).collect();
-    assert_eq!(signatures, ["assembler/crash/alignment", "assembler/wrong-result/branch-offset"]);
-    assert_eq!(printed[0]["input"], ".p2align 6\n");
+    assert_eq!(signatures, ["assembler/wrong-result/branch-offset", "assembler/crash/alignment"]);
+    assert_eq!(printed[1]["input"], ".p2align 6\n");
 }
 
 #[test]

@@ -125,7 +125,11 @@ fn markup_stays_text_and_only_web_addresses_become_links() {
     assert_eq!(seen[1]["texts"], json!([MARKUP, MARKUP, MARKUP, MARKUP]));
     assert_eq!(seen[1]["programs"], json!([MARKUP, MARKUP]));
     for name in ["index.html", "coverage.html", "wavediff.css", "wavediff.js"] {
-        assert!(!read(&site, name).contains("http"), "{name} needs the network");
+        // Following a link is the reader's choice.
+        assert!(
+            !read(&site, name).replace("<a href=\"http", "").contains("http"),
+            "{name} needs the network"
+        );
     }
 }
 
