@@ -43,6 +43,18 @@ fn a_fault_of_a_call_is_named_for_the_construct_that_it_needs() {
 }
 
 #[test]
+fn a_load_from_the_first_page_names_itself() {
+    let text = "define i1 @f(ptr %p) {
+        %r = call i1 @llvm.amdgcn.is.private(ptr %p)
+        ret i1 %r }";
+    let (findings, _) = check("22", "gfx803", text);
+    assert!(!findings.is_empty());
+    for finding in findings {
+        assert!(finding.signature.ends_with("/access-near-null"), "{}", finding.signature);
+    }
+}
+
+#[test]
 fn right_code_that_looks_wrong_is_judged_and_passes() {
     for name in [
         "../not-bugs/preloaded-arguments",

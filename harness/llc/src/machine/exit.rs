@@ -180,8 +180,16 @@ impl Run<'_> {
                 match fault {
                     Fault::Illegal(rule) => invalid(&gist(rule), actual),
                     Fault::Violation(violation) => invalid(violation.name(), actual),
-                    Fault::Unmapped { .. } => {
-                        Difference::wrong("accesses within its buffers", actual)
+                    Fault::Unmapped { address, .. } => {
+                        // The code has taken a pointer that it was not given, whatever it does.
+                        let what =
+                            if *address < launch::PAGE_SIZE { "access-near-null" } else { "" };
+                        Difference::new(
+                            Kind::WrongResult,
+                            what,
+                            "accesses within its buffers",
+                            actual,
+                        )
                     }
                     Fault::ReadOnly { .. } => Difference::new(
                         Kind::Clobber,

@@ -295,7 +295,7 @@ impl<'a> Judge<'a> {
         if approximates {
             // With memory, the arguments are not all of an input.
             let input = |arguments: &[u64]| {
-                quick_hash(&(arguments, if trial.buffers.is_empty() { 0 } else { seed }))
+                quick_hash((arguments, if trial.buffers.is_empty() { 0 } else { seed }))
             };
             fragility.tried.extend(trial.arguments.iter().map(|arguments| input(arguments)));
             fragility.wrong.extend(fragile.iter().map(|each| input(arguments(each))));

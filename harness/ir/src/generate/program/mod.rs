@@ -258,8 +258,8 @@ impl Writer<'_, '_> {
         let has_memory = !self.body.windows.is_empty();
         let is_converged =
             self.body.is_entry && !self.body.is_nested && !self.has(Swarm::EARLY_EXITS);
-        let rows: [(usize, bool, fn(&mut Self)); 11] = [
-            (2, true, Self::arithmetic),
+        let rows = [
+            (2, true, Self::arithmetic as fn(&mut Self)),
             (4, has_memory, Self::loads),
             (4, has_memory, Self::stores),
             (2, has_memory, Self::derive_window),
