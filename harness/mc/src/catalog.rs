@@ -13,6 +13,16 @@ use wavediff_isa::{
 /// No inline constant has these bits in any type.
 pub const PLAIN_LITERAL: u32 = 0x1234;
 
+/// The functions that LLVM's expressions have for this target, with how many arguments they take.
+pub const FUNCTIONS: [(&str, usize); 6] = [
+    ("max", 2),
+    ("or", 2),
+    ("alignto", 2),
+    ("totalnumvgprs", 2),
+    ("extrasgprs", 3),
+    ("occupancy", 7),
+];
+
 pub struct Catalog {
     pub isa: &'static Isa,
     /// The forms of each encoding and extension, in an order that does not depend on the chip.

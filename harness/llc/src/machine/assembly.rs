@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wavediff_ir::{AsmEvent, Cell, Instruction, Module, Op, Trial, Type, WorkItem};
-use wavediff_isa::Features;
+use wavediff_isa::{Features, Isa};
 use wavediff_sim::launch::Executable;
 use wavediff_sim::{Register, Wave, lanes_of};
 
-use super::code::Code;
-use super::exit::{Difference, Ending};
+use super::difference::{Difference, Ending};
 
 const START: &str = "wavediff.asm";
 const END: &str = "wavediff.end";
@@ -166,7 +165,8 @@ pub struct Assembly<'a> {
 impl<'a> Assembly<'a> {
     pub fn new(
         module: &'a Module,
-        code: &'a Code,
+        sites: &'a Sites,
+        isa: &Isa,
         items: &'a [WorkItem],
         trial: &'a Trial,
     ) -> Assembly<'a> {
@@ -178,8 +178,8 @@ impl<'a> Assembly<'a> {
                 .0
                 .push(event);
         }
-        let has_halves = code.executable.isa.has(Features::HALVES);
-        Assembly { module, sites: &code.assembly, has_halves, items, events, outcome: None }
+        let has_halves = isa.has(Features::HALVES);
+        Assembly { module, sites, has_halves, items, events, outcome: None }
     }
 
     /// To be shown each instruction that has run.

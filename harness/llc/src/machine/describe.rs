@@ -4,9 +4,9 @@ use wavediff_core::Counterexample;
 use wavediff_ir::{Cell, Trial, WorkItem};
 
 use super::convention::Convention;
-use super::exit::Difference;
+use super::difference::{Difference, Mismatch};
 use super::frame::{Home, Slot};
-use super::judge::Mismatch;
+
 use super::place::Run;
 use super::shape::Shape;
 

@@ -12,8 +12,8 @@ use super::assembly::Assembly;
 use super::code::EXTERNAL;
 use super::convention::Convention;
 use super::describe;
+use super::difference::{Difference, Ending, reason};
 use super::frame::{Home, Slot, Word};
-use super::judge::reason;
 use super::place::{Run, scratch_address};
 use super::shape::Shape;
 
@@ -26,54 +26,6 @@ const MOST_STEPS: u64 = 20_000_000;
 const LLVM_TRAP: u32 = 2;
 
 pub const QUIETED_HALF: &str = "signalling-half-quieted";
-
-pub struct Difference {
-    /// The index of the work-item that it is about, if it is about one.
-    pub item: Option<usize>,
-    pub kind: Kind,
-    /// As [`super::Mismatch::what`].
-    pub what: String,
-    pub expected: String,
-    pub actual: String,
-}
-
-/// Why a trial shows nothing, with a reason that many programs can share.
-pub enum Ending {
-    /// Another input may do.
-    Undecided(String),
-    Unsupported(String),
-}
-
-impl Difference {
-    fn new(
-        kind: Kind,
-        what: &str,
-        expected: impl Into<String>,
-        actual: impl Into<String>,
-    ) -> Difference {
-        Difference {
-            item: None,
-            kind,
-            what: what.into(),
-            expected: expected.into(),
-            actual: actual.into(),
-        }
-    }
-
-    pub(super) fn wrong(expected: impl Into<String>, actual: impl Into<String>) -> Difference {
-        Difference::new(Kind::WrongResult, "", expected, actual)
-    }
-
-    /// Floats may travel as another type or through memory, so this asks for a zero of any size.
-    pub fn may_be_of_zeros(&self, trial: &Trial) -> bool {
-        let Some(item) = self.item else {
-            return self.kind == Kind::WrongResult && self.actual.starts_with("0x");
-        };
-        let signs = [Scalar::Half, Scalar::Float, Scalar::Double].map(Scalar::sign_bit);
-        let results = trial.results[item].iter().map(|cell| &cell.bits);
-        trial.arguments[item].iter().chain(results).any(|bits| *bits == 0 || signs.contains(bits))
-    }
-}
 
 impl Run<'_> {
     /// Runs a trial, and shows `observe` each instruction.
@@ -91,7 +43,13 @@ impl Run<'_> {
         self.start(shape, trial, seed, accuracy);
         let work = (trial.steps as u64 + 10) * trial.results.len() as u64;
         let budget = (INSTRUCTIONS_PER_STEP * work).clamp(1_000_000, MOST_STEPS);
-        let mut assembly = Assembly::new(self.module, self.code, &self.described.items, trial);
+        let mut assembly = Assembly::new(
+            self.module,
+            &self.code.assembly,
+            self.code.executable.isa,
+            &self.described.items,
+            trial,
+        );
         let end = self.launch.trace(budget, |index, address, instruction, wave| {
             observe(instruction);
             assembly.observe(index, address, wave);

@@ -1,17 +1,18 @@
 //! Draws trials for a function, runs its code on each, and decides which differences count.
 
 use rustc_hash::FxHashSet;
-use wavediff_core::{Counterexample, Kind, quick_hash};
+use wavediff_core::{Kind, quick_hash};
 use wavediff_ir::{Evaluator, Function, Module, Trial, Trials, Undefined};
 use wavediff_isa::code_object::Os;
 use wavediff_isa::{Chip, Features, Isa, Tag};
 use wavediff_sim::launch::Stage;
-use wavediff_sim::{Accuracy, AddressQuirk, RunError};
+use wavediff_sim::{Accuracy, AddressQuirk};
 
 use super::code::Code;
 use super::convention::{Convention, own_feature};
 use super::describe;
-use super::exit::{Difference, Ending, QUIETED_HALF};
+use super::difference::{Difference, Ending, Mismatch};
+use super::exit::QUIETED_HALF;
 use super::frame::Frame;
 use super::place::Run;
 use super::shape::{Shape, Shapes};
@@ -78,18 +79,6 @@ impl From<Result<Option<Mismatch>, String>> for Outcome {
             found.map_or(Outcome::Agreed, Outcome::Wrong)
         })
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Mismatch {
-    /// `WrongResult`, `Clobber` or `InvalidCode`.
-    pub kind: Kind,
-    /// What was clobbered, or which rule was broken or overlooked, as a signature names it. Most
-    /// wrong results have nothing here.
-    pub what: String,
-    pub example: Counterexample,
-    /// The input, as hints for a search.
-    pub arguments: Vec<u64>,
 }
 
 /// For each unit of effort, the instructions after which a slow function gets no more trials.
@@ -363,19 +352,5 @@ fn obstacle(function: &Function, uses: &Uses, isa: &Isa, os: Os) -> Option<&'sta
         Some("the LDS of a pixel shader holds its inputs")
     } else {
         None
-    }
-}
-
-/// Why a run says nothing, as a reason that many programs can share.
-pub fn reason(error: &RunError) -> String {
-    match error {
-        RunError::Fault { instruction, fault, .. } => {
-            format!("cannot run {}: {fault}", instruction.form.opcode.name)
-        }
-        RunError::Undecodable { error, .. } => format!("cannot decode the code: {error}"),
-        RunError::Unlinked { .. } => {
-            "the code refers to a symbol that only a linker can place".into()
-        }
-        _ => "a jump leaves the code".into(),
     }
 }

@@ -17,6 +17,7 @@ mod late;
 mod machine;
 #[cfg(feature = "planted-faults")]
 pub mod planted;
+mod property;
 mod reduce;
 mod regression;
 mod tools;
@@ -48,7 +49,7 @@ use guards::GUARDS;
 use machine::Machine;
 use tools::{LEGALIZER, Phase, Tools};
 
-pub use machine::parses_and_prints;
+pub use property::parses_and_prints;
 
 pub static LANE: LaneSpec = LaneSpec {
     name: "mir",

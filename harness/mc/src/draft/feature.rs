@@ -7,8 +7,8 @@ use wavediff_isa::selector::{self, Kind};
 use wavediff_isa::{Access, Atom, Features, Form, Instruction, OperandKind, Tag, Value};
 
 use super::{Draft, Edit};
+use crate::catalog::FUNCTIONS;
 use crate::catalog::last_fit;
-use crate::generate::choices::FUNCTIONS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Feature {

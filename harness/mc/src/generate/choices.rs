@@ -1,6 +1,7 @@
 //! The edits worth trying on each part of a form. The simplest of each class come first, since
 //! the minimizer settles on the first that still shows a fault.
 
+use crate::catalog::FUNCTIONS;
 use wavediff_isa::constant::Format;
 use wavediff_isa::selector::{self, Kind};
 use wavediff_isa::{
@@ -91,16 +92,6 @@ pub const INTEGERS: [i64; 24] = [
 ];
 pub const FLOATS: [&str; 9] =
     ["2.5", "-4.0", "0.15915494", "0.1", "0.0", "-0.0", "65536.0", "1e40", "1e-50"];
-
-/// The functions that LLVM's expressions have for this target, with how many arguments they take.
-pub const FUNCTIONS: [(&str, usize); 6] = [
-    ("max", 2),
-    ("or", 2),
-    ("alignto", 2),
-    ("totalnumvgprs", 2),
-    ("extrasgprs", 3),
-    ("occupancy", 7),
-];
 
 /// Each function with each argument in turn at an edge, and the divisions that have no result.
 pub fn edge_expressions() -> Vec<String> {

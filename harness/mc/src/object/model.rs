@@ -14,7 +14,7 @@ use super::descriptor::{Descriptor, Entry, PREFIX};
 use super::field::{Field, RELOCATIONS, Relocation, Site, split_specifier};
 use super::program::{Program, replace_words, split_word};
 use super::symbols::{Base, Definition, Symbols, arguments, split_call, symbols_in};
-use crate::generate::choices::FUNCTIONS;
+use crate::catalog::FUNCTIONS;
 use crate::source::{MAX_CODE, NOP, block_opened_by, branch_target, is_inert};
 
 const NEXT_FREE: [&str; 2] = [".amdgcn.next_free_vgpr", ".amdgcn.next_free_sgpr"];
