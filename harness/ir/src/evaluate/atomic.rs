@@ -99,7 +99,9 @@ fn apply(machine: &mut Machine, call: &Call, atomic: Atomic, is_blind: bool) -> 
     let Atomic { at, action, value } = atomic;
     let (ty, mut old) = (call.ty(value), Vec::new());
     match action {
-        Action::CompareExchange(expected) if machine.inputs.byte(call.item) & 1 == 0 => {
+        Action::CompareExchange(expected)
+            if machine.memory.lacks_input(at) && machine.inputs.byte(call.item) & 1 == 0 =>
+        {
             machine.supply_value(at, ty, call.all(expected));
         }
         _ => machine.supply(at, ty, call),

@@ -87,6 +87,14 @@ fn work_items_may_share_a_location_only_if_their_order_does_not_matter() {
 }
 
 #[test]
+fn memory_that_is_no_input_is_never_taken_to_hold_what_an_exchange_expects() {
+    let text = "@g = addrspace(3) global i32 poison
+        define {i32, i1} @f(i32 %a) {
+          %r = cmpxchg ptr addrspace(3) @g, i32 %a, i32 1 monotonic monotonic ret {i32, i1} %r }";
+    assert_eq!(trial(text, &Launch::wave(1, 64)).unwrap_err(), Undefined::Open);
+}
+
+#[test]
 fn a_stored_interval_admits_its_members_and_a_neighbour_must_stay() {
     let text = "define void @f(ptr addrspace(1) %p) {
         %r = fdiv float 1.0, 3.0, !fpmath !{float 2.5} store float %r, ptr addrspace(1) %p, align 8 ret void }";
