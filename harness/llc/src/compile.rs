@@ -212,7 +212,7 @@ const NO_CODE: [&str; 8] = [
 ];
 
 /// The diagnostics by which llc turns down a program on purpose, and what is said of each.
-const REFUSALS: [(&str, &str); 28] = [
+const REFUSALS: [(&str, &str); 31] = [
     ("unsupported call", "such a call"),
     ("unsupported indirect call", "such a call"),
     ("unsupported required tail call", "such a call"),
@@ -226,6 +226,9 @@ const REFUSALS: [(&str, &str); 28] = [
     ("for constraint", "its inline assembly"),
     ("exceeds limit", "so many registers or so much memory"),
     ("no registers from class", "so many registers or so much memory"),
+    ("bsolute address LDS", "an LDS variable at this address"),
+    ("integer attribute", "the value of an attribute"),
+    ("incorrect number of integers", "the value of an attribute"),
     ("invalid addrspacecast", "such an address space cast"),
     ("unsupported initializer", "an initializer in this address space"),
     ("invalid register", "the register that it names"),

@@ -118,7 +118,9 @@ pub(super) fn alloca(machine: &mut Machine, call: &Call, out: &mut Vec<Cell>) ->
             return Err(Undefined::BadAccess);
         }
     }
+    let id = machine.memory.next_id();
     out.push(machine.push(size, align));
+    machine.memory.object_mut(id).allocator = (!is_fixed).then_some(call.item);
     Ok(())
 }
 
@@ -213,6 +215,30 @@ pub(super) fn lifetime(machine: &mut Machine, call: &Call, _: &mut Vec<Cell>) ->
         }
         _ => Err(Undefined::Open),
     }
+}
+
+/// The mark is an object of no size.
+pub(super) fn save_stack(machine: &mut Machine, _: &Call, out: &mut Vec<Cell>) -> Result<()> {
+    out.push(machine.push(0, 1));
+    Ok(())
+}
+
+/// What the work-item has allocated since the mark is gone.
+pub(super) fn restore_stack(machine: &mut Machine, call: &Call, _: &mut Vec<Cell>) -> Result<()> {
+    let Cell { bits: 0, certainty: Certainty::Hidden(mark) } = call.at(0, 0) else {
+        return Err(Undefined::Open);
+    };
+    let place = machine.stack.iter().rposition(|&id| id == mark).ok_or(Undefined::Open)?;
+    if !machine.memory.object(mark).window.is_empty() {
+        return Err(Undefined::Open);
+    }
+    machine.spend(0, machine.stack.len() - place)?;
+    for &id in &machine.stack[place + 1..] {
+        if machine.memory.object(id).allocator == Some(call.item) {
+            machine.memory.free(id);
+        }
+    }
+    Ok(())
 }
 
 /// A load of global memory whose first operand is the address, as `llvm.nvvm.ldg.global.i`.

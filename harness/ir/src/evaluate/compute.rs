@@ -82,7 +82,13 @@ pub(super) fn other(call: &Call, out: &mut Vec<Cell>) -> Result<()> {
         Op::Select => {
             let count =
                 if call.ty(0).is_vector() { call.element(1).leaf_count() } else { usize::MAX };
+            // LangRef lets these flags speak of the operand that is not chosen, too.
+            let is_barred = |at| {
+                mode.flags.intersects(Flags::NNAN | Flags::NINF)
+                    && [1, 2].iter().any(|&side| mode.pass(ty, call.at(side, at)).is_poison())
+            };
             out.extend((0..ty.leaf_count()).map(|at| match first[at / count].known() {
+                Some(_) if is_barred(at) => Cell::POISON,
                 Some(holds) => mode.pass(ty, call.at(2 - holds as usize, at)),
                 None => Cell::POISON,
             }));

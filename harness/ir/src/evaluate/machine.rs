@@ -188,6 +188,7 @@ impl<'a> Machine<'a> {
                         .try_for_each(|members| self.in_whole_wave(frame, step, region, members));
                 }
             }
+            Meaning::ScalarMemory(_) => self.require_uniform(frame, step, 0, group)?,
             Meaning::Launch(_) => self.check_launch_promises(step)?,
             _ => {}
         }
@@ -213,7 +214,9 @@ impl<'a> Machine<'a> {
         match meaning {
             Meaning::Item(compute) => return compute(call, out),
             Meaning::Address(compute) => return compute(&self.memory, call, out),
-            Meaning::Memory(access) => return access(self, call, out),
+            Meaning::Memory(access) | Meaning::ScalarMemory(access) => {
+                return access(self, call, out);
+            }
             Meaning::Bits(compute) => intrinsic::on_bits(call, compute, out),
             Meaning::Floats(shape, compute) => intrinsic::on_floats(call, shape, compute, out),
             Meaning::Launch(read) => {

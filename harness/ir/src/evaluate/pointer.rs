@@ -160,7 +160,14 @@ pub(super) fn compare(memory: &Memory, call: &Call, out: &mut Vec<Cell>) -> Resu
     for element in 0..call.instruction().ty.length() {
         if scalar.bits() > 64 {
             let [a, b] = [0, 1].map(|operand| call.element_at(operand, element));
-            out.push(wide_integer::compare(how, flags, scalar.bits(), a, b));
+            // Releases differ on whether a buffer's descriptor is compared, or only the offset.
+            let is_open =
+                scalar.is_pointer() && (a[0].bits >> 32, &a[1..]) != (b[0].bits >> 32, &b[1..]);
+            out.push(if is_open {
+                Cell::POISON
+            } else {
+                wide_integer::compare(how, flags, scalar.bits(), a, b)
+            });
             continue;
         }
         let (a, b) = (call.at(0, element), call.at(1, element));

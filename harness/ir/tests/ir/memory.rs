@@ -95,6 +95,14 @@ fn memory_that_is_no_input_is_never_taken_to_hold_what_an_exchange_expects() {
 }
 
 #[test]
+fn a_scalar_load_is_given_one_descriptor_for_all_lanes() {
+    let text = "define i32 @f(<4 x i32> %d) {
+        %r = call i32 @llvm.amdgcn.s.buffer.load.i32(<4 x i32> %d, i32 0, i32 0) ret i32 %r }";
+    assert_eq!(trial(text, &Launch::wave(3, 64)).unwrap_err(), Undefined::Divergent);
+    assert!(trial(&text.replacen("%d", "inreg %d", 1), &Launch::wave(3, 64)).is_ok());
+}
+
+#[test]
 fn a_stored_interval_admits_its_members_and_a_neighbour_must_stay() {
     let text = "define void @f(ptr addrspace(1) %p) {
         %r = fdiv float 1.0, 3.0, !fpmath !{float 2.5} store float %r, ptr addrspace(1) %p, align 8 ret void }";

@@ -160,7 +160,7 @@ pub fn adapt<'a>(
             let parts = vec![Target::Amdgpu.pointer(space::BUFFER_RESOURCE).into(), Type::int(32)];
             carry_parameter(&mut adapted.to_mut().functions[0], at, Type::structure(parts, false));
             continue;
-        } else if matches!(parameter.ty.element(), Some(Scalar::Pointer { bits: 129.., .. })) {
+        } else if has_fat_pointer(&parameter.ty) {
             return Err("passing a pointer of over 128 bits is not modelled".into());
         }
         let carrier = match () {
@@ -176,6 +176,9 @@ pub fn adapt<'a>(
         if carrier != parameter.ty {
             carry_parameter(&mut adapted.to_mut().functions[0], at, carrier);
         }
+    }
+    if has_fat_pointer(&original.result) {
+        return Err("returning a pointer of over 128 bits is not modelled".into());
     }
     let carrier = carriers.of(&original.result, true);
     if carrier != original.result {
@@ -201,6 +204,15 @@ pub fn adapt<'a>(
 }
 
 const ALL_INPUTS: (&str, &str) = ("InitialPSInputAddr", "65535");
+
+/// llc passes its descriptor and its offset apart.
+fn has_fat_pointer(ty: &Type) -> bool {
+    let mut has_one = false;
+    ty.for_each_part(0, &mut |part, _| {
+        has_one |= matches!(part.element(), Some(Scalar::Pointer { bits: 129.., .. }));
+    });
+    has_one
+}
 
 /// Whether `convert` can take it apart: each element has at most 64 bits, or fills whole words.
 fn is_narrow(ty: &Type) -> bool {

@@ -209,7 +209,11 @@ impl Mir {
         let (mut obstacle, mut has_effect) = (None, false);
         for number in 0..WAVES {
             let hints = if number == 0 { &case.search.hints[..] } else { &[] };
-            let inputs = self.draw_inputs(&interface, &mut sampler, hints, number);
+            let mut inputs = self.draw_inputs(&interface, &mut sampler, hints, number);
+            // It relies on the alignment that accesses claim, and on addresses that do not wrap.
+            if case.last_pass() == "si-load-store-opt" {
+                inputs.iter_mut().flat_map(|input| &mut input.1).for_each(|word| *word &= 0xff0);
+            }
             let [old, new] = [0, 1].map(|side| {
                 start(&mut launches[side], &machine, &inputs, number);
                 launches[side].run(MAX_STEPS << (4 * side)).map_err(|stopped| stopped.error)
@@ -237,6 +241,14 @@ impl Mir {
                 return Outcome::Unsupported(
                     "a pass changes its result, which may be undefined".into(),
                 );
+            }
+            if input
+                .body
+                .iter()
+                .filter_map(|line| machine::opcode(line))
+                .any(|name| name.contains("BUFFER_"))
+            {
+                return Outcome::Unsupported("a pass changes its result, for which a random buffer descriptor may be to blame".into());
             }
             let values =
                 inputs.iter().map(|(each, lanes)| (each, lanes[lane.min(lanes.len() - 1)]));

@@ -108,6 +108,11 @@ impl Mir {
         }
         let mut ours = String::from("machine IR that the verifier accepts");
         let mut reason = "A pass must turn valid machine IR into valid machine IR.";
+        // The code of both sides goes through all later steps, and any of them may be at fault.
+        let is_of_whole = fault.case.stage == Phase::Generic
+            && kind == Kind::WrongResult
+            && generic::is_needed(pass);
+        let later = if is_of_whole { " or a later step of GlobalISel" } else { "" };
         let (trigger, theirs) = match &fault.problem {
             Problem::Unguarded(violation) => {
                 return self.unguarded_finding(fault, violation, machine);
@@ -123,7 +128,7 @@ impl Mir {
                     (Some(compile::mir_diff(&old, &new)), Some(new));
                 (
                     Trigger::part(culprit(&fault.before, after)),
-                    format!("changes what this computes in {pass}"),
+                    format!("changes what this computes in {pass}{later}"),
                 )
             }
             Problem::Uncompilable(failure) => {
@@ -151,10 +156,6 @@ impl Mir {
         let reproducer = Reproducer::Program(reproducer);
         let details =
             Details { ours, theirs, reason: reason.into(), extent: String::new(), reproducer };
-        // The code of both sides goes through all later steps, and any of them may be at fault.
-        let is_of_whole = fault.case.stage == Phase::Generic
-            && kind == Kind::WrongResult
-            && generic::is_needed(pass);
         let stage = if is_of_whole { Stage::GlobalIsel } else { Stage::Pass(pass.into()) };
         let (cause, input) = (Cause::new(stage, kind, trigger), self.input(fault, machine));
         Ok(self.target.finding(self.name(), cause, grade, (Mode::Mir, input), details))

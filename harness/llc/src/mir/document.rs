@@ -117,6 +117,7 @@ impl Mir {
         let hints = crate::document::hints(&text, HINT);
         let search =
             Search::new(Effort::checking(file.functions.len(), !of_test.is_empty()), hints);
+        let is_for_other_chips = self.is_for_other_chips(&text);
         let meanings = self.meanings(&text, &file.ir);
         let (mut cases, mut functions) = (Vec::new(), Vec::new());
         for Entry { name: function, line, mut machine } in file.functions {
@@ -127,7 +128,10 @@ impl Mir {
             let meaning = meaning.filter(|module| {
                 module.functions.len() == 1 && self.adapt(module).as_deref() == Some(module)
             });
-            match obstacle(&machine) {
+            let is_foreign = is_for_other_chips && !generic::is_generic(&machine);
+            match obstacle(&machine)
+                .or(is_foreign.then(|| "its RUN lines are for other chips".into()))
+            {
                 Some(why) => cases.push(Located::new(&place, Some(&function), Err(why))),
                 None => {
                     functions.push(((place, function), Given { machine, meaning, result_mask }))
@@ -180,6 +184,14 @@ impl Mir {
             all.push(passes.collect::<Result<Passes>>()?);
         }
         Ok(all)
+    }
+
+    /// llc reads the opcodes and registers of any chip, and passes rely on getting only their own.
+    fn is_for_other_chips(&self, text: &str) -> bool {
+        let family = |name: &str| wavediff_isa::Chip::named(name).map(|chip| chip.family);
+        let (runs, own) = (RunLines::of(text), family(&self.target.chip));
+        let is_own = |run: &RunLine| run.chip.as_deref().is_none_or(|chip| family(chip) == own);
+        self.run_lines == RunLineUse::Configs && !runs.is_empty() && !runs.iter().any(is_own)
     }
 
     fn meanings(&self, text: &str, ir: &str) -> Module {

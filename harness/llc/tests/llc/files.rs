@@ -148,6 +148,11 @@ fn allocated_machine_ir_is_judged_by_the_registers_that_it_writes() {
     assert_eq!(machine_test("postrapseudos", "tracksRegLiveness: true", copy), [AGREED]);
     let wide = "$vgpr0 = V_AND_B32_e64 $vgpr1, $vgpr2, implicit $exec";
     assert_eq!(machine_test("si-shrink-instructions", "tracksRegLiveness: true", wide), [AGREED]);
+    let stores = "%0:vgpr_32 = COPY $vgpr0; %1:sgpr_128 = COPY $sgpr0_sgpr1_sgpr2_sgpr3; \
+        BUFFER_STORE_DWORD_OFFSET_exact %0, %1, 0, 4, 0, 0, implicit $exec :: (store (s32), align 1, addrspace 4); \
+        BUFFER_STORE_DWORD_OFFSET_exact %0, %1, 0, 8, 0, 0, implicit $exec :: (store (s32), align 1, addrspace 4)";
+    let (verdict, reason) = machine_test("si-load-store-opt", "", stores).remove(0);
+    assert!([Verdict::Agreed, Verdict::StaticOnly].contains(&verdict), "{reason}");
     let reason = "this LLVM has no machine pass 'none-such'".into();
     assert_eq!(machine_test("none-such", "", wide), [(Verdict::Skipped, reason)]);
 }
@@ -164,4 +169,8 @@ fn whole_wave_code_kills_and_buffer_pointers_are_run() {
           %c = fcmp ogt float %a, 1.0 call void @llvm.amdgcn.kill(i1 %c) ret float %a }
         define float @fat(ptr addrspace(7) inreg %p) { %r = load float, ptr addrspace(7) %p ret float %r }";
     assert_eq!(check(&target("gfx900", "22"), RunLineUse::Configs, "a.ll", text), [AGREED; 3]);
+    let text = "define ptr addrspace(7) @f(ptr addrspace(7) %p) { ret ptr addrspace(7) %p }";
+    let verdicts =
+        check(&target("gfx900", "22"), RunLineUse::Configs, "a.ll", &format!("; RUN: llc\n{text}"));
+    assert_eq!(verdicts[0].0, Verdict::StaticOnly);
 }

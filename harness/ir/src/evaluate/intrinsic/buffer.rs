@@ -5,7 +5,7 @@
 
 use num_bigint::{BigInt, BigUint};
 
-use super::Meaning::{self, Item, Memory};
+use super::Meaning::{self, Item, Memory, ScalarMemory};
 use super::Row;
 use crate::evaluate::atomic::{Action, Atomic};
 use crate::evaluate::machine::Machine;
@@ -23,7 +23,7 @@ pub(super) const ROWS: &[Row] = &[
         "raw.buffer.store raw.ptr.buffer.store struct.buffer.store struct.ptr.buffer.store",
         Memory(store),
     ),
-    ("s.buffer.load", Memory(scalar_load)),
+    ("s.buffer.load", ScalarMemory(scalar_load)),
     ("make.buffer.rsrc", Item(make_descriptor)),
 ];
 

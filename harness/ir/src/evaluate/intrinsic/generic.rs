@@ -17,9 +17,11 @@ const LIBRARY: Accuracy = Within(3.0);
 pub(super) const ROWS: &[Row] = &[
     ("memcpy memcpy.inline memmove", Memory(access::copy)),
     ("memset memset.inline", Memory(access::fill)),
+    ("stacksave", Memory(access::save_stack)),
+    ("stackrestore", Memory(access::restore_stack)),
     ("lifetime.start lifetime.end", Memory(access::lifetime)),
     ("dbg.value dbg.declare dbg.label dbg.assign donothing sideeffect prefetch fake.use", Nothing),
-    ("experimental.noalias.scope.decl invariant.end stacksave stackrestore", Nothing),
+    ("experimental.noalias.scope.decl invariant.end", Nothing),
     (
         "readcyclecounter readsteadycounter returnaddress frameaddress is.constant objectsize",
         Nothing,

@@ -50,6 +50,8 @@ pub(super) enum Meaning {
     Item(fn(&Call, &mut Vec<Cell>) -> Result<()>),
     Address(fn(&Memory, &Call, &mut Vec<Cell>) -> Result<()>),
     Memory(fn(&mut Machine, &Call, &mut Vec<Cell>) -> Result<()>),
+    /// As `Memory`, with a first operand that must be the same in all lanes.
+    ScalarMemory(fn(&mut Machine, &Call, &mut Vec<Cell>) -> Result<()>),
     Atomic(atomic::Reader),
     Wave(InWave),
 }
@@ -121,7 +123,10 @@ pub(super) fn family(name: &str) -> &str {
 }
 
 pub(super) fn accesses_memory(name: &str) -> bool {
-    matches!(meaning(name), Some(Meaning::Memory(_) | Meaning::Atomic(_)))
+    matches!(
+        meaning(name),
+        Some(Meaning::Memory(_) | Meaning::ScalarMemory(_) | Meaning::Atomic(_))
+    )
 }
 
 /// Whether the operands ask for no other rounding than the default.

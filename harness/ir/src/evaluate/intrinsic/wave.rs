@@ -170,9 +170,11 @@ fn vote_in_quad(wave: &Wave, _: &Call, lane: usize, out: &mut Vec<Cell>) -> Resu
 
 fn write_lane(wave: &Wave, call: &Call, lane: usize, out: &mut Vec<Cell>) -> Result<()> {
     let (value, written) = (wave.uniform(0)?, wave.lane_named_by(1)?);
-    if written < wave.size() {
-        out.extend_from_slice(if lane == written { value } else { call.all(2) });
+    // It would change a lane that belongs to the caller.
+    if !wave.is_active(written) {
+        return Err(Undefined::Open);
     }
+    out.extend_from_slice(if lane == written { value } else { call.all(2) });
     Ok(())
 }
 

@@ -49,6 +49,8 @@ pub(super) struct Object {
     pub is_alive: bool,
     /// The launch has put it there, and need not be told.
     pub is_given: bool,
+    /// The work-item that made it, if it is a dynamic alloca.
+    pub allocator: Option<usize>,
     /// The function whose code it is.
     pub function: Option<usize>,
     /// By the owner, which is 0 outside private memory, and the address over the size of a chunk.
@@ -70,6 +72,7 @@ impl Object {
             is_constant: false,
             is_alive: true,
             is_given: false,
+            allocator: None,
             function: None,
             chunks: FxHashMap::default(),
             sets: BTreeMap::new(),
