@@ -20,6 +20,13 @@ pub enum Death {
 }
 
 impl Death {
+    /// Whether we ended the tool, for the time or the memory that it took.
+    pub fn is_for_excess(&self) -> bool {
+        let kill = rustix::process::Signal::KILL.as_raw();
+        matches!(self, Death::Hang)
+            || matches!(self, Death::Crash { signal: Some(signal), .. } if *signal == kill)
+    }
+
     /// One that printed no stack dump.
     pub fn crash(signal: Option<i32>, message: Option<String>) -> Death {
         Death::Crash { signal, message, backtrace: Vec::new() }

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use wavediff_core::{Kind, LlcConfig, Result, TargetBuild, Trigger, gist};
 use wavediff_ir::{Flags, Math, Module, Op, Vocabulary};
 use wavediff_isa::code_object::Os;
 use wavediff_isa::{Isa, Target};
-use wavediff_llvm::{Failure, Output, Piece};
+use wavediff_llvm::{Death, Failure, Output, Piece};
 
 use crate::compile;
 use crate::machine::{self, AbiRule, Code, Convention, Judge, Outcome, Search};
@@ -31,6 +32,8 @@ pub struct LlcFailure {
     pub message: String,
     /// Whether it is GlobalISel giving up, which a batch survives.
     pub is_gap: bool,
+    /// Whether llc was stopped for the time or the memory that it took.
+    pub is_endless: bool,
     pub diagnostics: Vec<String>,
 }
 
@@ -59,6 +62,7 @@ impl LlcFailure {
                 trigger: Some(Trigger::InvalidOutput(gist(message))),
                 message: format!("makes code that its verifier refuses: {message}"),
                 is_gap: false,
+                is_endless: false,
                 diagnostics: Vec::new(),
             };
         }
@@ -68,6 +72,7 @@ impl LlcFailure {
             trigger: compile::trigger(failure),
             message: compile::behaviour(failure),
             is_gap: false,
+            is_endless: failure.death.as_ref().is_some_and(Death::is_for_excess),
             diagnostics: Vec::new(),
         })
     }
@@ -89,6 +94,7 @@ impl LlcFailure {
             trigger,
             message,
             is_gap: true,
+            is_endless: false,
             diagnostics: Vec::new(),
         })
     }
@@ -116,6 +122,14 @@ impl Compiler {
             follows: Arc::default(),
             accepted: Arc::default(),
         })
+    }
+
+    /// One that waits only as long as so many small programs can take.
+    pub fn impatient(&self, count: usize) -> Compiler {
+        let mut compiler = self.clone();
+        let patience = Duration::from_millis(1000 + 20 * count as u64);
+        (compiler.hsa.llc.patience, compiler.pal.llc.patience) = (patience, patience);
+        compiler
     }
 
     /// llc for the runtime of the module's entry.
@@ -316,6 +330,7 @@ fn remark(line: &str) -> Option<(usize, LlcFailure)> {
         trigger: Some(Trigger::Unselectable(gist(message.split(':').next().unwrap_or_default()))),
         message: format!("fails to compile it: {message}"),
         is_gap: true,
+        is_endless: false,
         diagnostics: Vec::new(),
     };
     Some((number, LlcFailure::gap(message, Kind::CompileFailure).unwrap_or_else(other)))

@@ -66,6 +66,8 @@ pub struct Case {
     pub is_verified: bool,
     /// Further flags for llc, from a user's file.
     pub flags: Vec<String>,
+    /// Whether it is small and comes from a case that hangs llc, so that a short wait tells.
+    pub is_impatient: bool,
     pub search: Search,
 }
 
@@ -76,7 +78,14 @@ impl Case {
     }
 
     fn generated(module: Module, config: LlcConfig, is_verified: bool) -> Case {
-        Case { module, config, is_verified, flags: Vec::new(), search: Search::default() }
+        Case {
+            module,
+            config,
+            is_verified,
+            flags: Vec::new(),
+            is_impatient: false,
+            search: Search::default(),
+        }
     }
 }
 
@@ -226,7 +235,9 @@ impl CodegenFault {
             Problem::Unguarded(_) => Search::new(Effort::Inspecting, Vec::new()),
         };
         let is_verified = self.case.is_verified && matches!(self.problem, Problem::Failed(_));
-        Case { module, config, is_verified, flags: self.case.flags.clone(), search }
+        let is_impatient = module.is_small()
+            && matches!(&self.problem, Problem::Failed(failure) if failure.is_endless);
+        Case { module, config, is_verified, flags: self.case.flags.clone(), is_impatient, search }
     }
 }
 
@@ -298,6 +309,7 @@ impl Lane for Codegen {
             for settings in &all_settings {
                 let Settings { config, is_verified, flags, .. } = settings.clone();
                 let mut case = Case {
+                    is_impatient: false,
                     module: module.clone(),
                     config,
                     is_verified,
@@ -327,15 +339,19 @@ impl Lane for Codegen {
                     let is_alone = case.search.effort == Effort::checking(1, false)
                         && Convention::of(&prepared.module.functions[0]).is_shader();
                     let group = (compiler::batch_key(&prepared.module), is_alone.then_some(index));
-                    let key = (case.config, case.more_arguments(), group);
+                    let key = (case.config, case.more_arguments(), case.is_impatient, group);
                     batches.entry(key).or_default().push((index, prepared));
                 }
                 Err(why) => judgements[index] = Judgement::Unsupported(why),
             }
         }
-        for ((config, more, _), batch) in batches {
+        for ((config, more, is_impatient, _), batch) in batches {
             let modules: Vec<_> = batch.iter().map(|(_, prepared)| &*prepared.module).collect();
-            let compiled = self.compiler.compile(&modules, config, &more, max_deaths)?;
+            let impatient = is_impatient.then(|| self.compiler.impatient(modules.len()));
+            let compiled = impatient
+                .as_ref()
+                .unwrap_or(&self.compiler)
+                .compile(&modules, config, &more, max_deaths)?;
             for ((index, prepared), compiled) in batch.iter().zip(compiled) {
                 if let (Compiled::Code(code), true) = (&compiled, counts.is_wanted) {
                     self.steering.observe(&cases[*index].module, &prepared.module, code, counts);

@@ -137,6 +137,12 @@ fn generic_machine_ir_is_judged_by_its_translation() {
         machine_test("instruction-select", "legalized: true\nregBankSelected: true", memory),
         [AGREED]
     );
+    // It has to spill.
+    let large = "%0:_(p1) = COPY $sgpr0_sgpr1; %1:_(p1) = COPY $vgpr0_vgpr1; %2:_(s32) = G_CONSTANT i32 33; \
+        %3:_(<64 x s32>) = G_LOAD %0 :: (load (<64 x s32>), align 4, addrspace 4); \
+        %4:_(<64 x s32>) = G_INSERT_VECTOR_ELT %3, %2, %2; \
+        G_STORE %4, %1 :: (store (<64 x s32>), align 4, addrspace 1)";
+    assert_eq!(machine_test("legalizer", "", large), [AGREED]);
     let unknown = "%0:_(s32) = COPY $vgpr0; %1:_(s32) = G_FSIN %0; $vgpr0 = COPY %1";
     let reason = "this G_FSIN is not translated to LLVM IR".into();
     assert_eq!(machine_test("legalizer", "", unknown), [(Verdict::StaticOnly, reason)]);

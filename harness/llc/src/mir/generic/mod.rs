@@ -179,8 +179,12 @@ pub fn translate(original: &Machine) -> Result<(Machine, Module), String> {
     let mut header: Vec<String> = original.header.iter().filter(is_kept).cloned().collect();
     let settings =
         MODE.map(|key| format!("    {key}: {}\n", original.setting(key) != Some("false")));
+    // The offset into scratch follows the arguments, and the first SGPR leads to its descriptor.
+    let scalars = translation.inputs.iter().filter(|((is_vector, _), _)| !is_vector);
+    let offset = scalars.map(|((_, first), shape)| first + shape.size() / 32).max().unwrap_or(1);
     header.push(format!(
-        "machineFunctionInfo:\n  isEntryFunction: true\n  mode:\n{}",
+        "machineFunctionInfo:\n  isEntryFunction: true\n  argumentInfo:\n    \
+         privateSegmentWaveByteOffset: {{ reg: '$sgpr{offset}' }}\n  mode:\n{}",
         settings.concat()
     ));
     Ok((Machine { convention: "amdgpu_cs".into(), header, body }, module))
