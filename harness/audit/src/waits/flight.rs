@@ -1,6 +1,6 @@
 //! What is in flight, and how issuing and waiting change that.
 
-use wavediff_isa::{Counter, FeatureSetting, Features, Isa, Role, Subtarget, selector};
+use wavediff_isa::{Counter, FeatureSetting, Features, Isa, Modifier, Role, Subtarget, selector};
 
 use crate::class::{Class, HALVES, Usage};
 use crate::dataflow::{Fact, Origin};
@@ -219,11 +219,14 @@ impl Model {
             let is_vector = counter != Counter::Ds && op.is(Class::VMEM);
             let may_acquire =
                 op.is(Class::ATOMIC) || op.class.contains(Class::LOAD | Class::COHERENT);
+            // Below the system's scope, GFX12 has nothing to write back (AMDGPUUsage's memory model).
+            let writes_back = op.is(Class::WRITE_BACK)
+                && op.instruction.modifier(Modifier::Scope).is_none_or(|scope| scope == 3);
             let events = [
                 (Event::Access, !op.is(Class::INVALIDATE)),
                 (Event::LdsStore, op.class.contains(Class::LDS | Class::STORE)),
                 (Event::ScratchStore, op.class.contains(Class::SCRATCH | Class::STORE)),
-                (Event::WriteBack, is_vector && op.is(Class::WRITE_BACK)),
+                (Event::WriteBack, is_vector && writes_back),
                 (Event::LoadToLds, loads_to_lds),
                 (Event::FirstLoadToLds, loads_to_lds && lds_was_empty),
                 (Event::Acquire, is_vector && may_acquire),
