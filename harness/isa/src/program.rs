@@ -78,7 +78,8 @@ impl Comments {
                 || (next == '#' && code.trim_start().is_empty())
             {
                 break;
-            } else if let Some(string) = quoted(rest) {
+            } else if next == '"' {
+                let string = quoted(rest).unwrap_or(rest);
                 code.push_str(string);
                 rest = &rest[string.len()..];
                 continue;

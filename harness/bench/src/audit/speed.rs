@@ -1,23 +1,24 @@
 //! Times the checker on real code, and on ever larger kernels.
 
-use std::time::Instant;
-
 use anyhow::Result;
 use wavediff_audit::{Function, audit};
 use wavediff_isa::code_object::CodeObject;
 use wavediff_isa::code_object::bundle::Bundles;
 use wavediff_isa::{Isa, Subtarget};
 
+use crate::speed::cpu;
+
 const ROUNDS: usize = 5;
 
-/// The instructions that were checked, and the least time that it took.
-fn time(functions: &[Function]) -> (usize, f64) {
-    let round = |_| {
-        let start = Instant::now();
-        let instructions = functions.iter().map(|function| audit(function).instructions).sum();
-        (instructions, start.elapsed().as_secs_f64())
-    };
-    (0..ROUNDS).map(round).min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are rounds")
+/// The instructions that were checked, and the least CPU time that it took.
+fn time(functions: &[Function]) -> Result<(usize, f64)> {
+    let (mut instructions, mut least) = (0, f64::MAX);
+    for _ in 0..ROUNDS {
+        let [start, _] = cpu()?;
+        instructions = functions.iter().map(|function| audit(function).instructions).sum();
+        least = least.min(cpu()?[0] - start);
+    }
+    Ok((instructions, least))
 }
 
 fn print(what: &str, (instructions, seconds): (usize, f64)) {
@@ -34,7 +35,7 @@ pub fn run(library: &str) -> Result<()> {
             let symbols = wavediff_audit::functions_of(&object, subtarget, false);
             let functions = Vec::from_iter(symbols.iter().map(|symbol| symbol.function));
             if !functions.is_empty() {
-                print(&object.target_id.to_string(), time(&functions));
+                print(&object.target_id.to_string(), time(&functions)?);
             }
         }
     }
@@ -42,7 +43,7 @@ pub fn run(library: &str) -> Result<()> {
         let subtarget = Subtarget::new(chip, "")?;
         for blocks in [1_000, 10_000, 100_000] {
             let code = kernel(Isa::of(subtarget.target), blocks)?;
-            print(&format!("{chip}, {blocks} blocks"), time(&[Function::new(subtarget, &code)]));
+            print(&format!("{chip}, {blocks} blocks"), time(&[Function::new(subtarget, &code)])?);
         }
     }
     Ok(())

@@ -144,8 +144,13 @@ impl Audit {
 fn check(name: &str, declared: &TargetId, symbols: &[Symbol]) -> Outcome {
     let check_one = |symbol: &Symbol| {
         let report = wavediff_audit::audit(&symbol.function);
-        let processor = symbol.function.subtarget.target.chip.name;
-        let target = || TargetId { processor: processor.into(), ..declared.clone() };
+        let chip = symbol.function.subtarget.target.chip;
+        // Some headers say "off" of a feature that the chip lacks.
+        let target = || TargetId {
+            processor: chip.name.into(),
+            xnack: declared.xnack.filter(|_| chip.has(wavediff_isa::Features::XNACK)),
+            sramecc: declared.sramecc.filter(|_| chip.has(wavediff_isa::Features::SRAMECC)),
+        };
         let record = |diagnostic| Record::new(name, &target(), symbol, diagnostic);
         let unfollowed = report.unfollowed.map(|jump| {
             format!("{name}: in {}, where the jump at +{:#x} leads", symbol.name, jump.offset)

@@ -11,7 +11,7 @@ use super::machine::{self, Machine};
 use super::tools::{self, LEGALIZER, Phase};
 use super::trace::Trace;
 use super::{Case, Given, Mir, MirFault, Origin, Problem, Program, compare};
-use crate::machine::Code;
+use crate::machine::{Code, Effort, Search};
 use crate::static_check::{self, INSERTS_WAITS, PADS_HAZARDS, Violation};
 
 pub const GUARDS: [&str; 2] = [INSERTS_WAITS, PADS_HAZARDS];
@@ -26,6 +26,11 @@ fn to_assembly(pass: &str) -> [String; 3] {
 
 fn alone(program: Program, pass: &str) -> Case {
     Case::new(program, &[]).then(pass, Phase::Late)
+}
+
+/// The same, for the static checker only.
+fn inspected(program: Program, pass: &str) -> Case {
+    Case { search: Search::new(Effort::Inspecting, Vec::new()), ..alone(program, pass) }
 }
 
 fn given(machine: Machine) -> Program {
@@ -62,7 +67,7 @@ impl Mir {
         let attempts = self.tools.finish(&jobs.collect::<Vec<_>>())?;
         for ((trace, judgement, _), attempt) in due.into_iter().zip(attempts) {
             let Some(Ok(code)) = attempt else {
-                *judgement = Judgement::Unsupported("llc cannot finish the pass's output".into());
+                *judgement = trace.not_run("llc cannot make code of the pass's output".into());
                 continue;
             };
             let stage = Stage::Pass(trace.case.last_pass().into());
@@ -111,7 +116,7 @@ impl Mir {
             if let Some(Some(Ok(machine))) =
                 self.tools.transform(&[(arguments, &end)], usize::MAX)?.pop()
                 && let Some(fault @ Judgement::Fault(_)) =
-                    self.judge_all(&[alone(given(machine), &pass)])?.pop()
+                    self.judge_all(&[inspected(given(machine), &pass)])?.pop()
             {
                 judgements[at] = fault;
             }
@@ -141,7 +146,7 @@ impl Mir {
                 && !body[at].ends_with('{');
             programs.extend(is_optional.then(|| given(machine)));
         }
-        programs.into_iter().map(|program| alone(program, fault.case.last_pass())).collect()
+        programs.into_iter().map(|program| inspected(program, fault.case.last_pass())).collect()
     }
 
     pub(super) fn unguarded_finding(

@@ -7,7 +7,7 @@ use super::tools::{self, LEGALIZER, Phase};
 use super::trace::{Change, Stop, Trace, refusal};
 use super::{Mir, MirFault, Origin, Problem, Program, compare, generic, late};
 use crate::compile;
-use crate::machine::{Code, Judge, Mismatch, Outcome};
+use crate::machine::{Code, Effort, Judge, Mismatch, Outcome};
 use wavediff_core::Judgement;
 use wavediff_core::Result;
 
@@ -133,7 +133,7 @@ impl Trace<'_> {
     }
 
     /// A user's function has at least gone through the pass and the verifier.
-    fn not_run(&self, why: String) -> Judgement<MirFault> {
+    pub(super) fn not_run(&self, why: String) -> Judgement<MirFault> {
         match self.case.program {
             Program::Given(_) => Judgement::StaticOnly(why),
             Program::Generated(..) => Judgement::Unsupported(why),
@@ -169,6 +169,7 @@ impl Mir {
             trace.judged_changes().next().is_some()
                 && !matches!(trace.stop, Some(Stop::Untried))
                 && trace.lack_of_measure().is_none()
+                && trace.case.search.effort != Effort::Inspecting
         };
         // Where the meaning is known, a right end vouches for every pass before it.
         let ends = traces.iter().map(|trace| {
