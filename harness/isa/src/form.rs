@@ -248,6 +248,7 @@ pub struct Immediate {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 // A tag of its own comes first, where a niche would lie in a cache line that is otherwise cold.
 #[repr(u8)]
+#[expect(clippy::large_enum_variant, reason = "most operands are values")]
 pub enum OperandKind {
     Value(Value),
     Immediate(Immediate),

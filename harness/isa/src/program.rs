@@ -194,7 +194,8 @@ impl Assembler {
             let value = match value.map_err(|rule| refusal(&text, rule)) {
                 Ok(value) => value,
                 Err(refusal) => {
-                    self.symbols.remove(&assigned.to_owned());
+                    let name = assigned.to_owned();
+                    self.symbols.remove(&name);
                     return Err(refusal.into());
                 }
             };

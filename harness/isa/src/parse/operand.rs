@@ -132,7 +132,7 @@ pub fn registers(isa: &Isa, text: &mut Cursor) -> Parsed<Option<Registers>> {
     };
     let (_, base, size) = isa.selectors.file(kind).expect("a numbered register has a file");
     // A number far past the file is not a mere overrun: a tool that takes it has let it wrap.
-    if first < 0 || last < 0 || last >= 1 << 16 {
+    if first < 0 || !(0..1 << 16).contains(&last) {
         return Err(Rule::RegisterNumber);
     } else if last < first {
         return Err(Rule::Syntax);
