@@ -154,7 +154,19 @@ impl Isa {
                         }
                         return Ok((instruction, unresolved));
                     }
+                    // No form takes a register that cannot be read.
+                    Err((_, refusal)) if refusal.rule == Rule::RegisterNumber => {
+                        closest = (usize::MAX, refusal)
+                    }
                     Err(failure) if failure.0 > closest.0 => closest = failure,
+                    // A form with room for the operand knows better why it is refused.
+                    Err(failure)
+                        if failure.0 == closest.0
+                            && (closest.1.rule, failure.1.rule)
+                                == (Rule::Unencodable, Rule::Class) =>
+                    {
+                        closest = failure
+                    }
                     Err(_) => {}
                 }
             }

@@ -82,6 +82,13 @@ fn mistakes_in_opcodes_and_operands_are_told_apart() {
     refused("gfx900", "‸v_mov_b33 v1, v2", Rule::UnknownOpcode, ("b33", "b32"));
     refused("gfx900", "v_add_f32 v1, v2‸", Rule::MissingOperand, ("v2", "v2, v3"));
     refused("gfx900", "s_mov_b32 s1, ‸v2", Rule::Unencodable, ("v2", "s2"));
+    refused("gfx1200", "v_cmp_eq_f32 ‸m0, v0, v1", Rule::Class, ("m0", "s0"));
+    refused(
+        "gfx942",
+        "scratch_load_dword v0, off, s[4:65540]",
+        Rule::RegisterNumber,
+        ("s[4:65540]", "s4"),
+    );
     refused("gfx900", "v_rcp_f64 v[0:1], ‸v3", Rule::Size, ("v3", "v[3:4]"));
     refused("gfx900", "v_rcp_f64 ‸v[255:256], 1.0", Rule::RegisterRange, ("255:256", "254:255"));
 }

@@ -281,7 +281,13 @@ fn against_us(oracle: &Oracle, suspect: &Suspect) -> Option<Attribution> {
         .read(&ours.bytes())
         .ok()
         .and_then(|decoded| oracle.isa().parse(&decoded.to_string()).ok());
-    again.is_none_or(|again| !again.is_same_as(ours)).then(|| Attribution {
+    // An encoding may have two places for one operand, and the text names only the first.
+    let is_twin = |again: &Instruction| {
+        !std::ptr::eq(again.form, ours.form)
+            && again.form.encoding == ours.form.encoding
+            && again.to_string() == ours.to_string()
+    };
+    again.is_none_or(|again| !again.is_same_as(ours) && !is_twin(&again)).then(|| Attribution {
         blame: Blame::Wavediff,
         evidence: Evidence::Law,
         reason: "The instruction does not survive our own encoder, decoder, printer and parser."

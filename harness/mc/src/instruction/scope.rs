@@ -155,22 +155,18 @@ fn needs_probing(suspect: &Suspect) -> bool {
     suspect.draft().is_some() && !is_named_by_rule
 }
 
-/// Whether a constant, a named source or no operand at all is wrongly accepted in several encodings. An assembler reads
-/// those before it knows the form, so the forms on which this shows are no separate causes. Which
-/// registers an operand takes is in the tool's table of each opcode.
+/// Whether what is wrongly accepted is no operand at all, or a constant or named source in several
+/// encodings. An assembler reads those before it knows the form, so the forms on which this shows are
+/// no separate causes. Which registers an operand takes is in the tool's table of each opcode.
 fn precedes_form(suspect: &Suspect, draft: &Draft, affected: &[&Draft]) -> bool {
-    let is_sizeless =
-        |token: &str| match draft.form.isa.parse_operand(token).map(|written| written.atom) {
-            Some(Atom::Registers(registers)) => registers.kind.is_sizeless(),
-            atom => {
-                matches!(atom, Some(Atom::Number { .. })) || atom.is_none() && !token.is_empty()
-            }
-        };
-    let has_constant =
-        draft.edits.iter().any(|edit| matches!(edit, Edit::Token(_, token) if is_sizeless(token)));
+    let is_spread = affected.iter().any(|other| other.form.encoding != draft.form.encoding);
+    let is_early = |token: &str| match draft.form.isa.parse_operand(token).map(|own| own.atom) {
+        Some(Atom::Registers(registers)) => registers.kind.is_sizeless() && is_spread,
+        Some(atom) => matches!(atom, Atom::Number { .. }) && is_spread,
+        None => !token.is_empty(),
+    };
     matches!(suspect.fault.disagreement, Disagreement::AcceptsInvalid { .. })
-        && has_constant
-        && affected.iter().any(|other| other.form.encoding != draft.form.encoding)
+        && draft.edits.iter().any(|edit| matches!(edit, Edit::Token(_, token) if is_early(token)))
 }
 
 /// Learned forms are too rough to tell sets of opcodes apart. But tools take constants of 16 and of

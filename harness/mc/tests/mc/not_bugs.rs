@@ -60,3 +60,9 @@ fn a_float_for_both_halves_may_be_an_inline_constant() {
     let finding = only_finding(&lane("22", "gfx1100", ""), "v_pk_fmac_f16 v0, 0x3c003c00, v1");
     assert_eq!(finding.input, "v_pk_fmac_f16 v0, 1.0, v2");
 }
+
+#[test]
+fn the_second_field_for_an_offset_register_is_no_fault_of_ours() {
+    let input = "0x02,0xc0,0x00,0xc0,0x00,0x00,0x00,0x0c";
+    assert_ne!(only_finding(&lane("22", "gfx942", ""), input).blame, Blame::Wavediff);
+}
