@@ -6,7 +6,7 @@ use super::inputs::Inputs;
 use super::intrinsic::{self, Meaning, Wave};
 use super::memory::{Area, Fill, Memory, Object};
 use super::plan::{self, Call, Place, Plan, Role, Step};
-use super::{Evaluator, Result, Undefined, atomic};
+use super::{Evaluator, Result, Undefined, atomic, whole_wave};
 use crate::cell::{Certainty, ObjectId};
 use crate::extract::Symbol;
 use crate::{AsmEvent, Cell, Global, Launch, Operand, Source, Trial, Type, space};
@@ -180,7 +180,14 @@ impl<'a> Machine<'a> {
             Meaning::Atomic(read) => return atomic::execute(self, frame, step, read, group),
             Meaning::Wave(compute) => return self.across_lanes(frame, step, compute, group),
             Meaning::WholeWave => {
-                let plan = frame.plan;
+                let (plan, size) = (frame.plan, self.launch.wave_size as usize);
+                // A callee or a load would run in lanes of which nothing is known.
+                if plan.whole_wave.is_none()
+                    && whole_wave::ends_region(step)
+                    && self.waves(group).any(|members| members.len() < size)
+                {
+                    return Err(Undefined::Divergent);
+                }
                 if let Some(region) = plan.whole_wave.as_ref().and_then(|all| all.get(&step.index))
                 {
                     return self

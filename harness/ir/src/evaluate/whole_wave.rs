@@ -28,6 +28,10 @@ const ENDS_REGION: [&str; 2] = ["wwm", "strict.wwm"];
 const MOVES: [&str; 7] =
     ["update.dpp", "mov.dpp", "permlane", "ds.swizzle", "ds.bpermute", "readlane", "writelane"];
 
+pub(super) fn ends_region(step: &Step) -> bool {
+    is(step, &ENDS_REGION)
+}
+
 /// Of one function, so that their sum stays linear.
 const MAX_STEPS: usize = 4096;
 

@@ -60,7 +60,9 @@ fn what_depends_on_where_lanes_meet_is_not_judged() {
         end: %r = phi i32 [ %mask, %left ], [ 0, %latch ]";
     let whole_wave = "%s = call i32 @.set.inactive.i32(i32 %id, i32 0)
         %t = call i32 @.ballot.i32(i1 true) %r = call i32 @.strict.wwm.i32(i32 %t)";
-    for body in [early_exit, whole_wave, "%r = call i32 @.readlane.i32(i32 1, i32 %id)"] {
+    let loading = "%p = alloca i32, addrspace(5) store i32 %id, ptr addrspace(5) %p
+        %v = load i32, ptr addrspace(5) %p %r = call i32 @.strict.wwm.i32(i32 %v)";
+    for body in [early_exit, whole_wave, loading, "%r = call i32 @.readlane.i32(i32 1, i32 %id)"] {
         assert_eq!(lanes(0b1111, body), Err(Undefined::Divergent), "{body}");
     }
 }
