@@ -136,9 +136,9 @@ bench-fptrunc llvm="22" inputs="10000000":
 # Regenerate docs/llvm-22-findings.md
 findings-page:
     rm -f reports/page.db
-    for chip in gfx803 gfx90a gfx1030 gfx1100 gfx1200; do {{ wavediff }} run --llvm 22 --target $chip --lane asm,bytes --time 30s --seed 1 --db reports/page.db | tail -n 2; done
-    sed -i '/^| ID /,$d' docs/llvm-22-findings.md
-    {{ wavediff }} list --db reports/page.db --markdown >> docs/llvm-22-findings.md
+    {{ wavediff }} run --llvm 22 --time 4m --seed 1 --db reports/page.db
+    sed -i '/^| Rank /,$d' docs/llvm-22-findings.md
+    {{ wavediff }} list --db reports/page.db --blame llvm --markdown | sed -n '1,62p' >> docs/llvm-22-findings.md
 
 # Regenerate the tables from the unpacked XML of AMD's machine-readable ISA
 import folder:
