@@ -221,7 +221,7 @@ impl Operation {
                     (1.0 / limit..=limit).contains(&number.abs())
                 };
                 if !operands.into_iter().all(is_moderate)
-                    || !is_moderate(value) && !(is_absolute && value.abs() < 1.0)
+                    || !(is_moderate(value) || is_absolute && value.abs() < 1.0)
                 {
                     return None;
                 }

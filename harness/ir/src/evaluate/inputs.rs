@@ -311,7 +311,7 @@ impl<'a> Inputs<'a> {
         };
         // An access that needs more alignment than the IR claims must show.
         let is_free = size >= 1 << 30 && choice != 2;
-        position / align * align | if is_free { align } else { 0 }
+        (position / align * align) | if is_free { align } else { 0 }
     }
 }
 

@@ -11,6 +11,9 @@ use crate::cell::ObjectId;
 use crate::sample::Palette;
 use crate::{Cell, Launch, Trial};
 
+/// The object of each `byval` and `byref` parameter.
+type Pointees = Vec<(usize, ObjectId)>;
+
 /// For one trial.
 const ATTEMPTS: usize = 12;
 /// For one trial, of attempts that take long or fail for what the launch is like.
@@ -182,12 +185,8 @@ impl<'a> Trials<'a> {
         Ok(Trial { pointees, ..machine.into_trial(&arguments, &results) })
     }
 
-    /// Those of all work-items in a row, and the object of each `byval` and `byref` parameter.
-    fn arguments(
-        &self,
-        machine: &mut Machine,
-        has_hints: bool,
-    ) -> Result<(Vec<Cell>, Vec<(usize, ObjectId)>)> {
+    /// Those of all work-items in a row.
+    fn arguments(&self, machine: &mut Machine, has_hints: bool) -> Result<(Vec<Cell>, Pointees)> {
         let (function, plan) =
             (&self.evaluator.module.functions[self.entry], self.evaluator.plan(self.entry));
         let count = machine.launch.items.len();
