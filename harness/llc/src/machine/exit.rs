@@ -20,6 +20,8 @@ use super::shape::Shape;
 /// How many instructions one step of the evaluator may become for one work-item. A large vector
 /// operation is expanded element by element, and a loop may serve one lane at a time.
 const INSTRUCTIONS_PER_STEP: u64 = 2000;
+/// The same for a whole wave, in a program whose loops are short.
+const INSTRUCTIONS_PER_SHORT_STEP: u64 = 300;
 const MOST_STEPS: u64 = 20_000_000;
 
 /// The operand of `s_trap` for `llvm.trap` ("Trap Handler ABI" in the user guide).
@@ -42,7 +44,12 @@ impl Run<'_> {
         }
         self.start(shape, trial, seed, accuracy);
         let work = (trial.steps as u64 + 10) * trial.results.len() as u64;
-        let budget = (INSTRUCTIONS_PER_STEP * work).clamp(1_000_000, MOST_STEPS);
+        let mut budget = (INSTRUCTIONS_PER_STEP * work).clamp(1_000_000, MOST_STEPS);
+        // Reducing a program whose code does not end pays the budget for each candidate.
+        if self.described.most_steps != usize::MAX {
+            let per_wave = INSTRUCTIONS_PER_SHORT_STEP * (trial.steps as u64 + 200);
+            budget = budget.min(per_wave * self.launch.waves.len() as u64);
+        }
         let mut assembly = Assembly::new(
             self.module,
             &self.code.assembly,
