@@ -14,8 +14,8 @@ use std::sync::{Arc, OnceLock};
 
 use wavediff_core::corpus::Corpus;
 use wavediff_core::{
-    Counts, Document, Finding, Fuzzer, Judgement, Lane, LaneSpec, Learned, Located, Mode, Options,
-    Repeat, Report, Result, Symptom, TargetBuild, Tool, Unit, fuzzer, stable_hash,
+    Blame, Counts, Document, Finding, Fuzzer, Judgement, Lane, LaneSpec, Learned, Located, Mode,
+    Options, Repeat, Report, Result, Symptom, TargetBuild, Tool, Unit, fuzzer, stable_hash,
 };
 use wavediff_isa::TargetError;
 use wavediff_llvm::{Build, Mc, Subject};
@@ -341,8 +341,21 @@ impl Lane for InstructionLane {
         let new: Vec<usize> = (0..reduced.len()).filter(is_first).collect();
         let moved =
             self.on_namesakes(new.iter().map(|&at| (reduced[at], &scopes[at])).collect())?;
-        let asked: Vec<&Suspect> = moved.iter().collect();
-        let attributions = evidence::attributions(&self.oracle, || self.later_releases(), &asked)?;
+        let weigh = |suspects: &[&Suspect]| {
+            evidence::attributions(&self.oracle, || self.later_releases(), suspects)
+        };
+        let mut asked: Vec<&Suspect> = moved.iter().collect();
+        let mut attributions = weigh(&asked)?;
+        // The fault may be harmless on the namesake, and then only the first opcode shows the bug.
+        let unsettled: Vec<usize> = (0..new.len())
+            .filter(|&n| scopes[new[n]].namesake.is_some() && attributions[n].blame != Blame::Llvm)
+            .collect();
+        let unmoved: Vec<&Suspect> = unsettled.iter().map(|&n| reduced[new[n]]).collect();
+        for (&n, attribution) in unsettled.iter().zip(weigh(&unmoved)?) {
+            if attribution.blame == Blame::Llvm {
+                (asked[n], attributions[n]) = (reduced[new[n]], attribution);
+            }
+        }
         for ((at, suspect), attribution) in new.into_iter().zip(asked).zip(attributions) {
             let finding = describe::finding(self, suspect, &scopes[at], attribution);
             findings.insert(signatures[at].clone(), finding.into());
