@@ -57,6 +57,7 @@ fn a_load_from_the_first_page_names_itself() {
 #[test]
 fn right_code_that_looks_wrong_is_judged_and_passes() {
     for name in [
+        "../not-bugs/boolean-on-the-stack",
         "../not-bugs/preloaded-arguments",
         "../not-bugs/work-item-id",
         "../reported/smem-negative-offset",

@@ -85,6 +85,8 @@ impl Carriers<'_> {
         };
         let is_kernel = self.convention == Convention::Kernel;
         let is_stable = match element.bits() {
+            // Some releases pass it on the stack, even while registers are free.
+            1 if self.convention == Convention::Graphics && !is_result => false,
             16 if is_kernel => true,
             16 if element == Scalar::BFloat => self.has_halves && (self.follows)(AbiRule::Bfloat),
             16 => self.has_halves || *ty == Type::int(16),
@@ -163,16 +165,7 @@ pub fn adapt<'a>(
         } else if has_fat_pointer(&parameter.ty) {
             return Err("passing a pointer of over 128 bits is not modelled".into());
         }
-        let carrier = match () {
-            // Some releases pass it on the stack.
-            () if parameter.ty == Type::BOOL
-                && convention == Convention::Graphics
-                && parameter.attributes.is_inreg =>
-            {
-                Type::int(32)
-            }
-            () => carriers.of(&parameter.ty, false),
-        };
+        let carrier = carriers.of(&parameter.ty, false);
         if carrier != parameter.ty {
             carry_parameter(&mut adapted.to_mut().functions[0], at, carrier);
         }
