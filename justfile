@@ -136,7 +136,9 @@ bench-fptrunc llvm="22" inputs="10000000":
 # Regenerate docs/llvm-22-findings.md
 findings-page:
     rm -f reports/page.db
-    {{ wavediff }} run --llvm 22 --time 2m --seed 1 --db reports/page.db
+    {{ wavediff }} run --llvm 22 --db reports/page.db
+    {{ wavediff }} bisect --db reports/page.db
+    {{ wavediff }} run --llvm 22 --lane codegen --target gfx900,gfx1100 --time 2m --db reports/page.db
     sed -i '/^| Rank /,$d' docs/llvm-22-findings.md
     {{ wavediff }} list --db reports/page.db --blame llvm --markdown | sed -n '1,62p' >> docs/llvm-22-findings.md
 
