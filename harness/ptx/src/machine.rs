@@ -388,7 +388,8 @@ impl<'a> Machine<'a> {
         let updated;
         let stored = match opcode.name {
             Name::Atom => {
-                let new = atomic::updated(opcode, old, [inputs[2], inputs[inputs.len() - 1]]);
+                let operands = [inputs[2], inputs[inputs.len() - 1]];
+                let new = atomic::updated(opcode, space, old, operands);
                 updated = [new.ok_or_else(|| unsupported(statement))?];
                 &updated
             }

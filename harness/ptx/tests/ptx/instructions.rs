@@ -66,3 +66,18 @@ fn only_a_product_and_a_sum_that_name_no_rounding_are_fused() {
         assert_eq!(Machine::new(&module, 0).fusing().call("f", &[]), bytes(expected), "{code}");
     }
 }
+
+#[test]
+fn an_atomic_sum_of_f32_flushes_subnormals_only_in_global_memory() {
+    for (space, expected) in [("global", 0u32), ("shared", 3)] {
+        let text = format!(
+            ".{space} .align 4 .b32 w;
+            .func (.param .b32 out) f() {{
+                .reg .b32 %r; .reg .b64 %d; cvta.{space}.u64 %d, w; st.b32 [%d], 1;
+                atom.add.f32 %r, [%d], 0f00000002; ld.b32 %r, [%d]; st.param.b32 [out], %r; ret;
+            }}"
+        );
+        let result = Machine::new(&Module::parse(&text), 0).call("f", &[]);
+        assert_eq!(result, Ok(expected.to_le_bytes().map(Some).to_vec()), "{space}");
+    }
+}
