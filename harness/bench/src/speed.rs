@@ -55,6 +55,7 @@ fn time_llvm(chip: &str, flag: &str, file: &Path) -> Result<f64> {
 
 /// Our own CPU time and that of our children, in seconds.
 pub fn cpu() -> Result<[f64; 2]> {
+    wavediff_llvm::stop_fork_servers();
     let seconds = |who| {
         getrusage(who)
             .map(|usage| (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)

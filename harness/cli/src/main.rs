@@ -161,6 +161,7 @@ fn main() -> ExitCode {
         Command::Doctor(command) => command.run(&mut out),
     };
     let flushed = out.flush();
+    wavediff_llvm::stop_fork_servers();
     match result.and_then(|status| Ok(flushed.map(|()| status)?)) {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) => {

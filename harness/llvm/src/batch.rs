@@ -1,8 +1,8 @@
 //! Sends many cases to one llvm-mc, and traces a crash or hang to its case.
 //!
-//! A crash loses buffered standard output, but not standard error. So a batch that dies is run
-//! again with markers between its cases, each of which draws a warning; the last one seen tells
-//! where it died.
+//! A crash loses buffered standard output, but not standard error. So the cases from where the
+//! output breaks off are run again with markers between them, each of which draws a warning; the
+//! last one seen tells where it died.
 
 use crate::crash::Death;
 use crate::isolate::{self, Aim, Call, Reply, isolate};
@@ -30,10 +30,14 @@ pub(crate) trait Protocol {
 
     /// One answer for each case, or nothing if the output does not add up.
     fn read(&self, cases: &[Self::Case<'_>], output: &Finished) -> Option<Vec<Self::Answer>>;
+
+    /// About how many cases the output of a tool that died has answered.
+    fn answered(&self, cases: &[Self::Case<'_>], output: &Finished) -> usize;
 }
 
 /// A marker costs as much as twenty cases, so a large batch gets one for this many.
 const COARSE: usize = 256;
+const LARGE: usize = 8 * COARSE;
 
 pub(crate) struct Batch<'a, P> {
     pub mc: &'a Mc,
@@ -45,15 +49,17 @@ impl<P: Protocol> Batch<'_, P> {
     pub fn run(&self, cases: &[P::Case<'_>], max_deaths: usize) -> Result<Vec<Reply<P::Answer>>> {
         let pieces = isolate(cases.len(), max_deaths, |numbers, aim| {
             let own: Vec<_> = numbers.iter().map(|&number| cases[number]).collect();
-            if aim == Aim::Search {
-                return self.search(&own);
+            // If a search survives, all is run again, which only a small batch can afford.
+            if aim == Aim::Search && own.len() <= LARGE {
+                return self.search(&own, 0);
             }
             let output = self.send(&own, None)?;
-            let Some(death) = output.death else { return self.read(&own, &output) };
-            if own.len() == cases.len() {
+            let Some(death) = output.death.clone() else { return self.read(&own, &output) };
+            let answered = self.protocol.answered(&own, &output).saturating_sub(COARSE);
+            if own.len() == cases.len() && output.stdout.is_empty() {
                 self.mc.check_health()?;
             }
-            let found = if own.len() > 1 { self.search(&own)? } else { Call::Survived };
+            let found = if own.len() > 1 { self.search(&own, answered)? } else { Call::Survived };
             Ok(match found {
                 Call::Survived => Call::Failed { failure: death, suspects: None },
                 found => found,
@@ -91,13 +97,15 @@ impl<P: Protocol> Batch<'_, P> {
         Err(Error::Broken(self.mc.build.llvm_mc.clone(), why))
     }
 
-    fn search(&self, cases: &[P::Case<'_>]) -> Result<Answers<P>> {
-        let stride = if cases.len() > 8 * COARSE { COARSE } else { 1 };
-        let output = self.send(cases, Some(stride))?;
+    /// Looks for a death from case `first` on.
+    fn search(&self, cases: &[P::Case<'_>], first: usize) -> Result<Answers<P>> {
+        let stride = if cases.len() - first > LARGE { COARSE } else { 1 };
+        let output = self.send(&cases[first..], Some(stride))?;
         let Some(failure) = output.death else { return Ok(Call::Survived) };
         // Line 0 is the protocol's, and each group has its marker as its last line.
         let groups_done = diagnostics(&output.stderr).last().map_or(0, |d| d.line / (stride + 1));
-        let suspects = groups_done * stride..cases.len().min((groups_done + 1) * stride);
+        let start = first + groups_done * stride;
+        let suspects = start..cases.len().min(start + stride);
         Ok(match suspects.len() {
             1 => Call::Culprits(vec![(suspects.start, failure)]),
             _ => Call::Failed { failure, suspects: Some(suspects) },

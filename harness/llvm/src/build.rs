@@ -1,11 +1,14 @@
 //! One installed build of LLVM.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use crate::process::{self, PATIENCE};
+use crate::fork_server::Tool;
+use crate::process::{self, Finished, PATIENCE};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +22,7 @@ pub struct Build {
     /// What llc says of itself.
     llc_identity: Arc<OnceLock<Identity>>,
     /// Its tools and libraries, as they were when it was found.
-    files: Arc<[(PathBuf, Option<Stamp>)]>,
+    files: Stamps,
 }
 
 /// A tool's version, and whether it has assertions.
@@ -141,10 +144,19 @@ impl Build {
         places.into_iter().find(|path| path.is_file()).ok_or(Error::MissingTool(own))
     }
 
-    /// What a tool said counts only if this holds afterwards, since a rebuild can come at any time.
-    pub(crate) fn check_unchanged(&self) -> Result<()> {
+    /// Runs one of its tools. What that says counts only if the build is still the same afterwards,
+    /// since a rebuild can come at any time.
+    pub(crate) fn run<A: AsRef<OsStr>>(
+        &self,
+        tool: &Path,
+        args: &[A],
+        input: &[u8],
+        patience: Duration,
+    ) -> Result<Finished<Vec<u8>>> {
+        let tool = Tool { path: tool.into(), stamps: self.files.clone() };
+        let finished = process::run_forked(&tool, args, input, patience);
         let changed = self.files.iter().find(|(path, then)| stamp(path) != *then);
-        changed.map_or(Ok(()), |(path, _)| Err(Error::Replaced(path.clone())))
+        changed.map_or(finished, |(path, _)| Err(Error::Replaced(path.clone())))
     }
 
     fn libraries(&self) -> Vec<PathBuf> {
@@ -201,6 +213,8 @@ pub fn release_order(version: &str) -> Vec<u32> {
 
 /// The inode, size and time of change.
 type Stamp = (u64, u64, i64, i64);
+
+pub(crate) type Stamps = Arc<[(PathBuf, Option<Stamp>)]>;
 
 fn stamp(path: &Path) -> Option<Stamp> {
     path.metadata().ok().map(|file| (file.ino(), file.size(), file.mtime(), file.mtime_nsec()))

@@ -3,6 +3,7 @@
 mod batch;
 mod build;
 mod crash;
+mod fork_server;
 mod isolate;
 mod llc;
 mod mc;
@@ -19,6 +20,7 @@ use std::path::PathBuf;
 
 pub use build::{Build, release_order};
 pub use crash::Death;
+pub use fork_server::stop_fork_servers;
 pub use isolate::{Piece, Reply};
 pub use llc::{Failure, Llc, Output};
 pub use mc::{Dialect, Mc, is_safe_statement};

@@ -148,8 +148,7 @@ impl Llc {
         };
         let own = self.target_arguments.iter().map(String::as_str);
         let arguments: Vec<&str> = own.chain(arguments.iter().map(AsRef::as_ref)).collect();
-        let finished = process::run_raw(&self.path, &arguments, module.as_bytes(), patience);
-        let finished = self.build.check_unchanged().and(finished)?;
+        let finished = self.build.run(&self.path, &arguments, module.as_bytes(), patience)?;
         let process::Finished { stdout, stderr, succeeded, death } = finished;
         if succeeded {
             return Ok(Ok(Output { stdout, stderr }));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::batch::Batch;
 use crate::build::Build;
 use crate::isolate::Reply;
-use crate::process::{self, Finished, PATIENCE};
+use crate::process::{Finished, PATIENCE};
 use crate::replies::{Assembled, Assembly, Disassembled, Disassembly, Echo};
 use crate::{Error, Result};
 
@@ -94,8 +94,9 @@ impl Mc {
     pub(crate) fn call(&self, flag: &str, input: &str) -> Result<Finished> {
         let mut arguments = self.arguments();
         arguments.push(flag.into());
-        let finished = process::run(&self.build.llvm_mc, &arguments, input, self.patience);
-        self.build.check_unchanged().and(finished)
+        let finished =
+            self.build.run(&self.build.llvm_mc, &arguments, input.as_bytes(), self.patience)?;
+        Ok(finished.into_text())
     }
 
     /// Fails if it dies on the plainest input, so that its deaths say nothing of a case.
@@ -108,9 +109,7 @@ impl Mc {
     pub fn object(&self, program: &str) -> Result<Finished<Vec<u8>>> {
         let mut arguments = self.arguments();
         arguments.push("-filetype=obj".into());
-        let finished =
-            process::run_raw(&self.build.llvm_mc, &arguments, program.as_bytes(), self.patience);
-        self.build.check_unchanged().and(finished)
+        self.build.run(&self.build.llvm_mc, &arguments, program.as_bytes(), self.patience)
     }
 
     /// Assembles each line. It stops trying after `max_deaths` of them have killed llvm-mc.

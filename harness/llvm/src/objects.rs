@@ -6,7 +6,7 @@ use crate::Result;
 use crate::crash::Death;
 use crate::isolate::{Aim, Call, Piece, isolate};
 use crate::mc::Mc;
-use crate::process::{self, Finished, PATIENCE};
+use crate::process::{Finished, PATIENCE};
 use crate::replies::diagnostics;
 
 #[derive(Clone, Debug)]
@@ -54,7 +54,7 @@ impl Mc {
                 .extend((!self.features.is_empty()).then(|| format!("--mattr={}", self.features)));
             let sections = members.iter().flat_map(|&member| &groups[member]);
             arguments.extend(sections.map(|name| format!("--section={name}")));
-            let output = process::run_raw(&tool, &arguments, object, PATIENCE)?;
+            let output = self.build.run(&tool, &arguments, object, PATIENCE)?;
             Ok(match output.succeeded {
                 true => Call::Passed(String::from_utf8_lossy(&output.stdout).into()),
                 false => output.failure(),

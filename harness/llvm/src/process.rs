@@ -2,13 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::crash::{self, Death};
+use crate::fork_server::{Server, Tool};
 use crate::watch::{self, Watch};
 use crate::{Error, Result, reaper};
 
@@ -46,15 +48,20 @@ pub struct Finished<Stdout = String> {
     pub death: Option<Death>,
 }
 
+impl Finished<Vec<u8>> {
+    pub(crate) fn into_text(self) -> Finished {
+        let Finished { stdout, stderr, succeeded, death } = self;
+        Finished { stdout: text(stdout), stderr, succeeded, death }
+    }
+}
+
 pub fn run<A: AsRef<OsStr>>(
     tool: &Path,
     args: &[A],
     input: &str,
     patience: Duration,
 ) -> Result<Finished> {
-    let Finished { stdout, stderr, succeeded, death } =
-        run_raw(tool, args, input.as_bytes(), patience)?;
-    Ok(Finished { stdout: text(stdout), stderr, succeeded, death })
+    Ok(run_raw(tool, args, input.as_bytes(), patience)?.into_text())
 }
 
 pub fn run_raw<A: AsRef<OsStr>>(
@@ -63,52 +70,106 @@ pub fn run_raw<A: AsRef<OsStr>>(
     input: &[u8],
     patience: Duration,
 ) -> Result<Finished<Vec<u8>>> {
+    let args = Vec::from_iter(args.iter().map(AsRef::as_ref));
+    supervise(tool, input, patience, |streams| Running::start(tool, &args, streams))
+}
+
+/// The same for a tool that is called often.
+pub fn run_forked<A: AsRef<OsStr>>(
+    tool: &Tool,
+    args: &[A],
+    input: &[u8],
+    patience: Duration,
+) -> Result<Finished<Vec<u8>>> {
+    let args = Vec::from_iter(args.iter().map(AsRef::as_ref));
+    supervise(&tool.path, input, patience, |streams| match Server::call(tool, &args, streams) {
+        Some((server, pid)) => Ok(Running::Forked(server, pid)),
+        None => Running::start(&tool.path, &args, streams),
+    })
+}
+
+pub fn command(tool: &Path, args: &[&OsStr]) -> duct::Expression {
+    duct::cmd(tool.as_os_str(), args).env("LLVM_DISABLE_SYMBOLIZATION", "1").unchecked()
+}
+
+enum Running {
+    Started(duct::Handle),
+    Forked(Server, u32),
+}
+
+impl Running {
+    fn start(tool: &Path, args: &[&OsStr], streams: &[File; 3]) -> io::Result<Running> {
+        let [stdin, stdout, stderr] = streams.each_ref().map(File::try_clone);
+        let command =
+            command(tool, args).stdin_file(stdin?).stdout_file(stdout?).stderr_file(stderr?);
+        Ok(Running::Started(reaper::adopted(command)?.start()?))
+    }
+
+    fn pid(&self) -> u32 {
+        match self {
+            Running::Started(handle) => handle.pids()[0],
+            Running::Forked(_, pid) => *pid,
+        }
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<Option<ExitStatus>> {
+        Ok(match self {
+            Running::Started(handle) => handle.wait_timeout(timeout)?.map(|output| output.status),
+            Running::Forked(server, _) => server.wait(timeout),
+        })
+    }
+}
+
+/// The streams are nameless files. Through pipes, each unbuffered diagnostic would wake us up.
+fn supervise(
+    tool: &Path,
+    input: &[u8],
+    patience: Duration,
+    start: impl FnOnce(&[File; 3]) -> io::Result<Running>,
+) -> Result<Finished<Vec<u8>>> {
     let streams = || -> io::Result<[File; 3]> {
         let mut stdin = tempfile::tempfile()?;
         stdin.write_all(input)?;
         stdin.rewind()?;
         Ok([stdin, tempfile::tempfile()?, tempfile::tempfile()?])
     };
+    let streams = streams().map_err(Error::Scratch)?;
     let output_limit = (16 << 20) + 64 * input.len() as u64;
-    let finished = attempt(tool, args, streams().map_err(Error::Scratch)?, output_limit, patience);
+    let finished = start(&streams).and_then(|own| finish(own, streams, output_limit, patience));
     match finished.map_err(|e| Error::Io(tool.into(), e))? {
         _ if is_interrupted() => Err(Error::Interrupted),
         finished => finished.ok_or_else(|| Error::Killed(tool.into())),
     }
 }
 
-/// The streams are nameless files. Through pipes, each unbuffered diagnostic would wake us up.
 /// Gives nothing if something else killed the tool.
-fn attempt<A: AsRef<OsStr>>(
-    tool: &Path,
-    args: &[A],
-    [stdin, stdout, stderr]: [File; 3],
+fn finish(
+    mut running: Running,
+    [_stdin, stdout, stderr]: [File; 3],
     output_limit: u64,
     patience: Duration,
 ) -> io::Result<Option<Finished<Vec<u8>>>> {
-    let command = duct::cmd(tool.as_os_str(), args.iter().map(AsRef::as_ref))
-        .env("LLVM_DISABLE_SYMBOLIZATION", "1")
-        .stdin_file(stdin)
-        .stdout_file(stdout.try_clone()?)
-        .stderr_file(stderr.try_clone()?)
-        .unchecked();
-    let handle = reaper::adopted(command)?.start()?;
-    let mut watch = Watch::new(handle.pids()[0], patience, output_limit);
+    let mut watch = Watch::new(running.pid(), patience, output_limit);
     let ending = loop {
-        if let Some(output) = handle.wait_timeout(watch::STEP)? {
-            break Ok(output.status);
+        if let Some(status) = running.wait(watch::STEP)? {
+            break Ok(status);
         }
         let death = watch.step(stdout.metadata()?.len() + stderr.metadata()?.len());
         if let Some(death) = death.or(is_interrupted().then_some(Death::Hang)) {
-            watch.kill(|| handle.wait_timeout(4 * watch::STEP))?;
-            handle.wait()?;
+            let mut status = watch.kill(|| running.wait(4 * watch::STEP))?;
+            while status.is_none() {
+                status = running.wait(watch::STEP)?;
+            }
             break Err(death);
         }
     };
+    if let Running::Forked(server, _) = running {
+        server.release();
+    }
     if !ending.as_ref().is_ok_and(|status| status.success()) {
         // A tool that had no room for its output is not to blame for how it ended.
         for mut file in [&stdout, &stderr] {
-            let length = file.metadata()?.len();
+            let length = file.seek(SeekFrom::End(0))?;
             file.write_all(&[0; 4096])?;
             file.set_len(length)?;
         }

@@ -63,7 +63,17 @@ impl Protocol for Assembly {
     fn read(&self, cases: &[&str], output: &Finished) -> Option<Vec<Assembled>> {
         Some(assembled(cases, output)?.into_iter().map(|(answer, _)| answer).collect())
     }
+
+    fn answered(&self, cases: &[&str], output: &Finished) -> usize {
+        let encoded = memchr::memmem::find_iter(output.stdout.as_bytes(), LABEL).count();
+        // Refusals are not buffered, so they run ahead of the encodings.
+        let refused = diagnostics(&output.stderr).filter(|own| own.text.starts_with("error: "));
+        let count = refused.fold(encoded, |count, own| count + usize::from(own.line <= count + 1));
+        count.min(cases.len())
+    }
 }
+
+const LABEL: &[u8] = b"; encoding: [";
 
 /// Each answer with the text that is printed before its encoding.
 fn assembled<'a>(cases: &[&str], output: &'a Finished) -> Option<Vec<(Assembled, &'a str)>> {
@@ -75,7 +85,6 @@ fn assembled<'a>(cases: &[&str], output: &'a Finished) -> Option<Vec<(Assembled,
                 .or_insert(Assembled::Refused { column, message: message.into() });
         }
     }
-    const LABEL: &[u8] = b"; encoding: [";
     let stdout = output.stdout.as_bytes();
     let mut printed = memchr::memmem::find_iter(stdout, LABEL)
         .map(|at| {
@@ -118,6 +127,10 @@ impl Protocol for Echo {
                 .map(|(answer, text)| (answer, text.into()))
                 .collect(),
         )
+    }
+
+    fn answered(&self, cases: &[&str], output: &Finished) -> usize {
+        Assembly.answered(cases, output)
     }
 }
 
@@ -206,6 +219,14 @@ impl Protocol for Disassembly {
             });
         }
         lines.next().is_none().then_some(answers)
+    }
+
+    fn answered(&self, cases: &[&[u8]], output: &Finished) -> usize {
+        let mut lines = output.stdout.lines().filter_map(instruction_text);
+        let sentinel = lines.next();
+        let sentinels = lines.filter(|&line| Some(line) == sentinel).count();
+        let long = cases.iter().enumerate().filter(|(_, case)| case.len() > 4);
+        long.take(sentinels).last().map_or(0, |(index, _)| index + 1)
     }
 }
 

@@ -45,6 +45,15 @@ fn crashes_are_found_in_a_large_batch() {
     assert_eq!(run("22", 5000, &odd, usize::MAX), [vec![255, 512, 4999], vec![]]);
 }
 
+/// Long cases show how far the output got, and the search starts near there.
+#[test]
+fn crashes_are_found_after_much_output() {
+    const LONG_AND_UNDECODABLE: &[u8] = &[0xff; 8];
+    let mut odd = Vec::from_iter((0..20_000).step_by(100).map(|at| (at, LONG_AND_UNDECODABLE)));
+    odd.extend([(9001, SELECT_7), (9002, CUT_LITERAL), (19_999, SELECT_7)]);
+    assert_eq!(run("22", 20_000, &odd, usize::MAX), [vec![9001, 9002, 19_999], vec![]]);
+}
+
 #[test]
 fn cases_after_the_last_allowed_death_are_left_untried() {
     let odd = [(2, SELECT_7), (4, CUT_LITERAL)];

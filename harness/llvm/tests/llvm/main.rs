@@ -4,6 +4,7 @@ mod batches;
 mod crashes;
 mod discovery;
 mod faults;
+mod forks;
 mod subjects;
 
 use wavediff_llvm::{Assembled, Build, Disassembled, Mc, Reply};
