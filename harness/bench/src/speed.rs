@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use arbitrary::Unstructured;
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
 use wavediff_isa::{Instruction, Isa, Modifier, Target, hex};
 use wavediff_llvm::{Build, Mc};
 use wavediff_mc::generate::random;
@@ -32,14 +34,19 @@ pub fn lines(instructions: &[Instruction], line: impl Fn(&Instruction) -> String
 
 /// The best of three, in seconds.
 fn time(program: &Path, arguments: &[&str], file: &Path, cores: usize) -> Result<f64> {
-    let command = duct::cmd(program, arguments.iter().map(Path::new).chain([file]))
-        .env("RAYON_NUM_THREADS", cores.to_string());
+    let command = duct::cmd(program, arguments.iter().map(Path::new).chain([file]));
+    // The child gets the cores of this thread.
+    let (all, mut some) = (sched_getaffinity(Pid::from_raw(0))?, CpuSet::new());
+    let mut usable = (0..CpuSet::count()).filter(|&core| all.is_set(core) == Ok(true)).take(cores);
+    usable.try_for_each(|core| some.set(core))?;
+    sched_setaffinity(Pid::from_raw(0), &some)?;
     let mut best = f64::MAX;
     for _ in 0..3 {
         let start = Instant::now();
         command.stdout_null().stderr_null().unchecked().run()?;
         best = best.min(start.elapsed().as_secs_f64());
     }
+    sched_setaffinity(Pid::from_raw(0), &all)?;
     Ok(best)
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use arrayvec::ArrayVec;
 use thiserror::Error;
 
 use crate::bits::{Bits, Words};
@@ -55,6 +56,8 @@ struct Space {
     encoding: Encoding,
     mask: u32,
     identifier: u32,
+    /// How many bits the mask has.
+    specificity: u32,
     number: Bits,
     slots: Vec<Option<Slot>>,
 }
@@ -62,7 +65,7 @@ struct Space {
 pub(crate) struct Decoder {
     spaces: Vec<Space>,
     /// For each value of the top nine bits, the spaces that it may belong to.
-    candidates: Vec<Vec<u8>>,
+    candidates: Vec<ArrayVec<u8, 12>>,
 }
 
 impl Decoder {
@@ -82,7 +85,7 @@ impl Decoder {
                 }
             }
         }
-        spaces.sort_by_key(|space| std::cmp::Reverse(space.mask.count_ones()));
+        spaces.sort_by_key(|space| std::cmp::Reverse(space.specificity));
         let candidates = (0..512u32).map(|top| {
             let fits = |space: &Space| ((top << 23) ^ space.identifier) & space.mask < 1 << 23;
             (0..spaces.len() as u8).filter(|&index| fits(&spaces[usize::from(index)])).collect()
@@ -97,7 +100,7 @@ impl Space {
         let (mask, identifier) = crate::forms::identifier(layout);
         let number = crate::forms::opcode_bits(layout);
         let slots = (0..=number.max()).map(|_| None).collect();
-        Space { encoding, mask, identifier, number, slots }
+        Space { encoding, mask, identifier, specificity: mask.count_ones(), number, slots }
     }
 }
 
@@ -131,11 +134,10 @@ impl Isa {
         for &index in &decoder.candidates[(words[0] >> 23) as usize] {
             let space = &decoder.spaces[usize::from(index)];
             // Only encodings that share their identifier, as MFMA and VOP3P do, get a second try.
-            if words[0] & space.mask != space.identifier || space.mask.count_ones() < longest_match
-            {
+            if words[0] & space.mask != space.identifier || space.specificity < longest_match {
                 continue;
             }
-            longest_match = space.mask.count_ones().min(9);
+            longest_match = space.specificity.min(9);
             let number = space.number.get(words);
             let Some(slot) = &space.slots[number as usize] else {
                 error = DecodeError::UnknownOpcode(space.encoding, number);
