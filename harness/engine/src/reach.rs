@@ -8,8 +8,8 @@ use wavediff_isa::Chip;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reach {
-    /// Of the AMDGPU chips that have a table, such as 9 for gfx90a.
-    generations: BTreeSet<u8>,
+    /// A bit for each generation of the AMDGPU chips that have a table, such as bit 9 for gfx90a.
+    generations: u32,
     other_chips: BTreeSet<String>,
     /// Major versions.
     releases: BTreeSet<u32>,
@@ -21,16 +21,22 @@ pub struct Reach {
 impl Reach {
     pub fn of(finding: &Finding, sightings: &[Arc<Sighting>]) -> Reach {
         let mut reach = Reach::default();
-        reach.add(&finding.target, &finding.llvm);
+        reach.add_chip(&finding.target);
+        let mut releases = vec![&finding.llvm];
         let mut on_own_chip = vec![(release_order(&finding.llvm), &finding.llvm, true)];
         for Sighting { target, mattr, llvm, is_affected } in sightings.iter().map(Arc::as_ref) {
             if *is_affected {
-                reach.add(target, llvm);
+                reach.add_chip(target);
+                if !releases.contains(&llvm) {
+                    releases.push(llvm);
+                }
             }
             if (target, mattr) == (&finding.target, &finding.mattr) {
                 on_own_chip.push((release_order(llvm), llvm, *is_affected));
             }
         }
+        let major = |llvm: &String| release_order(llvm).first().copied();
+        reach.releases.extend(releases.into_iter().filter_map(major));
         on_own_chip.sort_unstable();
         let is_good = |(.., is_affected): &&(_, _, bool)| !is_affected;
         let version = |(_, llvm, _): &(_, &String, _)| llvm.to_string();
@@ -39,24 +45,23 @@ impl Reach {
         reach
     }
 
-    fn add(&mut self, chip: &str, llvm: &str) {
+    fn add_chip(&mut self, chip: &str) {
         match Chip::named(chip) {
-            Some(known) => self.generations.insert(known.generation),
-            None => self.other_chips.insert(chip.into()),
-        };
-        self.releases.extend(release_order(llvm).first());
+            Some(known) => self.generations |= 1 << known.generation,
+            None => _ = self.other_chips.insert(chip.into()),
+        }
     }
 
     /// Takes in the chips and releases of another finding of the same cause.
     pub fn widen(&mut self, other: &Reach) {
-        self.generations.extend(&other.generations);
+        self.generations |= other.generations;
         self.other_chips.extend(other.other_chips.iter().cloned());
         self.releases.extend(&other.releases);
     }
 
     /// How many generations have it.
     pub fn width(&self) -> usize {
-        self.generations.len() + usize::from(!self.other_chips.is_empty())
+        self.generations.count_ones() as usize + usize::from(!self.other_chips.is_empty())
     }
 
     pub fn is_regression(&self) -> bool {
@@ -65,7 +70,8 @@ impl Reach {
 
     /// Such as `GFX6-8,11`.
     pub fn chips(&self) -> String {
-        let generations = Vec::from_iter(self.generations.iter().map(|&each| u32::from(each)));
+        let generations =
+            Vec::from_iter((0..u32::BITS).filter(|each| self.generations >> each & 1 != 0));
         let mut names: Vec<_> = generations.chunk_by(|a, b| a + 1 == *b).map(span).collect();
         if let Some(first) = names.first_mut() {
             first.insert_str(0, "GFX");
