@@ -27,7 +27,7 @@ pub const DEFAULT_TARGETS: [&str; 10] = [
 ];
 
 /// Raised whenever a unit would get other cases, so that `--resume` does not skip it.
-pub const GENERATOR_VERSION: u32 = 1;
+pub const GENERATOR_VERSION: u32 = 2;
 
 /// One chip under one build of LLVM.
 #[derive(Clone, Debug, PartialEq, Eq)]

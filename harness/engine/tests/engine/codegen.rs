@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use wavediff_core::{
-    Checked, Document, Finding, Fuzzer, Kind, Lane, Mode, Options, Report, TargetBuild, Unit,
+    Aim, Checked, Document, Finding, Fuzzer, Kind, Lane, Mode, Options, Report, TargetBuild, Unit,
     triple::Triple,
 };
 use wavediff_engine::emit::{EmitConfig, TestTools};
@@ -232,8 +232,13 @@ fn a_flag_for_the_wave_size_changes_what_is_run() {
 
 #[test]
 fn a_chip_takes_over_the_causes_that_another_has_reduced() {
-    let [first, second] = ["gfx1030", "gfx1100"].map(|chip| fuzzer("22", chip));
-    let unit = Unit { seed: 1, number: 0, cases: 200 };
+    // SelectionDAG miscompiles `ctlz` of i16 on every chip.
+    let options = Options { only: Aim::new(&["*ctlz*".into()]), ..Options::default() };
+    let [first, second] = ["gfx1030", "gfx1100"].map(|chip| {
+        let place = TargetBuild::new(&Build::find("22").unwrap(), chip, "");
+        lanes::open(&place, "codegen", &options).unwrap().unwrap()
+    });
+    let unit = Unit { seed: 1, number: 0, cases: 600 };
     first.fuzz(unit, Default::default(), &mut |_| Ok(())).unwrap();
     second.learn_from(&[&*first]).unwrap();
     let report = second.fuzz(unit, Default::default(), &mut |_| Ok(())).unwrap();

@@ -209,6 +209,15 @@ impl Codegen {
             return Ok(Case { search, ..Case::generated(module, config, is_verified) });
         }
         let config = LlcConfig::ALL[*u.choose(&[0, 0, 0, 0, 1, 1, 1, 2, 3])?];
+        self.small(u, config, is_verified)
+    }
+
+    fn small(
+        &self,
+        u: &mut Unstructured,
+        config: LlcConfig,
+        is_verified: bool,
+    ) -> arbitrary::Result<Case> {
         if u.ratio(1, CASES_PER_GUARDED)? {
             let module = static_check::generate(u, self.compiler().isa.target)?;
             return Ok(Case::generated(module, config, is_verified));

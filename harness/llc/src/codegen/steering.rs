@@ -75,7 +75,12 @@ impl Codegen {
         let unit = Unit { seed: unit.seed ^ self.steering.hash(), ..unit };
         let rng = unit.rng(self.name(), &self.target.chip);
         if !self.steering.aim.is_set() {
-            return Ok(unit.draw(rng, ENTROPY, |u| self.fresh_or_mined(u, is_verified)));
+            // A short run gets no further than the first unit. Small functions show the worst
+            // bugs soonest, and are reduced in a fraction of the time.
+            return Ok(unit.draw(rng, ENTROPY, |u| match unit.number == 0 && u.ratio(3, 4)? {
+                true => self.small(u, LlcConfig::ALL[0], is_verified),
+                false => self.fresh_or_mined(u, is_verified),
+            }));
         }
         let seeds = self.seeds()?;
         if seeds.is_empty() {

@@ -44,7 +44,8 @@ pub static LANE: LaneSpec = LaneSpec {
     backend: "NVPTX",
     reads: Mode::Ll,
     takes_subject: false,
-    weight: 4,
+    // It has one chip, where the other lanes have nine.
+    weight: 12,
     fits: |chip| chip.starts_with("sm_"),
     open: |target, options| Ok(fuzzer(Ptx::new(target, options)?)),
 };

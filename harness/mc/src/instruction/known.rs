@@ -40,8 +40,10 @@ pub struct Knowledge {
     deadly: Vec<InstructionSymptom>,
     deaths: FxHashMap<Vec<Feature>, usize>,
     split_opcodes: FxHashSet<&'static str>,
-    /// Text and legal bytes of other opcodes have not killed the tool, and need no screening.
+    /// Text of other opcodes has not killed the assembler, and needs no screening.
     deadly_opcodes: FxHashSet<&'static str>,
+    /// Likewise for legal bytes and the disassembler.
+    deadly_forms: FxHashSet<&'static Form>,
 }
 
 impl Knowledge {
@@ -77,36 +79,43 @@ impl Knowledge {
 
     /// The crash or the missing opcode that a case would show again.
     pub fn would_repeat(&self, oracle: &Oracle, case: &Case) -> Option<Arc<Finding>> {
-        let mut symptoms =
-            self.deadly.iter().filter(|symptom| symptom.lane == case.lane()).peekable();
-        if symptoms.peek().is_none() && self.missing_opcodes.is_empty() {
+        let has_died = self.deadly.iter().any(|symptom| symptom.lane == case.lane());
+        if !has_died && self.missing_opcodes.is_empty() {
             return None;
         }
-        let opcode = match case {
-            Case::Text(text) => oracle.isa().opcode_of(text.split(' ').next()?),
-            Case::Bytes(code) => oracle.read(code).ok().map(|instruction| instruction.form.opcode),
+        let (name, is_harmless) = match case {
+            Case::Text(text) => {
+                let name = oracle.isa().opcode_of(text.split(' ').next()?).map(|own| own.name);
+                (name, name.is_some_and(|name| !self.deadly_opcodes.contains(name)))
+            }
+            Case::Bytes(code) => {
+                let form = oracle.read(code).ok().map(|instruction| instruction.form);
+                let is_harmless = form.is_some_and(|form| {
+                    !self.deadly_forms.contains(form)
+                        && !self.split_opcodes.contains(form.opcode.name)
+                });
+                (form.map(|form| form.opcode.name), is_harmless)
+            }
         };
-        let name = opcode.map(|opcode| opcode.name);
         if let Some(finding) = name.and_then(|name| self.missing_opcodes.get(name)) {
             return is_legal(oracle, case).then(|| finding.clone());
-        } else if symptoms.peek().is_none()
-            || name.is_some_and(|name| !self.deadly_opcodes.contains(name))
-        {
+        } else if !has_died || is_harmless {
             return None;
         }
-        let matching = |case: &Case| {
-            let draft = Draft::of(oracle.catalog, case)?;
-            let features = draft.features();
-            let pattern =
-                symptoms.clone().find_map(|symptom| self.pattern(symptom, &draft, &features));
-            pattern.map(|pattern| pattern.finding.clone())
-        };
+        let matching = |case: &Case| Some(self.deadly_pattern(oracle, case)?.finding.clone());
         matching(case).or_else(|| match case {
             Case::Bytes(code) if self.splits(oracle, code) => {
                 tails(code).find_map(|tail| matching(&tail))
             }
             _ => None,
         })
+    }
+
+    fn deadly_pattern(&self, oracle: &Oracle, case: &Case) -> Option<&Pattern> {
+        let draft = Draft::of(oracle.catalog, case)?;
+        let features = draft.features();
+        let mut symptoms = self.deadly.iter().filter(|symptom| symptom.lane == case.lane());
+        symptoms.find_map(|symptom| self.pattern(symptom, &draft, &features))
     }
 
     /// Whether llvm-mc is known to find a second instruction in such bytes.
@@ -178,7 +187,10 @@ impl Knowledge {
                 if pattern.reach.as_ref().is_none_or(|reach| reach.contains(like))
                     && probes(oracle, draft, oracle, [form].into_iter()).next().is_some()
                 {
-                    self.deadly_opcodes.insert(form.opcode.name);
+                    match case.lane() {
+                        McLane::Asm => self.deadly_opcodes.insert(form.opcode.name),
+                        McLane::Bytes => self.deadly_forms.insert(form),
+                    };
                 }
             }
         }

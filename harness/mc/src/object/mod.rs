@@ -20,7 +20,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use wavediff_core::{
-    Counts, Cut, Document, Finding, Judgement, KnownCauses, Lane, LaneSpec, Located, Mode,
+    Counts, Cut, Document, Finding, Judgement, Kind, KnownCauses, Lane, LaneSpec, Located, Mode,
     ProgramTest, Repeat, Result, Symptom, TargetBuild, Tool, Unit, fuzzer, gist,
 };
 use wavediff_isa::Subtarget;
@@ -402,6 +402,10 @@ impl Lane for ObjectLane {
     }
 
     fn cases_of(&self, finding: &Finding) -> Result<Vec<Case>> {
+        if finding.kind == Kind::Hang {
+            // It learns how long to wait. If it fails, the wait is only longer.
+            _ = self.probed();
+        }
         let steps = Steps::to_meet(&finding.cause, self.oracle.has_table);
         let case = |program: Program| self.case(program.shared_if_plain(), steps);
         Ok(Vec::from_iter(Program::read(&finding.input).map(case)))
