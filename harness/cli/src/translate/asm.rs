@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::io::Read;
 use std::ops::Range;
-use std::sync::mpsc::{self, Receiver};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -43,7 +42,6 @@ impl Asm {
             number: 0,
             comment_start: 0,
             block: None,
-            ahead: None,
         };
         let mut batch = Lines::default();
         let read = files::for_each_line(&name, reader, |_, line| -> Result<()> {
@@ -52,13 +50,12 @@ impl Asm {
             }
             batch.push(|text| text.push_str(line));
             if batch.text.len() + batch.spans.len() > BATCH {
-                source.take(std::mem::take(&mut batch))?;
+                source.drain(&mut batch)?;
             }
             Ok(())
         });
         // What stands before an unreadable part is still printed.
-        source.take(batch)?;
-        source.print_ahead(None)?;
+        source.drain(&mut batch)?;
         source.refuse_what_is_open();
         read.map(|()| source.printer.status())
     }
@@ -75,26 +72,6 @@ impl Lines {
         let start = self.text.len();
         write(&mut self.text);
         self.spans.push(start..self.text.len());
-    }
-}
-
-/// Lines, and for each piece of them what [`assemble_alone`] prints.
-struct Batch {
-    source: Lines,
-    pieces: Vec<Lines>,
-}
-
-impl Batch {
-    fn new(isa: &'static Isa, source: Lines) -> Batch {
-        let assemble = |piece: &[Range<usize>]| {
-            let text = String::with_capacity(128 * piece.len());
-            let mut printed = Lines { text, spans: Vec::with_capacity(piece.len()) };
-            for span in piece {
-                printed.push(|out| assemble_alone(isa, &source.text[span.clone()], out));
-            }
-            printed
-        };
-        Batch { pieces: source.spans.par_chunks(PIECE).map(assemble).collect(), source }
     }
 }
 
@@ -122,41 +99,36 @@ struct Source<'a> {
     comment_start: usize,
     /// The directive whose lines are passed on until its `.end_`.
     block: Option<&'static str>,
-    /// The batch that the cores work on while the next is read and the last is printed.
-    ahead: Option<Receiver<Batch>>,
 }
 
 impl Source<'_> {
-    fn take(&mut self, lines: Lines) -> Result<()> {
-        let (isa, (sender, receiver)) = (self.assembler.isa, mpsc::channel());
-        rayon::spawn(move || _ = sender.send(Batch::new(isa, lines)));
-        self.print_ahead(Some(receiver))
-    }
-
-    fn print_ahead(&mut self, next: Option<Receiver<Batch>>) -> Result<()> {
-        let Some(ahead) = std::mem::replace(&mut self.ahead, next) else { return Ok(()) };
-        let (Batch { source, pieces }, mut text) = (ahead.recv()?, String::new());
-        for (piece, printed) in source.spans.chunks(PIECE).zip(pieces) {
-            if !self.is_open() && !printed.spans.iter().any(Range::is_empty) {
-                self.number += piece.len();
-                self.printer.out.write_all(printed.text.as_bytes())?;
-                continue;
+    fn drain(&mut self, batch: &mut Lines) -> Result<()> {
+        let (isa, line) = (self.assembler.isa, |span: &Range<usize>| &batch.text[span.clone()]);
+        let assemble = |piece: &[Range<usize>]| {
+            let text = String::with_capacity(128 * piece.len());
+            let mut printed = Lines { text, spans: Vec::with_capacity(piece.len()) };
+            for span in piece {
+                printed.push(|out| assemble_alone(isa, line(span), out));
             }
+            printed
+        };
+        let pieces: Vec<Lines> = batch.spans.par_chunks(PIECE).map(assemble).collect();
+        let mut text = String::new();
+        for (piece, printed) in batch.spans.chunks(PIECE).zip(pieces) {
             for (span, alone) in piece.iter().zip(printed.spans) {
                 self.number += 1;
-                match self.is_open() || alone.is_empty() {
-                    true => self.assemble(&source.text[span.clone()], &mut text),
+                let is_open = self.block.is_some() || self.assembler.comments.is_in_block();
+                match is_open || alone.is_empty() {
+                    true => self.assemble(line(span), &mut text),
                     false => text.push_str(&printed.text[alone]),
                 }
             }
             self.printer.out.write_all(text.as_bytes())?;
             text.clear();
         }
+        batch.text.clear();
+        batch.spans.clear();
         Ok(())
-    }
-
-    fn is_open(&self) -> bool {
-        self.block.is_some() || self.assembler.comments.is_in_block()
     }
 
     fn assemble(&mut self, line: &str, out: &mut String) {
