@@ -71,7 +71,8 @@ pub fn opcodes(release: &str, chip: &str, count: usize) -> Result<()> {
     let target = TargetBuild::new(&Build::find(release)?, chip, "");
     let (lane, compiler) =
         (codegen::Codegen::new(&target, &Options::default())?, Compiler::new(&target)?);
-    let cases = lane.generate(Unit { seed: 1, number: 0, cases: count })?;
+    // The first unit has a mix of its own, and odd ones have a rare flag.
+    let cases = lane.generate(Unit { seed: 1, number: 2, cases: count })?;
     let (mut batches, mut opcodes) = (HashMap::<_, Vec<_>>::new(), BTreeSet::new());
     for case in &cases {
         let module = compiler.adapt(&case.module).map_err(|why| anyhow!(why))?;
